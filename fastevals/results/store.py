@@ -1,0 +1,197 @@
+"""A folder holds one run: writing it over the last one, and reading it back whole."""
+
+import os
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from fastevals.errors import InputError, listing
+from fastevals.results import staging
+from fastevals.results.folder import DiskFolder, Folder
+from fastevals.results.stamp import (
+    FORMAT_VERSION,
+    UNREADABLE,
+    Stamp,
+    is_our_page,
+    stamp_of,
+    stamped,
+)
+from fastevals.results.tables import NAMES
+
+Location = str | os.PathLike[str]
+Run = tuple[dict[str, pl.DataFrame], dict[str, Any]]  # the tables and the metadata
+
+REPORT = "report.html"
+_TABLE_FILES = {table: f"{table}.parquet" for table in NAMES}
+_RUN_FILES = (*_TABLE_FILES.values(), REPORT)
+_PATIENCE = 600  # seconds to wait for another run's writing
+
+
+def check_writable(
+    location: Location, inputs: Collection[str] = (), tables: Iterable[str] = ()
+) -> None:
+    """Refuse before the work what `write_run` would refuse after it, as far as is known."""
+    with _writing(location) as folder:
+        folder.probe()
+        _check_replaceable(folder, [_TABLE_FILES[table] for table in tables], inputs)
+
+
+def write_run(
+    location: Location,
+    tables: Mapping[str, pl.DataFrame],
+    metadata: Mapping[str, Any],
+    extras: Mapping[str, bytes] = {},
+) -> None:
+    """Replace the folder's run. `extras` are further files of the run, such as its report."""
+    inputs = metadata["inputs"]
+    names = [*(_TABLE_FILES[table] for table in tables), *extras]
+    with _writing(location) as folder, folder.locked(_PATIENCE):
+        _settle(folder, inputs)
+        _check_replaceable(folder, names, inputs)
+        present = folder.listing()
+        older = [n for n in _RUN_FILES if n in present and n not in names and _is_ours(folder, n)]
+        stale = [name for name in older if not folder.is_among(name, inputs)]
+        spared = {
+            table: found.run_id
+            for table, name in _TABLE_FILES.items()
+            if name in older and name not in stale and (found := _stamp(folder, name))
+        }
+        stamp = Stamp(dict(metadata), list(tables), spared)
+        files = ((_TABLE_FILES[name], stamped(table, stamp)) for name, table in tables.items())
+        staging.replace_files(folder, chain(files, extras.items()), stale)
+
+
+def write_file(location: Location, name: str, data: bytes, run_id: str | None = None) -> None:
+    """Add one file in one step. With `run_id`, only while the folder still holds that run."""
+    with _writing(location) as folder, folder.locked(_PATIENCE):
+        _settle(folder)
+        _check_replaceable(folder, [name])
+        if run_id and _read(folder, folder.listing())[1]["run_id"] != run_id:
+            raise InputError(f"A newer run has replaced the one in {folder}. Try again.")
+        staging.replace_files(folder, [(name, data)], stale=[])
+
+
+def read_run(location: Location) -> Run:
+    """The folder's run, whole. It needs no lock, and so no right to write."""
+    with _explained(location, "read", "Name the folder that --out wrote.") as folder:
+        if staging.COMMIT in folder.listing():
+            with suppress(OSError, InputError), folder.locked(patience=0):
+                _settle(folder)
+        while True:
+            before = _our_listing(folder)
+            try:
+                return _read(folder, before)
+            except (InputError, FileNotFoundError):
+                if _our_listing(folder) == before:  # or else a writer moved files under us
+                    raise
+
+
+@contextmanager
+def _explained(location: Location, verb: str, way_out: str) -> Iterator[Folder]:
+    """The folder at a location, with its failures turned into InputError."""
+    folder = DiskFolder(Path(location).expanduser())
+    try:
+        yield folder
+    except OSError as error:
+        cause = str(error.strerror or error).rstrip(".")
+        raise InputError(f"Cannot {verb} {folder}: {cause}. {way_out}") from error
+
+
+@contextmanager
+def _writing(location: Location) -> Iterator[Folder]:
+    with _explained(location, "write to", "Put that right, or choose another --out.") as folder:
+        yield folder
+
+
+def _settle(folder: Folder, inputs: Collection[str] = ()) -> None:
+    """Take up an interrupted run, unless its files' places have since been put to other use."""
+    _check_replaceable(folder, staging.unfinished(folder, folder.listing()), inputs)
+    staging.settle(folder)
+
+
+def _check_replaceable(folder: Folder, names: Iterable[str], inputs: Collection[str] = ()) -> None:
+    for name in sorted(folder.listing().keys() & names):
+        if folder.is_among(name, inputs):
+            raise InputError(
+                f"{name} in {folder} is an input of this run, and would be overwritten. "
+                "Choose another --out."
+            )
+        if not _is_ours(folder, name):
+            raise InputError(
+                f"{name} in {folder} would be overwritten, and fastevals did not write it or it "
+                "is damaged. Move it away, or choose another --out."
+            )
+
+
+def _is_ours(folder: Folder, name: str) -> bool:
+    if name.endswith(".parquet"):
+        return _stamp(folder, name) is not None
+    with suppress(IsADirectoryError), folder.open(name) as file:
+        return is_our_page(file)
+    return False
+
+
+def _stamp(folder: Folder, name: str) -> Stamp | None:
+    with suppress(IsADirectoryError), folder.open(name) as file:
+        return stamp_of(file)
+    return None
+
+
+def _our_listing(folder: Folder) -> dict[str, Hashable]:
+    return {
+        name: version
+        for name, version in folder.listing().items()
+        if name in _RUN_FILES or name.startswith(staging.HIDDEN)
+    }
+
+
+def _read(folder: Folder, present: Collection[str]) -> Run:
+    sources = {name: name for name in present} | staging.unfinished(folder, present)
+    with ExitStack() as stack:
+        files: dict[str, BinaryIO] = {}
+        for table, name in _TABLE_FILES.items():
+            if source := sources.get(name):
+                with suppress(IsADirectoryError):
+                    files[table] = stack.enter_context(folder.open(source))
+        stamps = {table: stamp for table, file in files.items() if (stamp := stamp_of(file))}
+        run = _the_one_run(folder, stamps)
+        return {table: _table(folder, table, files[table]) for table in run.tables}, run.metadata
+
+
+def _the_one_run(folder: Folder, stamps: dict[str, Stamp]) -> Stamp:
+    spared = {entry for stamp in stamps.values() for entry in stamp.spared.items()}
+    stamps = {table: s for table, s in stamps.items() if (table, s.run_id) not in spared}
+    if not stamps:
+        raise InputError(f"There is no run in {folder}. Name the folder that --out wrote.")
+    if (version := max(s.metadata["format_version"] for s in stamps.values())) > FORMAT_VERSION:
+        raise InputError(
+            f"The run in {folder} has format {version}, and this version of fastevals reads up to "
+            f"format {FORMAT_VERSION}. Upgrade fastevals."
+        )
+    a_table_of = {stamp.run_id: _TABLE_FILES[table] for table, stamp in stamps.items()}
+    if len(a_table_of) > 1:
+        raise InputError(
+            f"{folder} mixes tables of different runs: {listing(a_table_of.values())}. "
+            "Move the strays away, or run the job again."
+        )
+    run = next(iter(stamps.values()))
+    if missing := [f"{table}.parquet" for table in run.tables if table not in stamps]:
+        raise InputError(
+            f"The run in {folder} is not whole. Missing or damaged: {listing(missing)}. "
+            "Restore that, or run the job again."
+        )
+    return run
+
+
+def _table(folder: Folder, table: str, file: BinaryIO) -> pl.DataFrame:
+    file.seek(0)
+    try:
+        return pl.read_parquet(file.read())
+    except UNREADABLE as error:
+        raise InputError(
+            f"{_TABLE_FILES[table]} in {folder} is damaged. Restore it, or run the job again."
+        ) from error
