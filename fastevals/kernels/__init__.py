@@ -1,0 +1,32 @@
+"""The only numba. It takes half a second to import, so a kernel's file loads on first use."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastevals.kernels.samplers import draw_binomials, draw_gammas, draw_poissons
+    from fastevals.kernels.search import find_places, index_cuts
+    from fastevals.kernels.sweeps import running_sums, scatter, sweep_areas
+    from fastevals.kernels.tables import alias_tables, poisson_weights
+
+__all__ = [
+    "alias_tables",
+    "draw_binomials",
+    "draw_gammas",
+    "draw_poissons",
+    "find_places",
+    "index_cuts",
+    "poisson_weights",
+    "running_sums",
+    "scatter",
+    "sweep_areas",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    for file in ("samplers", "search", "sweeps", "tables"):
+        module = vars(importlib.import_module(f"{__name__}.{file}"))
+        globals().update({key: module[key] for key in __all__ if key in module})
+    return globals()[name]

@@ -1,0 +1,115 @@
+"""`split`: assign rows to training, validation and test sets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fastevals.analysis.findings import Findings
+from fastevals.analysis.splitting.cautions import cautions
+from fastevals.analysis.splitting.plan import Plan, plan_of
+from fastevals.analysis.splitting.population import class_names, is_missing, population_of
+from fastevals.analysis.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments
+from fastevals.errors import InputError, counted
+from fastevals.logs import Column, Log, open_source
+from fastevals.options.declared import Options, flag
+
+MAX_TABLE_ROWS = 500_000_000
+_KINDS = {"label": "class", "id": "key", "cluster": "key", "time": "time"}
+
+
+def split(log: Any, options: Options) -> Findings:
+    plan = plan_of(options)
+    if options.stratify and not options.label:
+        raise InputError("--stratify needs --label, the column of classes to keep in proportion.")
+    if options.scheme == "time" and not options.time:
+        raise InputError("--scheme time needs --time, the column that orders the rows.")
+
+    columns = {
+        role: Column(name, kind, role)
+        for role, kind in _KINDS.items()
+        if (name := getattr(options, role))
+    }
+    selected = open_source(log, options).select(columns)
+    rows, values = _read(selected, list(columns), options)
+    _check_size(selected, rows, plan)
+    _check_keys(selected, values, options)
+    population = population_of(
+        rows,
+        labels=values.get("label"),
+        clusters=values.get("cluster"),
+        ids=values.get("id"),
+        times=values.get("time"),
+    )
+
+    repeats = list(assignments(plan, population))
+    table = pl.concat(
+        _repeat_table(rows, number if plan.is_random else None, assignment)
+        for number, assignment in enumerate(repeats)
+    )
+    notes = [*selected.notes, *_label_notes(values.get("label"), options)]
+    notes += cautions(plan, population, repeats[0])
+    if options.id:
+        name = f"id_{options.id}" if options.id in table.columns else options.id
+        table.insert_column(1, values["id"].gather(table["row"]).alias(name))
+        if name != options.id:
+            notes.append(f"splits has its own column {options.id!r}, so the ids are in {name!r}.")
+    return Findings({"splits": table}, list(selected.inputs), notes)
+
+
+def _read(log: Log, roles: list[str], options: Options) -> tuple[int, dict[str, pl.Series]]:
+    """How many rows there are, and each role's whole column."""
+    batches = []
+    for part in log.parts:
+        for batch in part.batches(roles):
+            if options.label:
+                batch = batch.with_columns(label=class_names(batch["label"].alias(options.label)))
+            batches.append(batch)
+    rows = sum(batch.height for batch in batches)
+    if not rows:
+        raise InputError(f"{log.name} has no rows to split. Check the path.")
+    return rows, pl.concat(batches, how="vertical_relaxed").to_dict() if roles else {}
+
+
+def _check_size(log: Log, rows: int, plan: Plan) -> None:
+    if plan.repeats > 1 and rows * plan.repeats > MAX_TABLE_ROWS:
+        raise InputError(
+            f"{plan.repeats:,} repeats of the {counted(rows)} of {log.name} are over the limit of "
+            f"{MAX_TABLE_ROWS:,} rows. Use fewer, or fastevals.Splitter, which holds one at a time."
+        )
+
+
+def _check_keys(log: Log, values: dict[str, pl.Series], options: Options) -> None:
+    for role in ("id", "cluster", "time"):
+        if role in values and len(empty := is_missing(values[role]).arg_true()):
+            raise InputError(
+                f"{log.name}: {flag(role)} {getattr(options, role)!r} is empty in "
+                f"{counted(len(empty))}, such as row {empty[0]} (from 0). Fill or remove them."
+            )
+    if "id" in values and len(repeated := values["id"].filter(values["id"].is_duplicated())):
+        raise InputError(
+            f"{log.name}: --id {options.id!r} repeats in {counted(len(repeated))}, such as "
+            f"{repeated[0]!r}. To keep the rows of one id together, give it as --cluster instead."
+        )
+
+
+def _label_notes(labels: pl.Series | None, options: Options) -> Iterator[str]:
+    if labels is None:
+        return
+    if not options.stratify:
+        yield "Without --stratify, --label does not keep the classes in proportion."
+    elif labels.has_nulls():
+        yield f"{options.label!r} is empty in {counted(labels.null_count())}, split as one class."
+
+
+def _repeat_table(rows: int, repeat: int | None, assignment: Assignment) -> pl.DataFrame:
+    def column(values: object) -> pl.Expr:
+        return pl.lit(values, pl.Int64)
+
+    return pl.DataFrame({"row": np.arange(rows)}).with_columns(
+        repeat=column(repeat),
+        fold=column(assignment.fold).replace(NEVER_TESTED, None),
+        role=pl.lit(pl.Series(ROLES)).gather(column(assignment.role)),
+        count=column(assignment.count),
+    )

@@ -1,0 +1,1 @@
+"""Validation schemes: which rows train and which test. `split` and `Splitter` share them."""

@@ -1,0 +1,118 @@
+"""The rows to be split, as arrays of codes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fastevals.errors import InputError, counted
+from fastevals.logs.classes import class_of
+
+Integers = NDArray[np.int64]
+
+MAX_CLASSES = 1000
+_MAX_CLUSTERS_BY_CLASSES = 50_000_000
+
+
+@dataclass(frozen=True)
+class Population:
+    """A *unit* is what stays together: a cluster, or else one row. Codes run from 0."""
+
+    unit: Integers  # of each row
+    is_clustered: bool
+    label: Integers  # of each row: an index into `classes`
+    classes: list[str | None]  # None stands for the rows with no label
+    moment: Integers  # of each row: its rank in time, shared by ties
+
+    @property
+    def rows(self) -> int:
+        return len(self.unit)
+
+    @cached_property
+    def units(self) -> int:
+        return int(self.unit.max()) + 1
+
+    @property
+    def noun(self) -> str:
+        return "cluster" if self.is_clustered else "row"
+
+    @cached_property
+    def composition(self) -> Integers:
+        """The rows of each class in each unit."""
+        width = len(self.classes)
+        if self.units * width > _MAX_CLUSTERS_BY_CLASSES:
+            raise InputError(
+                f"{self.units:,} clusters times {width:,} classes are over the limit of "
+                f"{_MAX_CLUSTERS_BY_CLASSES:,}. Leave out --label and --stratify."
+            )
+        cells = np.bincount(self.unit * width + self.label, minlength=self.units * width)
+        return cells.reshape(self.units, width)
+
+    @cached_property
+    def units_by_class(self) -> Integers:
+        """How many units hold each class."""
+        if self.is_clustered:
+            return np.asarray(np.count_nonzero(self.composition, axis=0))
+        return np.bincount(self.label)
+
+    @cached_property
+    def stratum(self) -> Integers:
+        """The rarest class in each unit, as its rank in rarity."""
+        rarity = np.argsort(np.argsort(self.units_by_class, kind="stable"))
+        rarest = np.full(self.units, len(self.classes))
+        np.minimum.at(rarest, self.unit, rarity[self.label])
+        return rarest
+
+
+def population_of(
+    rows: int,
+    *,
+    labels: pl.Series | None = None,
+    clusters: pl.Series | None = None,
+    ids: pl.Series | None = None,
+    times: pl.Series | None = None,
+) -> Population:
+    """Number the rows by their keys, so that their order matters only where they have none."""
+    keys = ids if clusters is None else clusters
+    classes, label = [None], np.zeros(rows, np.int64)
+    if labels is not None:
+        names = class_names(labels)
+        classes = names.unique().sort(nulls_last=True).to_list()
+        label = ranks(names).fill_null(len(classes) - 1).to_numpy()
+    return Population(
+        unit=np.arange(rows) if keys is None else _key_ranks(keys),
+        is_clustered=clusters is not None,
+        label=label,
+        classes=list(classes),
+        moment=np.arange(rows) if times is None else ranks(times).to_numpy(),
+    )
+
+
+def class_names(labels: pl.Series) -> pl.Series:
+    """The class of each label, as text."""
+    distinct = labels.unique().drop_nulls()
+    if len(distinct) > MAX_CLASSES:
+        raise InputError(
+            f"{labels.name!r} has at least {counted(len(distinct), 'distinct value')}, over the "
+            f"limit of {MAX_CLASSES:,} classes. To stratify by a number, bin it first."
+        )
+    if distinct.is_empty():
+        return labels.cast(pl.String)
+    names = [class_of(value) for value in distinct]
+    return labels.replace_strict(distinct, names, default=None, return_dtype=pl.String)
+
+
+def is_missing(values: pl.Series) -> pl.Series:
+    return (values.fill_nan(None) if values.dtype.is_float() else values).is_null()
+
+
+def ranks(values: pl.Series) -> pl.Series:
+    return values.rank("dense").cast(pl.Int64) - 1
+
+
+def _key_ranks(keys: pl.Series) -> Integers:
+    # Ranked as text, short before long, so that 2 and 10 sort alike from CSV and from Parquet.
+    text = keys.cast(pl.String)
+    return ranks(pl.DataFrame({"size": text.str.len_bytes(), "text": text}).to_struct()).to_numpy()

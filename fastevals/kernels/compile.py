@@ -1,0 +1,96 @@
+"""Turning a typed function into a kernel: one signature, compiled on first use, and cached."""
+
+import functools
+import hashlib
+import inspect
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from fastevals.tallies import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _array(dtype: Any, dimensions: int = 1, writable: bool = False) -> Any:
+    return numba.types.Array(dtype, dimensions, "C", readonly=not writable)
+
+
+Int = Annotated[int, numba.int64]
+Flags = Annotated[Array, _array(numba.boolean)]
+Ints = Annotated[Array, _array(numba.int64)]
+Ints2 = Annotated[Array, _array(numba.int64, 2)]
+Words = Annotated[Array, _array(numba.uint64)]
+Indexes = Annotated[Array, _array(numba.uint32)]
+Floats = Annotated[Array, _array(numba.float64)]
+Floats2 = Annotated[Array, _array(numba.float64, 2)]
+OutIndexes = Annotated[Array, _array(numba.uint32, writable=True)]
+OutWords = Annotated[Array, _array(numba.uint64, writable=True)]
+OutFloats = Annotated[Array, _array(numba.float64, writable=True)]
+OutFloats2 = Annotated[Array, _array(numba.float64, 2, writable=True)]
+OutFloats3 = Annotated[Array, _array(numba.float64, 3, writable=True)]
+
+# Kernels allocate nothing, so they need no reference counting and no wrapper for C callers.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_LOCK = threading.Lock()
+
+
+def helper(function: Function) -> Function:
+    """A function for kernels to call."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def kernel(function: Function) -> Function:
+    """Its annotations give the signature. `__wrapped__` is the plain Python function."""
+    compiled = None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            with _LOCK:
+                compiled = compiled or _compile(function)
+        return compiled(*arguments)
+
+    return cast(Function, call)
+
+
+def _compile(function: Callable[..., Any]) -> Any:
+    parameters = inspect.signature(function).parameters.values()
+    signature = tuple(parameter.annotation.__metadata__[0] for parameter in parameters)
+    # numba's cache misses changes to a callee in another file, so its name covers them all.
+    function.__qualname__ = f"{function.__name__}_{_digest_of_sources()}"
+    try:
+        with event.install_listener("numba:compile", _Announcer("later runs reuse them")):
+            return numba.njit([signature], cache=True, **_OPTIONS)(function)
+    except Exception:  # no writable folder, a full disk, or a damaged cache file
+        _announce("they cannot be kept, so set NUMBA_CACHE_DIR to a new, writable folder")
+        return numba.njit([signature], **_OPTIONS)(function)
+
+
+@functools.cache
+def _digest_of_sources() -> str:
+    here = Path(__file__).parent
+    files = [*sorted(here.glob("*.py")), here.parent / "tallies.py"]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
+
+
+@functools.cache
+def _announce(outlook: str) -> None:
+    logging.getLogger("fastevals").info("Compiling kernels; %s.", outlook)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def __init__(self, outlook: str) -> None:
+        self._outlook = outlook
+
+    def on_start(self, _: object) -> None:
+        _announce(self._outlook)
+
+    def on_end(self, _: object) -> None:
+        """Required by numba."""

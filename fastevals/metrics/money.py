@@ -1,0 +1,44 @@
+"""What a model earns. A row has the `profit` of its outcome, or a positive's `amount`."""
+
+import math
+
+from fastevals.metrics.registry import BINARY, CLASSIFICATION, WEIGHT, Rows, Source, Term, family
+from fastevals.tallies import Array, Floats
+
+metric = family("money", holds_from=30)
+OF_PROFIT = {"source": Source.PROFIT, "tasks": CLASSIFICATION, "bounds": (-math.inf, math.inf)}
+
+
+def _profit(rows: Rows) -> Array:
+    return rows["profit"]
+
+
+def _amount(rows: Rows) -> Array:
+    return rows["amount"]
+
+
+def _caught(rows: Rows) -> Array:
+    return rows["caught"]
+
+
+@metric(**OF_PROFIT, terms=lambda: (Term(_profit),))
+def profit(total: Floats) -> Floats:
+    """The sum over rows of what --profit gives the row's outcome."""
+    return total
+
+
+@metric(**OF_PROFIT, terms=lambda: (Term(_profit), WEIGHT))
+def mean_profit(total: Floats, weight: Floats) -> Floats:
+    """profit / all rows."""
+    return total / weight
+
+
+@metric(
+    source=Source.AMOUNT,
+    tasks=BINARY,
+    undefined="no_positive_amount",
+    terms=lambda: (Term(_caught), Term(_amount)),
+)
+def amount_recall(caught: Floats, amount: Floats) -> Floats:
+    """The --amount of the true positives / that of all positives."""
+    return caught / amount

@@ -1,0 +1,146 @@
+"""What we record about a metric."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastevals.tallies import Array, Floats
+
+Formula = TypeVar("Formula", bound=Callable[..., Any])
+
+BINARY = ("binary",)
+MULTICLASS = ("multiclass",)
+CLASSIFICATION = BINARY + MULTICLASS
+NEVER = math.inf
+
+
+class Source(StrEnum):
+    """Which tally a formula reads. Metrics of one source share their cells and their resamples."""
+
+    CONFUSION = "confusion"  # Confusion, or for a per-class metric Outcomes
+    RANKING = "ranking"  # Ranking
+    CURVE = "curve"  # Curve
+    ONE_VS_REST = "one_vs_rest"  # Ranking, one per class
+    ONE_VS_ONE = "one_vs_one"  # Ranking, one per ordered pair of classes
+    PROBABILITY = "probability"  # from here on, the sums of the metric's terms
+    REGRESSION = "regression"
+    PROFIT = "profit"
+    AMOUNT = "amount"
+
+
+class Parameter(NamedTuple):
+    name: str
+    kind: type[int] | type[float]
+    allows: Callable[[float], bool]
+    expected: str
+    default: int | None = None
+
+
+def share(name: str) -> Parameter:
+    return Parameter(name, float, lambda x: 0 <= x <= 1, "from 0 to 1")
+
+
+RANK = Parameter("k", int, lambda k: k >= 1, "a whole number from 1")
+
+
+class Term(NamedTuple):
+    """A value per row, to be summed with the rows' weights.
+
+    `value` takes the columns of the metric's source and the term's `arguments`. A term with `slots`
+    keeps that many sums, and its `value` also says which one each row goes to.
+    """
+
+    value: Callable[..., Any]
+    arguments: tuple[float, ...] = ()
+    slots: int = 0
+
+
+Rows = Mapping[str, Array]
+
+
+def _one(rows: Rows) -> float:
+    return 1.0
+
+
+WEIGHT = Term(_one)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    family: str
+    source: Source
+    formula: Callable[..., Floats]  # NaN where undefined
+    definition: str
+    tasks: tuple[str, ...]
+    better: Literal["higher", "lower"] | None = "higher"
+    bounds: tuple[float, float] = (0, 1)
+    undefined: str = "no_weight"  # a key of UNDEFINED
+    aliases: tuple[str, ...] = ()
+    parameter: Parameter | None = None
+    terms: Callable[..., tuple[Term, ...]] | None = None
+    per_class: bool = False
+    proportion: Callable[..., tuple[Floats, Floats]] | None = None  # successes and trials
+    averaged: Callable[..., Floats] | None = None  # the classes' values, if it is their average
+    test: str = "bootstrap"  # the paired test for independent, unweighted rows
+    holds_from: float = 0  # rows of the rarest class, from which the automatic interval holds
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}@{self.parameter.name}" if self.parameter else self.name
+
+
+UNDEFINED = {
+    "no_weight": "every row has weight 0",
+    "no_positives": "there is no positive",
+    "no_negatives": "there is no negative",
+    "no_alerts": "nothing is predicted positive",
+    "only_alerts": "everything is predicted positive",
+    "no_positives_or_alerts": "there is no positive, and none is predicted",
+    "one_class": "there is only one class",
+    "empty_margin": "the labels or the predictions are all one class",
+    "one_class_or_out_of_reach": "there is only one class, or no threshold meets the bound",
+    "no_positive_amount": "the positives' amounts sum to 0",
+    "constant_label": "the label is constant",
+    "zero_label": "a label is 0",
+}
+
+REGISTRY: dict[str, Metric] = {}
+
+
+def register(metric: Metric) -> None:
+    REGISTRY[metric.key] = metric
+
+
+def family(name: str, **shared: Any) -> Callable[..., Callable[[Formula], Formula]]:
+    """A decorator that registers formulas under their own names, with their docstrings."""
+
+    def metric(**fields: Any) -> Callable[[Formula], Formula]:
+        def decorate(formula: Formula) -> Formula:
+            record = {
+                "name": formula.__name__,
+                "formula": formula,
+                "definition": " ".join((formula.__doc__ or "").split()),
+                **shared,
+                **fields,
+            }
+            if record.pop("is_proportion", False):
+                record["proportion"] = formula
+                record["formula"] = lambda tally: np.divide(*formula(tally))
+            register(Metric(family=name, **record))
+            return formula
+
+        return decorate
+
+    return metric
+
+
+def mean_of_defined(values: Floats, weights: Floats | float = 1.0) -> Floats:
+    """The mean over the first axis, leaving out what is undefined."""
+    defined = ~np.isnan(values)
+    total: Floats = np.where(defined, values * weights, 0).sum(axis=0)
+    return total / (defined * weights).sum(axis=0, dtype=np.float64)

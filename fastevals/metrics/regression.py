@@ -1,0 +1,83 @@
+"""Errors of predicted numbers. A row has `actual`, `predicted` and its slice's mean label."""
+
+import math
+
+import numpy as np
+
+from fastevals.metrics.registry import WEIGHT, Rows, Source, Term, family
+from fastevals.tallies import Array, Floats
+
+metric = family(
+    "regression",
+    source=Source.REGRESSION,
+    tasks=("regression",),
+    better="lower",
+    bounds=(0, math.inf),
+    holds_from=30,
+)
+
+
+def _error(rows: Rows, power: int = 1) -> Array:
+    return np.asarray((rows["predicted"] - rows["actual"]) ** power)
+
+
+def _absolute_error(rows: Rows) -> Array:
+    return np.asarray(np.abs(_error(rows)))
+
+
+def _deviation(rows: Rows, power: int) -> Array:
+    """From the mean label, so that the squares keep their digits far from zero."""
+    return np.asarray((rows["actual"] - rows["mean_actual"]) ** power)
+
+
+def _relative_error(rows: Rows) -> Array:
+    return np.asarray(_absolute_error(rows) / np.where(_is_zero(rows), 1, np.abs(rows["actual"])))
+
+
+def _is_zero(rows: Rows) -> Array:
+    return np.asarray(rows["actual"] == 0)
+
+
+SQUARED_ERROR = Term(_error, (2,))
+
+
+@metric(terms=lambda: (Term(_absolute_error), WEIGHT))
+def mae(errors: Floats, weight: Floats) -> Floats:
+    """The mean of abs(prediction - label)."""
+    return errors / weight
+
+
+@metric(terms=lambda: (SQUARED_ERROR, WEIGHT))
+def mse(errors: Floats, weight: Floats) -> Floats:
+    """The mean of (prediction - label)²."""
+    return errors / weight
+
+
+@metric(terms=lambda: (SQUARED_ERROR, WEIGHT))
+def rmse(errors: Floats, weight: Floats) -> Floats:
+    """√mse."""
+    return np.sqrt(mse(errors, weight))
+
+
+@metric(
+    better="higher",
+    bounds=(-math.inf, 1),
+    undefined="constant_label",
+    terms=lambda: (SQUARED_ERROR, Term(_deviation, (1,)), Term(_deviation, (2,)), WEIGHT),
+)
+def r2(errors: Floats, deviations: Floats, squares: Floats, weight: Floats) -> Floats:
+    """1 - mse / the variance of the labels."""
+    spread = squares - deviations**2 / weight
+    return np.where(spread > 1e-10 * squares, 1 - errors / spread, np.nan)  # else only rounding
+
+
+@metric(undefined="zero_label", terms=lambda: (Term(_relative_error), Term(_is_zero), WEIGHT))
+def mape(errors: Floats, zeros: Floats, weight: Floats) -> Floats:
+    """The mean of abs(prediction - label) / abs(label), as a fraction."""
+    return np.where(zeros > 0, np.nan, errors / weight)
+
+
+@metric(better=None, bounds=(-math.inf, math.inf), terms=lambda: (Term(_error), WEIGHT))
+def bias(errors: Floats, weight: Floats) -> Floats:
+    """The mean of prediction - label."""
+    return errors / weight

@@ -1,0 +1,81 @@
+"""From a metric as the user typed it to a metric that the inputs can give."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastevals.errors import InputError, suggest
+from fastevals.metrics.registry import REGISTRY, Metric, Parameter, Term
+from fastevals.tallies import Floats
+
+_DEFAULTS = {
+    "binary": ("accuracy", "balanced_accuracy", "precision", "recall", "fpr", "f1", "mcc"),
+    "multiclass": ("accuracy", "balanced_accuracy", "f1_macro", "mcc", "precision", "recall", "f1"),
+    "regression": ("mae", "rmse", "r2", "bias"),
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A metric with its parameter's value. `title` is what tables call it."""
+
+    title: str
+    metric: Metric
+    arguments: tuple[float, ...] = ()
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.metric.terms(*self.arguments) if self.metric.terms else ()
+
+    def __call__(self, *tallies: Any) -> Floats:
+        """The metric's value. A metric with terms has had its parameter there."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            arguments = () if self.metric.terms else self.arguments
+            values = self.metric.formula(*tallies, *arguments)
+        return np.clip(values, *self.metric.bounds)  # sums of weights can round past a bound
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return request, (self.title,)
+
+
+def default_metrics(task: str, *, score: bool, profit: bool, amount: bool) -> tuple[str, ...]:
+    return (
+        _DEFAULTS[task]
+        + ("roc_auc", "average_precision") * (score and task == "binary")
+        + ("profit", "mean_profit") * profit
+        + ("amount_recall",) * amount
+    )
+
+
+def request(text: str) -> Request:
+    typed, at, setting = (piece.strip() for piece in text.partition("@"))
+    names = {alias: m.name for m in REGISTRY.values() for alias in (m.name, *m.aliases)}
+    if (name := names.get(typed.lower())) is None:
+        hint = suggest(typed, names, "metrics")
+        raise InputError(f"There is no metric {typed!r}. {hint} `fastevals metrics` lists them all.")
+
+    key, _, value = (piece.strip() for piece in setting.partition("="))
+    forms = [metric for metric in REGISTRY.values() if metric.name == name]
+    for metric in forms:
+        parameter = metric.parameter
+        if at and parameter and parameter.name == key:
+            return Request(f"{name}@{key}={value}", metric, (_argument(text, parameter, value),))
+        if not at and parameter is None:
+            return Request(name, metric)
+        if not at and parameter and parameter.default is not None:
+            return Request(name, metric, (parameter.default,))
+    usage = " or ".join(f"{m.key}=X" if m.parameter else m.key for m in forms)
+    problem = f"has no parameter {key!r}" if at else "needs a parameter"
+    raise InputError(f"The metric {name} {problem}. Write {usage}.")
+
+
+def _argument(text: str, parameter: Parameter, value: str) -> float:
+    try:
+        number = parameter.kind(value)
+        if math.isfinite(number) and parameter.allows(number):
+            return number
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(f"In the metric {text!r}, {parameter.name} must be {parameter.expected}.")

@@ -1,0 +1,94 @@
+"""Where work runs: on this machine's threads, unless a cluster is given."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol, TypeVar
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+Partial = TypeVar("Partial", bound=Sized)
+
+# Told the stage's name, how many of its tasks are done, and how many there are.
+Progress = Callable[[str, int, int], None]
+
+MERGE_FROM_CELLS = 1 << 20
+
+
+class Runner(Protocol):
+    workers: int
+
+    def map(
+        self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
+    ) -> Iterator[Output]:
+        """The work's result for each item, in order."""
+
+    def reduce(
+        self,
+        stage: str,
+        work: Callable[[Item], Partial],
+        items: Sequence[Item],
+        merge: Callable[[list[Partial]], Partial],
+    ) -> Partial:
+        """The results merged into one, with neighbours merged in order."""
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """The default for `Progress`."""
+
+
+def accumulate(partials: Iterable[Partial], merge: Callable[[list[Partial]], Partial]) -> Partial:
+    """Merge a stream whenever what waits outgrows what is merged, so the cost stays linear."""
+    held: list[Partial] = []
+    waiting = 0
+    for partial in partials:
+        held.append(partial)
+        waiting += len(partial)
+        if len(held) > 1 and waiting > max(MERGE_FROM_CELLS, len(held[0])):
+            held, waiting = [merge(held)], 0
+    return held[0] if len(held) == 1 else merge(held)
+
+
+class Threads:
+    """Runs on a thread pool. Polars, NumPy and our kernels all release the GIL."""
+
+    def __init__(self, workers: int | None = None, progress: Progress = no_progress) -> None:
+        self.workers = workers or usable_cores()
+        self._progress = progress
+
+    def map(
+        self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
+    ) -> Iterator[Output]:
+        self._progress(stage, 0, len(items))
+        results = self._pooled(work, items) if len(items) > 1 else map(work, items)
+        for done, result in enumerate(results, 1):
+            self._progress(stage, done, len(items))
+            yield result
+
+    def reduce(
+        self,
+        stage: str,
+        work: Callable[[Item], Partial],
+        items: Sequence[Item],
+        merge: Callable[[list[Partial]], Partial],
+    ) -> Partial:
+        return accumulate(self.map(stage, work, items), merge)
+
+    def _pooled(self, work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
+        pool = ThreadPoolExecutor(self.workers)
+        started: deque[Future[Output]] = deque()
+        try:
+            for item in items:
+                # Only a few tasks ahead, so that finished results do not pile up.
+                if len(started) > 2 * self.workers:
+                    yield started.popleft().result()
+                started.append(pool.submit(work, item))
+            while started:
+                yield started.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
