@@ -8,8 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from fastevals.kernels.compile import Flags, Floats, Indexes, Ints, OutIndexes, OutWords, Words
-from fastevals.kernels.compile import helper, kernel
+from fastevals.kernels.compile import (
+    Flags,
+    Floats,
+    Indexes,
+    Ints,
+    OutIndexes,
+    OutWords,
+    Words,
+    helper,
+    kernel,
+)
 from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
 
 SIGN = np.uint64(1 << 63)

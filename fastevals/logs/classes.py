@@ -5,6 +5,8 @@ import re
 from decimal import Decimal
 
 POSITIVE, NEGATIVE = "1", "0"
+# What --listed and --unlisted give a row, whatever the classes are called.
+LISTED, UNLISTED = "\0listed", "\0unlisted"
 _WORDS = {"true": POSITIVE, "yes": POSITIVE, "false": NEGATIVE, "no": NEGATIVE}
 _WHOLE = re.compile(r"\+?(0|-?[1-9]\d*)(\.0*)?")
 

@@ -54,7 +54,9 @@ def request(text: str) -> Request:
     names = {alias: m.name for m in REGISTRY.values() for alias in (m.name, *m.aliases)}
     if (name := names.get(typed.lower())) is None:
         hint = suggest(typed, names, "metrics")
-        raise InputError(f"There is no metric {typed!r}. {hint} `fastevals metrics` lists them all.")
+        raise InputError(
+            f"There is no metric {typed!r}. {hint} `fastevals metrics` lists them all."
+        )
 
     key, _, value = (piece.strip() for piece in setting.partition("="))
     forms = [metric for metric in REGISTRY.values() if metric.name == name]

@@ -181,7 +181,9 @@ def test_a_bootstrap_always_leaves_something_to_test():
 
 
 @seeded
-@given(st.lists(st.integers(0, 15), min_size=8).filter(lambda d: len(set(d)) > 4), st.integers(1, 4))
+@given(
+    st.lists(st.integers(0, 15), min_size=8).filter(lambda d: len(set(d)) > 4), st.integers(1, 4)
+)
 def test_folds_in_time_never_train_on_the_present_or_future(days, k):
     table = splits(on_days(days).to_frame(), scheme="time", time="at", k=k)
     assert table["fold"].unique().sort().to_list() == [None, *range(k)]
