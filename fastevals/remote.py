@@ -1,0 +1,239 @@
+"""Objects in S3: listing them, reading them, and letting Polars scan them.
+
+Each process finds its own credentials, from the usual AWS settings, at the moment it needs them.
+Nothing that this module returns holds one, so all of it may be pickled, stored or printed.
+"""
+
+import errno
+import io
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any, BinaryIO
+
+from fastevals.errors import InputError, import_extra
+
+SCHEME = "s3://"
+
+_WILDCARD = re.compile(r"[*?\[]")
+_CREDENTIALS = re.compile(r"^[^/]*[:@]|[?&][\w-]*(access|secret|token|signature)[\w-]*=", re.I)
+_DENIED = errno.EACCES, "Access is denied. Check the AWS credentials and what they may do"
+_MISSING = errno.ENOENT, "There is no such object"
+_CAUSES = {
+    "NoSuchBucket": (errno.ENXIO, "There is no such bucket"),
+    "PreconditionFailed": (errno.ESTALE, "It changed while it was being read"),
+    **dict.fromkeys(["404", "NoSuchKey"], _MISSING),
+    **dict.fromkeys(["403", "AccessDenied", "InvalidAccessKeyId", "ExpiredToken"], _DENIED),
+}
+
+
+@dataclass(frozen=True)
+class Object:
+    url: str
+    size: int
+    version: str  # the ETag, which changes with the content
+
+
+def is_url(location: object) -> bool:
+    return isinstance(location, str) and location.startswith(SCHEME)
+
+
+def bucket_and_key(url: str) -> tuple[str, str]:
+    """The two halves of a URL. Call this before showing a URL, as it may hold a secret."""
+    path = url.removeprefix(SCHEME)
+    if _CREDENTIALS.search(path):
+        raise InputError(
+            "An s3:// URL must not hold credentials or a port, as it is stored with the results. "
+            "Write s3://BUCKET/KEY, and set AWS_PROFILE, AWS_ACCESS_KEY_ID or AWS_ENDPOINT_URL."
+        )
+    bucket, _, key = path.partition("/")
+    if not re.fullmatch(r"[\w.-]+", bucket):
+        raise InputError(f"{url} does not name a bucket. Write s3://BUCKET/KEY.")
+    return bucket, key
+
+
+def find(url: str) -> list[Object]:
+    """The object at a URL, or else those in the folder, or else those that the glob matches.
+
+    They come in the order of their keys, hidden ones included. A glob may match folders too.
+    """
+    bucket, key = bucket_and_key(url)
+    with explained(url):
+        if key and not key.endswith("/"):
+            with suppress(FileNotFoundError, PermissionError):  # a listing says more
+                return [describe(url)]
+        found = list(objects(bucket, key.rstrip("/") + "/" if key else ""))
+        if found or not (wildcard := _WILDCARD.search(key)):
+            return found
+        pattern = url.rstrip("/").split("/")
+        candidates = objects(bucket, key[: wildcard.start()])
+        return [each for each in candidates if _matches(each.url.split("/"), pattern)]
+
+
+def describe(url: str) -> Object:
+    """The object as it is now. Raises OSError."""
+    bucket, key = bucket_and_key(url)
+    with s3() as client:
+        head = client.head_object(Bucket=bucket, Key=key)
+    return Object(url, head["ContentLength"], head["ETag"])
+
+
+def objects(bucket: str, prefix: str, nested: bool = True) -> Iterator[Object]:
+    """Every object whose key starts with the prefix, however many pages. Raises OSError."""
+    with s3() as client:
+        pages = client.get_paginator("list_objects_v2").paginate(
+            Bucket=bucket, Prefix=prefix, **({} if nested else {"Delimiter": "/"})
+        )
+        for page in pages:
+            for entry in page.get("Contents", ()):
+                if not entry["Key"].endswith("/"):  # which only marks a folder
+                    yield Object(f"{SCHEME}{bucket}/{entry['Key']}", entry["Size"], entry["ETag"])
+
+
+def open_object(source: Object) -> BinaryIO:
+    """A seekable file that fetches only what is read. Reads raise OSError, also on a change."""
+    return io.BufferedReader(_Ranges(source), buffer_size=1 << 16)
+
+
+def scan_options(url: str) -> dict[str, Any]:
+    """Keywords for `pl.scan_parquet(url, glob=False, ...)`, which then fetches needed columns only.
+
+    Polars quotes the server's reply in its errors, and that can name the access key. So when a
+    scan fails, never show its error: read through `open_object`, whose errors are safe.
+    """
+    with explained(url), s3() as client:
+        options = {"aws_region": _region(client, bucket_and_key(url)[0]), "max_retries": 2}
+        endpoint = client.meta.endpoint_url
+    if not re.fullmatch(r"https://s3[\w.-]*\.amazonaws\.com", endpoint):
+        options |= {"aws_endpoint_url": endpoint, "aws_allow_http": "true"}
+    return {"storage_options": options, "credential_provider": _current_credentials}
+
+
+@contextmanager
+def explained(url: str) -> Iterator[None]:
+    """Turn a failure to read into an InputError that names the URL."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {url}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def s3() -> Iterator[Any]:
+    """This process's client. Its failures become OSError, in words that quote no secret."""
+    import_extra("boto3", "s3")
+    from botocore import exceptions
+
+    try:
+        yield _connection()[1]
+    except exceptions.ClientError as error:
+        code = error.response.get("Error", {}).get("Code")
+        raise OSError(*_CAUSES.get(code, (errno.EIO, f"S3 answered {code}"))) from None
+    except (exceptions.ConnectionError, exceptions.HTTPClientError):
+        cause = "S3 does not answer. Check the network, and AWS_ENDPOINT_URL if it is set"
+        raise OSError(errno.EHOSTUNREACH, cause) from None
+    except exceptions.NoCredentialsError:
+        cause = "There are no AWS credentials. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and its secret"
+        raise OSError(errno.ENOTCONN, cause) from None
+    except exceptions.BotoCoreError as error:
+        cause = f"The AWS client failed with {type(error).__name__}. Check the AWS settings"
+        raise OSError(errno.EIO, cause) from None
+
+
+class _Ranges(io.RawIOBase):
+    """One version of an object, with a request for each read."""
+
+    def __init__(self, source: Object) -> None:
+        self._source = source
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._source.size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "The object is too short")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._fetch(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        return self._fetch(self._source.size)
+
+    def _fetch(self, size: int) -> bytes:
+        start, stop = self._position, min(self._position + size, self._source.size)
+        if start >= stop:
+            return b""
+        bucket, key = bucket_and_key(self._source.url)
+        with s3() as client:
+            reply = client.get_object(
+                Bucket=bucket,
+                Key=key,
+                Range=f"bytes={start}-{stop - 1}",
+                IfMatch=self._source.version,
+            )
+            data: bytes = reply["Body"].read()
+        self._position += len(data)
+        return data
+
+
+def _matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether the pattern matches the path or one of its folders. `**` is any number of them."""
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(_matches(path[skipped:], pattern[1:]) for skipped in range(len(path)))
+    if not path or not (path[0] == pattern[0] or fnmatchcase(path[0], pattern[0])):
+        return False
+    return _matches(path[1:], pattern[1:])
+
+
+def _connection() -> tuple[Any, Any]:
+    """A session and its client, made anew when the environment's AWS settings change."""
+    return _connect(frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+
+
+@lru_cache(maxsize=1)
+def _connect(settings: frozenset[tuple[str, str]]) -> tuple[Any, Any]:
+    import boto3
+    from botocore.config import Config
+
+    session = boto3.Session()
+    config = Config(connect_timeout=3, retries={"mode": "standard"}, max_pool_connections=64)
+    try:
+        return session, session.client("s3", config=config)
+    except ValueError:
+        raise OSError(errno.EINVAL, "AWS_ENDPOINT_URL or the AWS region is malformed") from None
+
+
+@lru_cache
+def _region(client: Any, bucket: str) -> str:
+    """Where the bucket is. boto3 follows a redirect to another region, and Polars does not."""
+    try:
+        reply = client.head_bucket(Bucket=bucket)
+    except client.exceptions.ClientError as error:  # even a refusal names the region
+        reply = error.response
+    headers = reply["ResponseMetadata"]["HTTPHeaders"]
+    return str(headers.get("x-amz-bucket-region") or client.meta.region_name)
+
+
+def _current_credentials() -> tuple[dict[str, str], int]:
+    """The keys, and when Polars should ask again, as those of a role expire."""
+    found = _connection()[0].get_credentials().get_frozen_credentials()
+    keys = {"aws_access_key_id": found.access_key, "aws_secret_access_key": found.secret_key}
+    return keys | ({"aws_session_token": found.token} if found.token else {}), int(
+        time.time()
+    ) + 300
