@@ -1,0 +1,47 @@
+"""Exact metrics with honest intervals for large logs of model predictions."""
+
+import importlib as _importlib
+import typing as _typing
+
+from fastevals.errors import InputError, InputWarning
+from fastevals.version import __version__
+
+# Imported on first use, so that the command line starts without Polars or NumPy.
+_HOMES = {
+    "evaluate": "api",
+    "thresholds": "api",
+    "folds": "api",
+    "split": "api",
+    "Result": "results.result",
+    "load": "results.result",
+    "Splitter": "learning",
+    "cross_predict": "learning",
+}
+
+__all__ = [
+    "InputError",
+    "InputWarning",
+    "Result",
+    "Splitter",
+    "__version__",
+    "cross_predict",
+    "evaluate",
+    "folds",
+    "load",
+    "split",
+    "thresholds",
+]
+
+if _typing.TYPE_CHECKING:
+    from fastevals.api import evaluate, folds, split, thresholds
+    from fastevals.learning import Splitter, cross_predict
+    from fastevals.results.result import Result, load
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fastevals' has no attribute {name!r}")
+        return getattr(_importlib.import_module(f"fastevals.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -7,7 +7,7 @@ import polars as pl
 
 from fastevals.errors import counted
 from fastevals.results.stamp import FORMAT_VERSION
-from fastevals.results.store import Location, read_run, write_run
+from fastevals.results.store import REPORT, Location, read_run, write_run
 
 __all__ = ["FORMAT_VERSION", "Result", "load"]
 
@@ -55,9 +55,17 @@ class Result:
         # Where no gate could be judged, nothing has been shown to pass.
         return min(self.gates["verdict"].unique(), key=_WORST_FIRST.index, default="inconclusive")
 
-    def write(self, folder: Location) -> None:
-        """Write each table as NAME.parquet, in place of the run that the folder held."""
-        write_run(folder, self.tables, self.metadata)
+    def write(self, folder: Location, *, report: bool = False) -> None:
+        """Write each table as NAME.parquet, in place of the run that the folder held.
+
+        With `report`, also write report.html, which needs the extra of that name.
+        """
+        extras = {}
+        if report:
+            from fastevals.results.report import render
+
+            extras[REPORT] = render(self)
+        write_run(folder, self.tables, self.metadata, extras)
 
     def __repr__(self) -> str:
         sizes = (f"{name} ({counted(table.height)})" for name, table in self.tables.items())

@@ -1,0 +1,58 @@
+"""What only a process of our own may do: set its threads, take its signals, and end it."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+import threading
+from typing import NoReturn
+
+INTERRUPTED = 130
+
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def main() -> NoReturn:
+    _end_on_interrupt()
+    # Imports make many objects and no garbage, so frequent collections only cost time.
+    gc.set_threshold(200_000)
+    # The work is spread over our own threads, and an idle BLAS pool spins.
+    for variable in _BLAS_THREADS:
+        os.environ.setdefault(variable, "1")
+
+    # Registered first, this runs after every library's clean-up, and skips only the interpreter's
+    # slow teardown. Everything we print is flushed at once.
+    status = 1
+    atexit.register(lambda: os._exit(status))
+
+    from fastevals.cli.app import run
+
+    status = run(sys.argv[1:])
+    sys.exit(status)
+
+
+def limit_threads(threads: int | None) -> None:
+    """Size Polars' thread pool, which is fixed once Polars is imported."""
+    if threads and "polars" not in sys.modules:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)
+
+
+def _end_on_interrupt() -> None:
+    """Python runs handlers only between the main thread's bytecodes, so another thread listens.
+
+    Ending at any moment is safe: a folder's run is replaced whole or not at all.
+    """
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # a background job
+        return
+    heard, told = os.pipe()
+    os.set_blocking(told, False)
+    signal.set_wakeup_fd(told)
+    signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+
+    def listen() -> None:
+        while signal.SIGINT not in os.read(heard, 64):
+            pass
+        os._exit(INTERRUPTED)
+
+    threading.Thread(target=listen, daemon=True).start()
