@@ -26,10 +26,13 @@ _DENIED = errno.EACCES, "Access is denied. Check the AWS credentials and what th
 _MISSING = errno.ENOENT, "There is no such object"
 _CAUSES = {
     "NoSuchBucket": (errno.ENXIO, "There is no such bucket"),
-    "PreconditionFailed": (errno.ESTALE, "It changed while it was being read"),
     **dict.fromkeys(["404", "NoSuchKey"], _MISSING),
     **dict.fromkeys(["403", "AccessDenied", "InvalidAccessKeyId", "ExpiredToken"], _DENIED),
 }
+
+
+class Changed(OSError):
+    """The object is not in the version that a request named."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,11 @@ def bucket_and_key(url: str) -> tuple[str, str]:
     return bucket, key
 
 
+def as_folder(key: str) -> str:
+    """What the keys of the objects in that folder start with."""
+    return key.rstrip("/") + "/" if key else ""
+
+
 def find(url: str) -> list[Object]:
     """The object at a URL, or else those in the folder, or else those that the glob matches.
 
@@ -67,7 +75,7 @@ def find(url: str) -> list[Object]:
         if key and not key.endswith("/"):
             with suppress(FileNotFoundError, PermissionError):  # a listing says more
                 return [describe(url)]
-        found = list(objects(bucket, key.rstrip("/") + "/" if key else ""))
+        found = list(objects(bucket, as_folder(key)))
         if found or not (wildcard := _WILDCARD.search(key)):
             return found
         pattern = url.rstrip("/").split("/")
@@ -133,6 +141,8 @@ def s3() -> Iterator[Any]:
         yield _connection()[1]
     except exceptions.ClientError as error:
         code = error.response.get("Error", {}).get("Code")
+        if code in ("PreconditionFailed", "ConditionalRequestConflict"):
+            raise Changed(errno.ESTALE, "It changed while it was being read") from None
         raise OSError(*_CAUSES.get(code, (errno.EIO, f"S3 answered {code}"))) from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError):
         cause = "S3 does not answer. Check the network, and AWS_ENDPOINT_URL if it is set"

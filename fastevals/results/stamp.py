@@ -11,6 +11,8 @@ FORMAT_VERSION = 1
 UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 _PARQUET_KEY = "fastevals"
+_MAGIC = b"PAR1"
+_TRAILER = 8  # bytes: the footer's length, then the magic
 _HTML_MARK = b'<meta name="generator" content="fastevals">'
 
 
@@ -38,7 +40,7 @@ def stamped(table: pl.DataFrame, stamp: Stamp) -> bytes:
 def stamp_of(file: BinaryIO) -> Stamp | None:
     """The stamp of a Parquet file. None if it is someone else's, or damaged."""
     try:
-        fields = json.loads(pl.read_parquet_metadata(file)[_PARQUET_KEY])
+        fields = json.loads(pl.read_parquet_metadata(_footer(file))[_PARQUET_KEY])
     except (*UNREADABLE, KeyError, ValueError):
         return None
     if not isinstance(fields, dict) or not isinstance(fields.get("format_version"), int):
@@ -49,3 +51,14 @@ def stamp_of(file: BinaryIO) -> Stamp | None:
 
 def is_our_page(file: BinaryIO) -> bool:
     return _HTML_MARK in file.read(1024)
+
+
+def _footer(file: BinaryIO) -> BinaryIO:
+    """A Parquet file without its rows, so that a large one in S3 is not fetched whole."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(max(size - _TRAILER, 0))
+    length, magic = file.read(4), file.read(4)
+    if magic != _MAGIC:
+        raise ValueError("not Parquet")
+    file.seek(max(size - _TRAILER - int.from_bytes(length, "little"), 0))
+    return io.BytesIO(_MAGIC + file.read())

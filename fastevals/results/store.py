@@ -1,6 +1,7 @@
 """A folder holds one run: writing it over the last one, and reading it back whole."""
 
 import os
+import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
@@ -9,8 +10,10 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from fastevals import remote
 from fastevals.errors import InputError, listing
 from fastevals.results import staging
+from fastevals.results.bucket import BucketFolder
 from fastevals.results.folder import DiskFolder, Folder
 from fastevals.results.stamp import (
     FORMAT_VERSION,
@@ -37,7 +40,8 @@ def check_writable(
     """Refuse before the work what `write_run` would refuse after it, as far as is known."""
     with _writing(location) as folder:
         folder.probe()
-        _check_replaceable(folder, [_TABLE_FILES[table] for table in tables], inputs)
+        with suppress(FileNotFoundError, remote.Changed):  # another run is writing just now
+            _check_replaceable(folder, [_TABLE_FILES[table] for table in tables], inputs)
 
 
 def write_run(
@@ -85,15 +89,27 @@ def read_run(location: Location) -> Run:
             before = _our_listing(folder)
             try:
                 return _read(folder, before)
-            except (InputError, FileNotFoundError):
+            except (InputError, OSError):
                 if _our_listing(folder) == before:  # or else a writer moved files under us
                     raise
+
+
+def _folder_at(location: Location) -> Folder:
+    text = os.fspath(location)
+    if remote.is_url(text):
+        return BucketFolder(text)
+    if scheme := re.match(r"\w{2,}:/", text):  # a Path makes one slash of a URL's two
+        raise InputError(
+            f"A result folder cannot start with {scheme[0]!r}. "
+            "Give a path on disk, or s3://BUCKET/FOLDER as text."
+        )
+    return DiskFolder(Path(text).expanduser())
 
 
 @contextmanager
 def _explained(location: Location, verb: str, way_out: str) -> Iterator[Folder]:
     """The folder at a location, with its failures turned into InputError."""
-    folder = DiskFolder(Path(location).expanduser())
+    folder = _folder_at(location)
     try:
         yield folder
     except OSError as error:
@@ -182,7 +198,7 @@ def _the_one_run(folder: Folder, stamps: dict[str, Stamp]) -> Stamp:
     if missing := [f"{table}.parquet" for table in run.tables if table not in stamps]:
         raise InputError(
             f"The run in {folder} is not whole. Missing or damaged: {listing(missing)}. "
-            "Restore that, or run the job again."
+            "Restore that, or remove it and run the job again."
         )
     return run
 

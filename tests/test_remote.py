@@ -1,0 +1,214 @@
+import io
+import os
+import pickle
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
+
+import polars as pl
+import pytest
+from botocore.exceptions import EndpointConnectionError
+from moto.core import DEFAULT_ACCOUNT_ID
+from moto.moto_server.werkzeug_app import create_backend_app
+from moto.s3.models import s3_backends
+from werkzeug.serving import make_server
+
+from fastevals import remote
+from fastevals.errors import InputError
+from fastevals.results import bucket, store
+from tests.results.test_store import NEW, OLD, PAGE, held, write
+
+KEY_ID, SECRET = "dummy-key-id", "dummy-secret"
+_numbers = count()
+
+
+class Server:
+    """moto's S3. It takes one request at a time, so that a conditional write is atomic."""
+
+    def __init__(self):
+        self.app, self.lock, self.bytes_sent = create_backend_app("s3"), threading.Lock(), 0
+
+    def __call__(self, request, respond):
+        with self.lock:
+            body = b"".join(self.app(request, respond))
+            self.bytes_sent += len(body)
+        return [body]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def server():
+    app = Server()
+    http = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=http.serve_forever, daemon=True).start()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in {
+            "AWS_ACCESS_KEY_ID": KEY_ID,
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{http.port}",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "AWS_MAX_ATTEMPTS": "1",
+        }.items():
+            patch.setenv(name, value)
+        yield app
+    http.shutdown()
+
+
+@pytest.fixture
+def root():
+    """The URL of a new bucket."""
+    name = f"bucket-{next(_numbers)}"
+    with remote.s3() as client:
+        client.create_bucket(Bucket=name)
+    return f"s3://{name}"
+
+
+def put(url, content=b"x"):
+    if isinstance(content, pl.DataFrame):
+        content.write_parquet(file := io.BytesIO())
+        content = file.getvalue()
+    s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(*remote.bucket_and_key(url), content)
+
+
+def names(url):
+    return {each.url.removeprefix(f"{url}/").removesuffix(".parquet") for each in remote.find(url)}
+
+
+@contextmanager
+def cut_off(changes):
+    """The network fails for good after so many changes to files, as it does for a killed run."""
+    left = changes
+
+    def before_sending(request, **_):
+        nonlocal left
+        left -= request.method in ("PUT", "DELETE") and not request.url.endswith("lock")
+        if left < 0:
+            raise EndpointConnectionError(endpoint_url="")
+
+    with remote.s3() as client:
+        client.meta.events.register("before-send.s3", before_sending)
+    try:
+        yield
+    finally:
+        client.meta.events.unregister("before-send.s3", before_sending)
+
+
+@pytest.mark.parametrize(
+    ("location", "found"),
+    [
+        ("log/a", ["log/a"]),
+        ("log", ["log/a", "log/d=1/b", "log/p1", "log/p[1]"]),
+        ("log/d=1/", ["log/d=1/b"]),
+        ("log/p[1]", ["log/p[1]"]),
+        ("log/p[0-9]", ["log/p1"]),
+        ("*/a", ["log/a", "logs/a"]),
+        ("*/b", []),
+        ("**/b", ["log/d=1/b"]),
+        ("log/d=?", ["log/d=1/b"]),
+        ("lo", []),
+    ],
+)
+def test_a_url_is_an_object_a_folder_or_a_glob(root, location, found):
+    for key in ("log/", "log/a", "log/d=1/b", "log/p1", "log/p[1]", "logs/a"):
+        put(f"{root}/{key}")
+    assert [each.url for each in remote.find(f"{root}/{location}")] == [
+        f"{root}/{key}" for key in found
+    ]
+
+
+def test_an_object_is_read_in_one_version_only(root):
+    put(f"{root}/a", b"0123456789")
+    [found] = remote.find(f"{root}/a")
+    file = remote.open_object(found)
+    assert (file.seek(-3, os.SEEK_END), file.read(2), file.read()) == (7, b"78", b"9")
+    put(f"{root}/a", b"9876543210")
+    with pytest.raises(InputError, match="changed"), remote.explained(found.url):
+        remote.open_object(found).read()
+
+
+def test_a_scan_reads_any_key_and_carries_no_credentials(root):
+    put(url := f"{root}/t=a%3Ab c/é+#?[1].parquet", pl.DataFrame({"x": [7]}))
+    scan = pl.scan_parquet(url, glob=False, **remote.scan_options(url))
+    assert scan.collect().item() == 7
+    assert b"dummy" not in pickle.dumps((scan, remote.scan_options(url)))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://id:hush@bucket/a",
+        "s3://id:hu/sh+hush@bucket/a",
+        "s3://bucket/a?X-Amz-Signature=hush",
+        "s3://bucket/a?x=1&secret_key=hush",
+    ],
+)
+@pytest.mark.parametrize("use", [remote.find, store.check_writable, store.read_run])
+def test_credentials_in_a_url_are_refused_and_not_repeated(url, use):
+    with pytest.raises(InputError, match="must not hold credentials") as refusal:
+        use(url)
+    assert "hush" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("use", [remote.find, store.check_writable, store.read_run])
+def test_a_missing_bucket_and_a_silent_endpoint_are_named(use, monkeypatch):
+    with pytest.raises(InputError, match=r"s3://absent/a.*no such bucket"):
+        use("s3://absent/a")
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{reserved.getsockname()[1]}")
+        with pytest.raises(InputError, match="does not answer"):
+            use("s3://absent/a")
+
+
+def test_a_rerun_replaces_our_objects_and_no_others(root):
+    write(root, "old", OLD, extras={"report.html": PAGE})
+    put(f"{root}/summary.parquet", pl.DataFrame({"theirs": [1]}))
+    put(f"{root}/below/curves.parquet")
+    store.check_writable(root, tables=NEW)
+    write(f"{root}/", "new")
+    assert held(root) == ("new", NEW)
+    assert names(root) == {*NEW, "summary", "below/curves"}
+    with pytest.raises(InputError, match="did not write it"):
+        write(root, "next", ["summary"])
+    with pytest.raises(InputError, match="is an input"):
+        write(root, "next", inputs=[f"{root}/gates.parquet"])
+
+
+def test_an_upload_cut_off_at_any_step_leaves_a_whole_run(root, monkeypatch):
+    old, new, seen = ["metrics", "curves"], ["metrics", "gates"], []
+    write(root, "old", old)
+    for step in range(11):
+        with cut_off(step), pytest.raises(InputError, match="Cannot write"):
+            write(root, "new", new)
+        seen.append(held(root))  # under the lease that was left, so it can repair nothing
+        with monkeypatch.context() as later:
+            later.setattr(bucket, "LEASE_SECONDS", -1)
+            write(root, "old", old)
+        assert names(root) == set(old)
+    assert seen == [("old", old)] * 4 + [("new", new)] * 7
+
+
+def test_runs_that_race_never_mix(root):
+    write(root, "old", OLD)
+    with ThreadPoolExecutor() as pool:
+        racers = [pool.submit(write, root, run) for run in "abc"]
+        while not all(racer.done() for racer in racers):
+            assert held(root)[1] in (OLD, NEW)
+    assert [racer.exception() for racer in racers] == [None] * 3
+    assert names(root) == set(NEW)
+
+
+def test_a_run_that_stalled_past_its_lease_changes_nothing(root, monkeypatch):
+    stalled = bucket.BucketFolder(root)
+    with stalled.locked(patience=0):
+        monkeypatch.setattr(bucket, "LEASE_SECONDS", -1)
+        write(root, "new")
+        with pytest.raises(OSError, match="another took"):
+            stalled.remove("metrics.parquet")
+    assert held(root) == ("new", NEW)
