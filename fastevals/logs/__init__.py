@@ -1,0 +1,19 @@
+"""From whatever the user calls a log to checked, typed batches of the columns that a run needs."""
+
+from fastevals.logs.census import Census
+from fastevals.logs.columns import Column
+from fastevals.logs.log import Log, Part
+from fastevals.logs.source import Source, open_source
+from fastevals.logs.window import FILTERED, IMMATURE, REASON
+
+__all__ = [
+    "FILTERED",
+    "IMMATURE",
+    "REASON",
+    "Census",
+    "Column",
+    "Log",
+    "Part",
+    "Source",
+    "open_source",
+]

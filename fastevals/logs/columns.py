@@ -1,0 +1,54 @@
+"""What a run asks of a column, and which stored column a name means."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+
+from fastevals.errors import InputError, suggest
+
+Role = Literal["class", "number", "key", "time", "sql"]
+BUCKETS = ("hour", "day", "week", "month")
+
+
+@dataclass(frozen=True)
+class Column:
+    source: str  # the user's name for it, or for the role "sql" an expression
+    role: Role
+    option: str  # the option that named it, for messages
+    bucket: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"by_{self.source}_{self.bucket}" if self.bucket else f"by_{self.source}"
+
+
+def match(name: str, names: Collection[str], loosely: bool) -> str | None:
+    """The stored name. Loosely, as for a header typed by hand, case and spaces may differ."""
+    if name in names:
+        return name
+    alike = [each for each in names if folded(each) == folded(name)] if loosely else []
+    return alike[0] if len(alike) == 1 else None
+
+
+def folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def parse_slicing(text: str, names: Collection[str]) -> list[Column]:
+    """The keys of one --by. A column that is really called `a,b` or `a:day` wins."""
+    if match(text, names, loosely=True) is not None:
+        return [Column(text, "key", "by")]
+    keys = [_key(piece if piece in names else piece.strip(), names) for piece in text.split(",")]
+    return list(dict.fromkeys(keys))
+
+
+def _key(text: str, names: Collection[str]) -> Column:
+    name, colon, bucket = text.rpartition(":")
+    if not colon or match(text, names, loosely=True) is not None:
+        return Column(text, "key", "by")
+    if bucket in BUCKETS:
+        return Column(name, "key", "by", bucket)
+    if match(name, names, loosely=True) is not None:
+        hint = suggest(bucket, BUCKETS, "buckets")
+        raise InputError(f"--by {text}: there is no bucket {bucket!r}. {hint}")
+    return Column(text, "key", "by")

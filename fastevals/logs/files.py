@@ -1,0 +1,90 @@
+"""One file, here or in S3. All access to stored bytes goes through this."""
+
+import gzip
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import polars as pl
+
+from fastevals import remote
+from fastevals.errors import InputError, printable
+
+# A panic in Polars is not an Exception.
+FAILURES = (Exception, pl.exceptions.PanicException)
+_GZIP = b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # as the user would write it
+    location: str  # absolute, so that a worker in another folder finds it
+    size: int
+    version: str
+
+    @classmethod
+    def local(cls, name: str) -> "File":
+        path = Path(name).absolute()
+        status = path.stat()
+        return cls(name, str(path), status.st_size, f"{status.st_ino}:{status.st_mtime_ns}")
+
+    @classmethod
+    def in_s3(cls, found: remote.Object) -> "File":
+        return cls(found.url, found.url, found.size, found.version)
+
+    @property
+    def is_remote(self) -> bool:
+        return remote.is_url(self.location)
+
+    def open(self) -> BinaryIO:
+        if self.is_remote:
+            return remote.open_object(remote.Object(self.location, self.size, self.version))
+        return Path(self.location).open("rb")
+
+    @contextmanager
+    def unpacked(self) -> Iterator[BinaryIO]:
+        """The content from its start, out of gzip if it is in it."""
+        with self.open() as stream:
+            is_packed = stream.read(2) == _GZIP
+            stream.seek(0)
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if is_packed else stream
+
+    def scan_options(self) -> dict[str, Any]:
+        """What makes a Polars scan read just this file."""
+        access = remote.scan_options(self.location) if self.is_remote else {}
+        return {"glob": False, "hive_partitioning": False, **access}
+
+    def check_unchanged(self) -> None:
+        try:
+            if self.is_remote:
+                now = File.in_s3(remote.describe(self.location))
+            else:
+                now = File.local(self.location)
+        except OSError as error:
+            raise InputError(
+                f"{self.name} could be read when the run began, but not now: {error.strerror}. "
+                "Run again once the log is complete."
+            ) from None
+        if (now.size, now.version) != (self.size, self.version):
+            raise InputError(
+                f"{self.name} changed while it was being read. Run again once it is complete."
+            )
+
+
+@contextmanager
+def reading(name: str, way_out: str = "Restore the file, or leave it out.") -> Iterator[None]:
+    """Name the file in whatever goes wrong, as the libraries do not."""
+    try:
+        yield
+    except InputError:
+        raise
+    except FAILURES as error:
+        raise InputError(f"Cannot read {name}: {cause_of(error)}. {way_out}") from error
+
+
+def cause_of(error: BaseException) -> str:
+    """The first line of a library's complaint."""
+    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return printable(text.splitlines()[0][:200].rstrip(". "))

@@ -1,0 +1,143 @@
+"""CSV and its kin. Every field is read as text, so that nothing is guessed from the first rows."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Self, TextIO
+
+import polars as pl
+
+from fastevals.errors import InputError, counted
+from fastevals.logs.formats.dialect import Dialect, sniff
+from fastevals.logs.formats.table import Schema, Table, Writing
+from fastevals.logs.formats.text import Text
+
+CHUNK_CHARACTERS = 8 << 20
+_END = "\0end"
+
+
+@dataclass
+class Delimited(Table):
+    text: Text
+    dialect: Dialect
+    name: str
+    schema: Schema
+    rows: int
+    writing: Writing
+    notes: Sequence[str]
+
+    @classmethod
+    def open(cls, text: Text, sample: str, named: frozenset[str]) -> Self:
+        name = text.file.name
+        if not (dialect := sniff(sample, named)):
+            raise InputError(f"{name} has no header and no rows. Write it again, or remove it.")
+        schema = dict.fromkeys(_names(dialect.header), pl.String())
+        rows = text.file.size * (sample.count("\n") + 1) // len(sample)
+        writing = Writing(True, dialect.decimal_mark)
+        return cls(text, dialect, name, schema, rows, writing, text.notes)
+
+    def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        with self.text.open() as stream:
+            for _ in range(self.dialect.header_end):
+                stream.readline()
+            waiting = ""
+            while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline():
+                frame = self._parse(waiting + chunk, columns)
+                if frame is not None:
+                    yield frame
+                elif waiting:
+                    break
+                waiting = chunk if frame is None else ""
+            if waiting:
+                raise self._malformed()
+
+    def _parse(self, chunk: str, columns: Sequence[str]) -> pl.DataFrame | None:
+        """The chunk's rows, or None if it ends within quotes.
+
+        PyArrow parses, as Polars would pad a short row with nulls. A last row of our own comes
+        through whole only if every quote before it was closed.
+        """
+        import pyarrow as pa
+        from pyarrow import csv as arrow_csv
+
+        names, separator = list(self.schema), self.dialect.separator
+        wanted = list(columns) or names[:1]
+        data = f"{chunk}\n{separator.join([_END] * len(names))}\n".encode()
+        ragged: list[Any] = []
+
+        def note_ragged(row: Any) -> str:
+            if row.text.replace(separator, "").strip():
+                ragged.append(row)
+            return "error" if ragged else "skip"
+
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=names
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=separator, newlines_in_values=True, invalid_row_handler=note_ragged
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(wanted, pa.string()),
+                    include_columns=wanted,
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            if ragged and _END in ragged[0].text:
+                return None
+            raise self._malformed() from None
+        frame = pl.DataFrame(table)
+        if frame.row(-1)[0] != _END:
+            return None
+        return self._without_blank_rows(frame.head(-1), chunk, columns)
+
+    def _without_blank_rows(
+        self, frame: pl.DataFrame, chunk: str, columns: Sequence[str]
+    ) -> pl.DataFrame:
+        """A spreadsheet saves an empty row as bare separators. It is not a row of the log."""
+        if not all(column.has_nulls() for column in frame):
+            return frame
+        blank = "\n" + self.dialect.separator * (len(self.schema) - 1) + "\n"
+        lines = f"\n{chunk}\n"
+        if len(self.schema) == 1 or blank not in lines:
+            return frame
+        without = self._parse(lines.replace(blank, "\n").replace(blank, "\n"), columns)
+        return frame if without is None else without
+
+    def _malformed(self) -> InputError:
+        """Read again, slowly, to say which line is at fault."""
+        with self.text.open() as stream:
+            return InputError(f"{self.name}: {_fault(stream, self.dialect)}")
+
+
+def _names(header: Sequence[str]) -> list[str]:
+    """The header's names. One that is empty or repeated is told apart by its position."""
+    names = [field.strip() for field in header]
+    uses = Counter(names)
+    return [
+        name if name and uses[name] == 1 else f"{name} (column {position})".strip()
+        for position, name in enumerate(names, 1)
+    ]
+
+
+def _fault(stream: TextIO, dialect: Dialect) -> str:
+    reader = csv.reader(islice(stream, dialect.header_end, None), delimiter=dialect.separator)
+    line = last_start = dialect.header_end + 1
+    try:
+        for fields in reader:
+            if len(fields) != len(dialect.header) and "".join(fields).strip():
+                return (
+                    f"line {line} has {counted(len(fields), 'field')} where the header has "
+                    f"{len(dialect.header)}: {dialect.separator.join(fields)[:80]!r}. "
+                    f"Mend or remove it, and quote any value that holds {dialect.separator!r}."
+                )
+            last_start, line = line, dialect.header_end + reader.line_num + 1
+    except csv.Error:
+        last_start = line
+    return f"a quote that opens in line {last_start} is never closed. Close or remove it."

@@ -1,0 +1,94 @@
+"""Logs that Python hands over: Polars, Arrow and pandas frames, and dicts of arrays."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from fastevals.errors import InputError, listing
+from fastevals.logs.files import reading
+from fastevals.logs.formats.table import BATCH_ROWS, Table, only, ranges
+
+NAME = "the log"
+_WAY_OUT = "Give each column one type, and all the same length."
+
+
+class Frame(Table):
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.name, self.frame, self.rows = NAME, frame, frame.height
+        self.schema = dict(zip(frame.columns, frame.dtypes, strict=True))
+
+    def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        yield self.frame
+
+    def split(self) -> Sequence[Table]:
+        return [Frame(self.frame.slice(*span)) for span in ranges(self.rows)]
+
+
+class Query(Table):
+    """A LazyFrame. It runs once for each pass, and is never held whole."""
+
+    def __init__(self, query: pl.LazyFrame) -> None:
+        self.name, self.query, self.rows = NAME, query, BATCH_ROWS
+        self.schema = query.collect_schema()
+
+    def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        with reading(self.name, "Check the LazyFrame's query."):
+            query = only(self.query, self.schema, columns)
+            yield from query.collect_batches(chunk_size=BATCH_ROWS // 2)
+
+
+def table_of(log: Any) -> Table:
+    with reading(NAME, _WAY_OUT):
+        if isinstance(log, pl.DataFrame):
+            return Frame(log)
+        if isinstance(log, pl.LazyFrame):
+            return Query(log)
+        if isinstance(log, Mapping):
+            return Frame(pl.DataFrame([_series(str(name), log[name]) for name in log]))
+        if _is_pandas(log) and hasattr(log, "columns"):
+            return Frame(_from_pandas(log))
+        if hasattr(log, "__arrow_c_stream__") and hasattr(log, "schema"):
+            return Frame(pl.DataFrame(log))
+    raise InputError(
+        f"A log cannot be of the type {type(log).__name__}. Give a path, a list of paths, "
+        "a Polars or pandas frame, an Arrow table or a dict of arrays."
+    )
+
+
+def _is_pandas(value: object) -> bool:
+    return any(kind.__module__.partition(".")[0] == "pandas" for kind in type(value).__mro__)
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    names = [str(name) for name in frame.columns]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"The log has several columns called {listing(repeated)}. Rename them.")
+    columns = [_series(name, frame.iloc[:, at]) for at, name in enumerate(names)]
+    levels = [name for name in frame.index.names if name is not None and str(name) not in names]
+    columns += [_series(str(name), frame.index.get_level_values(name)) for name in levels]
+    return pl.DataFrame(columns)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
+        raise InputError(f"The log's column {name!r} is a single value. Give one for each row.")
+    try:
+        series = pl.from_pandas(values) if _is_pandas(values) else pl.Series(values)
+        if isinstance(series, pl.Series) and series.dtype != pl.Object:
+            return series.alias(name)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return _from_objects(name, list(values))
+
+
+def _from_objects(name: str, values: list[Any]) -> pl.Series:
+    """Python objects of mixed types, where NaN stands for a missing value of any type."""
+    present = [None if isinstance(each, float) and each != each else each for each in values]
+    kinds = {type(each) for each in present if each is not None}
+    if str in kinds:
+        return pl.Series(name, [None if each is None else str(each) for each in present])
+    try:
+        return pl.Series(name, present, pl.Float64 if float in kinds and len(kinds) > 1 else None)
+    except (TypeError, ValueError, OverflowError):
+        return pl.Series(name, present, pl.Object)  # refused only if the run uses it

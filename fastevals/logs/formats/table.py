@@ -1,0 +1,95 @@
+"""What every format offers: a schema, and chosen columns in batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+BATCH_ROWS = 1 << 20
+
+# A column's name, and then those of the struct fields that lead down from it.
+Address = tuple[str, ...]
+Schema = Mapping[str, pl.DataType]
+
+
+@dataclass(frozen=True)
+class Writing:
+    """How a table's text is to be taken."""
+
+    is_untyped: bool = False  # numbers, times and missing values are text too, as in CSV
+    decimal_mark: str | None = "."  # None where the file does not show it
+
+
+class Table(ABC):
+    """Rows in one place and format. A table of a file holds no data, so it can be sent away."""
+
+    name: str
+    schema: Schema
+    rows: int  # a guess will do: it only decides how the work is shared out
+    writing = Writing()
+    notes: Sequence[str] = ()
+
+    @abstractmethod
+    def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """At least these columns, in frames of about BATCH_ROWS at most."""
+
+    def split(self) -> Sequence["Table"]:
+        """The same rows as tables that can be read side by side."""
+        return [self]
+
+    def likeness(self) -> Hashable:
+        """Equal for tables that `read_together` can take."""
+        return type(self), self.writing, tuple(self.schema.items())
+
+    @classmethod
+    def read_together(
+        cls, tables: Sequence["Table"], columns: Sequence[str]
+    ) -> tuple[pl.DataFrame, pl.Series] | None:
+        """Small tables in one frame, and each row's table. None if they are too big for that."""
+        frames, owners, rows = [], [], 0
+        for number, table in enumerate(tables):
+            for frame in table.read(columns):
+                if (rows := rows + frame.height) > BATCH_ROWS:
+                    return None
+                frames.append(frame)
+                owners.append(number)
+        if not frames:
+            return None
+        heights = [frame.height for frame in frames]
+        runs = pl.DataFrame({"owner": owners, "rows": heights}).filter(pl.col("rows") > 0)
+        owner = runs.select(pl.col("owner").repeat_by("rows").explode()).to_series()
+        return pl.concat(frames, rechunk=True) if frames[0].width else pl.DataFrame(
+            height=rows
+        ), owner
+
+
+def ranges(rows: int) -> list[tuple[int, int]]:
+    """The start and the length of each batch. An empty table has one, of no rows."""
+    return [(start, min(BATCH_ROWS, rows - start)) for start in range(0, rows or 1, BATCH_ROWS)]
+
+
+def only(frame: pl.LazyFrame, schema: Schema, columns: Sequence[str]) -> pl.LazyFrame:
+    """These columns, or the first to carry the height. By position, as a name may be a pattern."""
+    positions = {name: position for position, name in enumerate(schema)}
+    return frame.select(pl.nth([positions[name] for name in columns] or [0]))
+
+
+def flattened(schema: Schema) -> dict[str, tuple[Address, pl.DataType]]:
+    """Every column, and every field of a struct as `a.b`. A column of that very name wins."""
+    columns: dict[str, tuple[Address, pl.DataType]] = {
+        name: ((name,), dtype) for name, dtype in schema.items()
+    }
+    for name, dtype in schema.items():
+        if isinstance(dtype, pl.Struct):
+            fields = flattened({field.name: field.dtype for field in dtype.fields})  # type: ignore[misc]
+            for inner, (address, inner_type) in fields.items():
+                columns.setdefault(f"{name}.{inner}", ((name, *address), inner_type))
+    return columns
+
+
+def fetch(frame: pl.DataFrame, address: Address) -> pl.Series:
+    values = frame.get_column(address[0])
+    for field in address[1:]:
+        values = values.struct.unnest().get_column(field)
+    return values

@@ -1,0 +1,92 @@
+"""A text file's characters, whatever its encoding and line ends."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self, TextIO
+
+from fastevals.errors import InputError
+from fastevals.logs.files import File, reading
+
+SAMPLE_BYTES = 1 << 17
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_WINDOWS = "cp1252"
+
+
+@dataclass(frozen=True)
+class Text:
+    file: File
+    encoding: str
+    is_guessed: bool = False
+
+    @classmethod
+    def sampled(cls, file: File, encoding: str | None) -> tuple[Self, str]:
+        """The file as text, and its first whole lines."""
+        with file.unpacked() as stream:
+            head = stream.read(SAMPLE_BYTES)
+            is_whole = len(head) < SAMPLE_BYTES
+            while not is_whole and head.count(b"\n") + head.count(b"\r") < 8:
+                head += (more := stream.read(len(head)))
+                is_whole = not more
+        marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+        known = marked or (encoding and _checked(encoding)) or _unmarked_utf16(head)
+        text = cls(file, known or "utf-8")
+        with text.explained():
+            try:
+                sample = codecs.getincrementaldecoder(text.encoding)().decode(head, is_whole)
+            except UnicodeDecodeError:
+                if known:
+                    raise
+                text, sample = cls(file, _WINDOWS, True), head.decode(_WINDOWS, "replace")
+        sample = sample.replace("\r\n", "\n").replace("\r", "\n")
+        return text, sample if is_whole else sample[: sample.rfind("\n") + 1]
+
+    @property
+    def notes(self) -> list[str]:
+        note = (
+            f"{self.file.name} is not UTF-8, and was read as Windows-1252. "
+            "If its accents come out wrong, give --encoding."
+        )
+        return [note] if self.is_guessed else []
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        """The characters, with every line end as a newline."""
+        with self.explained(), self.file.unpacked() as stream:
+            yield io.TextIOWrapper(stream, self.encoding)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        with reading(self.file.name):
+            try:
+                yield
+            except UnicodeDecodeError as error:
+                nearby = error.object[max(error.start - 20, 0) : error.end + 20]
+                raise InputError(
+                    f"{self.file.name} is not text in {self.encoding}, near {nearby!r}. "
+                    "Name its encoding, as in --encoding cp1252."
+                ) from None
+
+
+def _checked(encoding: str) -> str:
+    try:
+        b"    ".decode(encoding)
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding {encoding!r} is unknown. Give one such as cp1250.") from None
+    return encoding
+
+
+def _unmarked_utf16(head: bytes) -> str | None:
+    """In UTF-16 every other byte of a Latin header is zero."""
+    even, odd = head[0:16:2], head[1:16:2]
+    if odd and not any(odd) and all(even):
+        return "utf-16-le"
+    return "utf-16-be" if odd and not any(even) and all(odd) else None

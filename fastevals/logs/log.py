@@ -1,0 +1,106 @@
+"""A log whose columns are chosen and checked, in parts that can be read side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from fastevals.errors import InputError, counted
+from fastevals.logs import keys
+from fastevals.logs.census import Census
+from fastevals.logs.files import File
+from fastevals.logs.formats.table import BATCH_ROWS
+from fastevals.logs.pieces import Piece, Place, Rows
+from fastevals.logs.recipe import Recipe
+
+# Small files are read together until they make a part of this size.
+GROUPED_ROWS = BATCH_ROWS // 2
+GROUPED_FILES = 500
+
+
+@dataclass(frozen=True)
+class Part:
+    """A share of the log, with all that another process needs to read it."""
+
+    pieces: list[Piece]  # alike, if there are several
+    places: Mapping[str, Place]
+    recipe: Recipe
+
+    @property
+    def name(self) -> str:
+        first, others = self.pieces[0].table.name, len(self.pieces) - 1
+        return f"{first} and {counted(others, 'more file')}" if others else first
+
+    def batches(self, names: Sequence[str], census: Census | None = None) -> Iterator[pl.DataFrame]:
+        """The named columns, and REASON if the options leave rows out. No row is dropped."""
+        addresses = (self.places[name].address for name in self.recipe.needs(names))
+        stored = list(dict.fromkeys(address[0] for address in addresses if address))
+        if len(self.pieces) > 1 and (batch := self._together(stored, names, census)) is not None:
+            yield batch
+            return
+        for piece in self.pieces:
+            for frame in piece.table.read(stored):
+                yield self.recipe.cook(Rows([piece], self.places, frame), names, census)
+
+    def _together(
+        self, stored: list[str], names: Sequence[str], census: Census | None
+    ) -> pl.DataFrame | None:
+        """All the pieces as one batch. None on any trouble: one by one, the file gets named."""
+        tables = [piece.table for piece in self.pieces]
+        with suppress(InputError):
+            if read := tables[0].read_together(tables, stored):
+                rows, seen = Rows(self.pieces, self.places, *read), Census()
+                batch = self.recipe.cook(rows, names, None if census is None else seen)
+                if census is not None:
+                    vars(census).update(vars(Census.merge([census, seen])))
+                return batch
+        return None
+
+
+def parts_of(placed: Sequence[tuple[Piece, Mapping[str, Place]]], recipe: Recipe) -> list[Part]:
+    """Large tables cut up and small neighbours grouped, in the order of the rows."""
+    parts: list[Part] = []
+    room = 0
+    for piece, places in placed:
+        tables = piece.table.split()
+        # Pieces of one layout share their places, so that tells whether they are alike.
+        joins = bool(parts) and parts[-1].places is places and len(parts[-1].pieces) < GROUPED_FILES
+        if joins and piece.table.rows <= room:
+            parts[-1].pieces.append(replace(piece, table=tables[0]))
+        else:
+            parts += [Part([replace(piece, table=table)], places, recipe) for table in tables]
+            room = GROUPED_ROWS
+        room -= piece.table.rows
+    return parts
+
+
+@dataclass(frozen=True)
+class Log:
+    name: str
+    parts: list[Part]
+    files: list[File]
+    notes: list[str]
+    recipe: Recipe
+    has_untyped_keys: bool
+    ids_may_repeat: bool
+    is_pruned: bool
+
+    @property
+    def inputs(self) -> list[str]:
+        return [file.name for file in self.files]
+
+    def check_unchanged(self) -> None:
+        for file in self.files:
+            file.check_unchanged()
+
+    def typed_keys(self, values: pl.Series) -> pl.Series:
+        """Keys from CSV or folders' names as numbers or dates, if all of them are such."""
+        if self.has_untyped_keys and values.dtype == pl.String:
+            return keys.typed(values, self.recipe.calendar)
+        return values
+
+    def notes_from(self, census: Census) -> list[str]:
+        late = self.recipe.late
+        joining = late.notes(census, self.ids_may_repeat, self.is_pruned) if late else ()
+        return [*sorted(census.notes), *joining]

@@ -1,0 +1,29 @@
+"""Text, however it is stored, and the words that stand for a missing value."""
+
+import polars as pl
+
+from fastevals.logs.unfit import Unfit
+
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Binary)
+# As R, Excel, pandas, SQL and Hive write them. "None" is left out, as it is often a real class.
+MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N")
+_NO_VALUE = [*MISSING, "", "None", "Null", "na", "NaT"]
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    try:
+        return values.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise Unfit("holds bytes that are not UTF-8 text. Store it as text or as hex.") from None
+
+
+def present(text: pl.Series) -> pl.Series:
+    """Trimmed text that should be numbers or times, with null where it says that there is none."""
+    trimmed = text.str.strip_chars()
+    return blanked(trimmed, trimmed.is_in(_NO_VALUE))
+
+
+def blanked(values: pl.Series, where: pl.Series) -> pl.Series:
+    """The values, with null where the mask is true."""
+    blank = pl.when(where.fill_null(False)).then(None).otherwise(values)
+    return pl.select(blank).to_series().alias(values.name)

@@ -1,0 +1,167 @@
+"""Times, from every type that stores them, and the buckets that they fall in."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from fastevals.logs.strings import TEXT_TYPES, as_text, blanked, present
+from fastevals.logs.unfit import Unfit, lost, refuse_any, wrong_type
+
+INSTANT = pl.Datetime("us", "UTC")
+
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
+_ISO = ("%Y-%m-%d",)
+_PLAIN = ("%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y")
+_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y")
+_MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y")
+# From 1973 to 5138, a count since 1970 shows its unit by its size.
+_EPOCH_UNITS = ((1e8, 1e6), (1e11, 1e3), (1e14, 1), (1e17, 1e-3))
+_WAY_OUT = "Write times as in 2026-03-01T14:30:00Z, or give --date-format."
+
+
+@dataclass(frozen=True)
+class Calendar:
+    zone: str
+    date_format: str | None
+
+    def instants(self, values: pl.Series) -> pl.Series:
+        """The values in UTC. A time with no zone is in UTC, and a bare date in our zone."""
+        dtype = values.dtype
+        if isinstance(dtype, pl.Datetime):
+            times = values.dt.cast_time_unit("us")
+            if dtype.time_zone:
+                return times.dt.convert_time_zone("UTC")
+            return times.dt.replace_time_zone("UTC")
+        if dtype == pl.Date:
+            return self._midnights(values)
+        if dtype == pl.Null:
+            return values.cast(INSTANT)
+        if dtype.is_numeric() and not self.date_format:
+            times = self._from_numbers(values)
+            refuse_any(
+                lost(values.cast(pl.Float64).fill_nan(None), times), "is not a time", _WAY_OUT
+            )
+            return times
+        if dtype in TEXT_TYPES or dtype.is_integer():
+            return self._from_text(as_text(values))
+        raise wrong_type(dtype, "a time")
+
+    def buckets(self, values: pl.Series, bucket: str) -> pl.Series:
+        if values.dtype == pl.Date and bucket != "hour":
+            days = values
+        else:
+            local = self.instants(values).dt.convert_time_zone(self.zone)
+            if bucket == "hour":
+                return _hours(local)
+            days = local.dt.date()
+        return days if bucket == "day" else days.dt.truncate("1w" if bucket == "week" else "1mo")
+
+    def _midnights(self, days: pl.Series) -> pl.Series:
+        def zoned(clock: pl.Series) -> pl.Series:
+            return clock.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
+
+        midnights = days.cast(pl.Datetime("us"))
+        starts = zoned(midnights)
+        if len(lost(days, starts)):  # where the clocks skip midnight, the day begins at one
+            starts = starts.fill_null(zoned(midnights.dt.offset_by("1h")))
+        return starts.dt.convert_time_zone("UTC")
+
+    def _from_numbers(self, values: pl.Series) -> pl.Series:
+        """Counts since 1970, and dates such as 20260301. Null for any other number."""
+        number = pl.first().cast(pl.Float64)
+        exact = pl.first().cast(pl.Int64, strict=False) if values.dtype.is_integer() else number
+        counts = (
+            pl.when(number.is_between(least, 1000 * least, closed="left")).then(
+                exact * int(scale) if scale >= 1 else exact // 1000
+            )
+            for least, scale in _EPOCH_UNITS
+        )
+        compact = pl.when(number.is_between(1e7, 1e8)).then(number.cast(pl.Int64, strict=False))
+        times, days = values.to_frame().select(
+            time=pl.coalesce(counts).cast(pl.Int64, strict=False).cast(INSTANT),
+            day=compact.cast(pl.String).str.to_date("%Y%m%d", strict=False),
+        )
+        return times.fill_null(self._midnights(days))
+
+    def _from_text(self, text: pl.Series) -> pl.Series:
+        if not self.date_format and (usual := self._in_form_of_first(text)) is not None:
+            return usual
+        text = present(text)
+        if self.date_format:
+            times = self._parsed(text, [self.date_format])
+            times = times.fill_null(self._parsed(_left(text, times), _forms(_ISO)))
+            refuse_any(lost(text, times), f"is not written as {self.date_format}", _WAY_OUT)
+            return times
+        tidy = text.str.replace(r"\s*(UTC|GMT)$", "Z")
+        times = self._parsed(tidy, [*_forms(_ISO), "%Y-%m-%d %H:%M:%S%.f %#z"])
+        if len(lost(text, times)):
+            times = times.fill_null(self._in_other_forms(_left(tidy, times)))
+        refuse_any(lost(text, times), "is not a time", _WAY_OUT)
+        return times
+
+    def _in_form_of_first(self, text: pl.Series) -> pl.Series | None:
+        """The quick way, for a column that a program wrote in one ISO form."""
+        first = text.head(1)
+        if first.str.contains(r"^\d{4}-").any():
+            for form in _forms(_ISO):
+                if not self._parsed(first, [form]).has_nulls():
+                    times = self._parsed(text, [form])
+                    return None if len(lost(text, times)) else times
+        return None
+
+    def _in_other_forms(self, text: pl.Series) -> pl.Series:
+        numbers = text.cast(pl.Int64, strict=False)
+        if len(lost(text, numbers)):
+            numbers = text.cast(pl.Float64, strict=False)
+        times = self._from_numbers(numbers)
+        times = times.fill_null(self._parsed(_left(text, times), _forms(_PLAIN)))
+        text = _left(text, times)
+        by_day, by_month = (self._parsed(text, _forms(each)) for each in (_DAY_FIRST, _MONTH_FIRST))
+        if by_day.null_count() == by_month.null_count():
+            refuse_any(
+                text.filter(by_day.ne_missing(by_month)),
+                "may have the day or the month first",
+                "Say which with --date-format, as in %d/%m/%Y or %m/%d/%Y.",
+            )
+        return times.fill_null(min(by_day, by_month, key=pl.Series.null_count))
+
+    def _parsed(self, text: pl.Series, forms: Iterable[str]) -> pl.Series:
+        """Each value in the first form that fits it, or null."""
+        times = pl.Series(dtype=INSTANT).extend_constant(None, len(text))
+        for form in forms:
+            if text.null_count() == len(text):
+                break
+            try:
+                found = text.str.to_datetime(form, time_unit="us", strict=False)
+            except pl.exceptions.PolarsError:
+                raise Unfit(f"cannot be read with --date-format {form}. {_WAY_OUT}") from None
+            if found.null_count() < len(found):
+                found = blanked(found, found.dt.year() < 1000)  # %Y also takes the 26 of 1/3/26
+                has_clock = any(f"%{code}" in form.replace("%-", "%") for code in "HIklTRXsc+")
+                times = times.fill_null(self.instants(found if has_clock else found.dt.date()))
+                text = _left(text, times)
+        return times
+
+
+def _forms(dates: Iterable[str]) -> list[str]:
+    forms = []
+    for day in dates:
+        clocks = [f"{day} {clock}" for clock in _CLOCKS]
+        if day in _ISO:
+            clocks = [
+                f"{day}{between}{clock}" for clock in _CLOCKS[:2] for between in "T "
+            ] + clocks[2:]
+            clocks = [form + zone for form in clocks for zone in ("%#z", "")]
+        forms += [day, *clocks]
+    return forms
+
+
+def _left(text: pl.Series, times: pl.Series) -> pl.Series:
+    return blanked(text, times.is_not_null())
+
+
+def _hours(local: pl.Series) -> pl.Series:
+    """Take the minutes off the instant, so that an hour that comes twice stays two hours."""
+    past_the_hour = local.dt.replace_time_zone(None).to_physical() % 3_600_000_000
+    return (local.to_physical() - past_the_hour).cast(local.dtype)

@@ -1,0 +1,70 @@
+"""Which rows are in the run's span of time, and old enough to have their labels."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from fastevals.errors import InputError
+from fastevals.options import Options, flag
+
+REASON = "reason"
+FILTERED, IMMATURE = 1, 2
+
+_AGE = re.compile(r"(\d+)\s*([hdw])")
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+
+
+@dataclass(frozen=True)
+class Window:
+    since: datetime | None
+    until: datetime | None
+    mature_at: datetime | None  # the last moment that is old enough
+
+    @classmethod
+    def of(cls, options: Options) -> Self | None:
+        if not (options.since or options.until or options.mature_after):
+            return None
+        since, until, mature_at = (
+            _bound(options, name) for name in ("since", "until", "mature_after")
+        )
+        if since and until and since >= until:
+            raise InputError(
+                f"--since {options.since} is not before --until {options.until}, "
+                "so no row is between them. Swap them, or widen the span."
+            )
+        return cls(since, until, mature_at)
+
+    def holds(self, times: pl.Expr) -> pl.Expr:
+        after = times >= self.since if self.since else pl.lit(True)
+        return after & (times < self.until) if self.until else after
+
+    def reasons(self, times: pl.Series, matches: pl.Series | None) -> pl.Series:
+        moment = pl.first()
+        kept = self.holds(moment) if matches is None else self.holds(moment) & pl.lit(matches)
+        is_young = moment > self.mature_at if self.mature_at else pl.lit(False)
+        reason = pl.when(~kept).then(FILTERED).when(is_young).then(IMMATURE).otherwise(0)
+        return times.to_frame().select(reason.cast(pl.UInt8)).to_series()
+
+
+def _bound(options: Options, name: str) -> datetime | None:
+    if not (text := getattr(options, name)):
+        return None
+    zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)
+    is_age = name == "mature_after"
+    try:
+        if age := _AGE.fullmatch(text.strip().lower()):
+            today = datetime.combine(options.as_of or date.today(), time(), zone)
+            # Days count on the calendar, and hours on the clock.
+            start = today.astimezone(UTC) if age[2] == "h" else today
+            return (start - int(age[1]) * _UNITS[age[2]]).astimezone(UTC)
+        if not is_age:
+            moment = datetime.fromisoformat(text.strip())
+            return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    forms = "" if is_age else "a time such as 2026-03-01 or 2026-03-01T14:30Z, or "
+    raise InputError(f"{flag(name)} must be {forms}an age such as 12h, 30d or 4w, not {text!r}.")
