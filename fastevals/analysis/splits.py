@@ -12,11 +12,12 @@ from fastevals.analysis.splitting.plan import Plan, plan_of
 from fastevals.analysis.splitting.population import class_names, is_missing, population_of
 from fastevals.analysis.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments
 from fastevals.errors import InputError, counted
-from fastevals.logs import Column, Log, open_source
+from fastevals.logs import Census, Column, Log, open_source
+from fastevals.logs.columns import Role
 from fastevals.options.declared import Options, flag
 
 MAX_TABLE_ROWS = 500_000_000
-_KINDS = {"label": "class", "id": "key", "cluster": "key", "time": "time"}
+_KINDS: dict[str, Role] = {"label": "class", "id": "key", "cluster": "key", "time": "time"}
 
 
 def split(log: Any, options: Options) -> Findings:
@@ -32,7 +33,8 @@ def split(log: Any, options: Options) -> Findings:
         if (name := getattr(options, role))
     }
     selected = open_source(log, options).select(columns)
-    rows, values = _read(selected, list(columns), options)
+    census = Census()
+    rows, values = _read(selected, list(columns), census, options)
     _check_size(selected, rows, plan)
     _check_keys(selected, values, options)
     population = population_of(
@@ -48,7 +50,8 @@ def split(log: Any, options: Options) -> Findings:
         _repeat_table(rows, number if plan.is_random else None, assignment)
         for number, assignment in enumerate(repeats)
     )
-    notes = [*selected.notes, *_label_notes(values.get("label"), options)]
+    notes = [*selected.notes, *selected.notes_from(census)]
+    notes += _label_notes(values.get("label"), options)
     notes += cautions(plan, population, repeats[0])
     if options.id:
         name = f"id_{options.id}" if options.id in table.columns else options.id
@@ -58,14 +61,17 @@ def split(log: Any, options: Options) -> Findings:
     return Findings({"splits": table}, list(selected.inputs), notes)
 
 
-def _read(log: Log, roles: list[str], options: Options) -> tuple[int, dict[str, pl.Series]]:
+def _read(
+    log: Log, roles: list[str], census: Census, options: Options
+) -> tuple[int, dict[str, pl.Series]]:
     """How many rows there are, and each role's whole column."""
     batches = []
     for part in log.parts:
-        for batch in part.batches(roles):
+        for batch in part.batches(roles, census):
             if options.label:
                 batch = batch.with_columns(label=class_names(batch["label"].alias(options.label)))
             batches.append(batch)
+    log.check_unchanged()
     rows = sum(batch.height for batch in batches)
     if not rows:
         raise InputError(f"{log.name} has no rows to split. Check the path.")
@@ -110,6 +116,6 @@ def _repeat_table(rows: int, repeat: int | None, assignment: Assignment) -> pl.D
     return pl.DataFrame({"row": np.arange(rows)}).with_columns(
         repeat=column(repeat),
         fold=column(assignment.fold).replace(NEVER_TESTED, None),
-        role=pl.lit(pl.Series(ROLES)).gather(column(assignment.role)),
+        role=column(assignment.role).replace_strict(dict(enumerate(ROLES)), return_dtype=pl.String),
         count=column(assignment.count),
     )

@@ -137,7 +137,7 @@ def test_repeats_and_seeds_give_other_partitions(cards, cluster):
 
 def test_a_seed_keeps_its_split():
     table = splits(pl.DataFrame({"x": range(10)}), k=3)
-    assert table["fold"].to_list() == PINNED
+    assert table["fold"].to_list() == [1, 0, 2, 1, 0, 2, 1, 0, 2, 0]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -195,7 +195,11 @@ def test_folds_in_time_never_train_on_the_present_or_future(days, k):
 
 @pytest.mark.parametrize(
     ("rows_a_day", "blocks"),
-    [([1] * 14, [3, 3, 4, 4]), ([2, 2, 2, 2, 2, 2, 60], [4, 4, 4, 60])],
+    [
+        ([1] * 14, [3, 3, 4, 4]),
+        ([2, 2, 2, 2, 2, 2, 60], [4, 4, 4, 60]),
+        ([60, 1, 1, 1, 1, 50], [2, 2, 50, 60]),
+    ],
 )
 def test_blocks_in_time_are_as_even_as_ties_allow(rows_a_day, blocks):
     data = on_days(classes_of(rows_a_day)["y"]).to_frame()

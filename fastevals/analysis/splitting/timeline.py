@@ -20,7 +20,7 @@ def blocks_in_time(population: Population, blocks: int) -> Integers:
             f"{counted(blocks - 1, 'fold')} forward in time need {blocks:,} periods, but {found}. "
             f"Lower --k{', or do not cluster' if population.is_clustered else ''}."
         )
-    cuts = edges[_even_cuts(edges, blocks)]
+    cuts = edges[_even_cuts(np.diff(edges), blocks)]
     return np.searchsorted(cuts, rows_before[population.moment], side="right") - 1
 
 
@@ -34,29 +34,17 @@ def _can_cut_before(population: Population) -> Integers:
     return np.flatnonzero(np.concatenate([[True], ends_all]))
 
 
-def _even_cuts(edges: Integers, blocks: int) -> list[int]:
-    """Indices into `edges`, both ends included, that part them into blocks of like size."""
-    end = len(edges) - 1
+def _even_cuts(sizes: Integers, blocks: int) -> list[int]:
+    """The period with which each block starts, for blocks of like size and none of them empty."""
+    # A period larger than a block's share counts as one share, and the others divide the rest.
+    largest = np.sort(sizes)[::-1][:blocks]
+    rest = sizes.sum() - np.cumsum(largest) + largest
+    share = np.min(rest / np.arange(blocks, 0, -1))
+    capped = np.minimum(sizes, share)
+    middles = np.cumsum(capped) - capped / 2
+
     cuts = [0]
-    for left in range(blocks, 0, -1):
-        start = edges[cuts[-1]]
-        cuts.append(_nearest(edges, start + (edges[end] - start) / left, cuts[-1], end - left + 2))
-
-    # A large tie can spoil an early choice, so centre each cut between its neighbours.
-    previous = None
-    while cuts != previous:
-        previous = cuts.copy()
-        for i in range(1, blocks):
-            before, after = cuts[i - 1], cuts[i + 1]
-            middle = (edges[before] + edges[after]) / 2
-            centred = _nearest(edges, middle, before, after)
-            if abs(edges[centred] - middle) < abs(edges[cuts[i]] - middle):
-                cuts[i] = centred
+    for block in range(1, blocks):
+        nearest = int(np.searchsorted(middles, block * share))
+        cuts.append(min(max(nearest, cuts[-1] + 1), len(sizes) - blocks + block))
     return cuts
-
-
-def _nearest(edges: Integers, goal: float, after: int, before: int) -> int:
-    """The index of the edge nearest the goal, strictly between two indices."""
-    above = int(np.searchsorted(edges, int(np.ceil(goal))))
-    nearest = min(above, above - 1, key=lambda index: abs(edges[index] - goal))
-    return min(max(nearest, after + 1), before - 1)
