@@ -121,7 +121,7 @@ def metrics() -> None:
     from fastevals.cli.catalogue import catalogue
     from fastevals.results.summary import terminal
 
-    console.show(terminal.render(catalogue(), console.wants_colour(), console.width()))
+    console.show(terminal.render(catalogue(), console.wants_colour()))
 
 
 @app.command()

@@ -26,9 +26,8 @@ def wants_colour() -> bool:
     return is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
 
 
-def width() -> int | None:
-    """How wide results may be. None where there is no terminal to fit."""
-    return shutil.get_terminal_size().columns if is_terminal(sys.stdout) else None
+def is_interactive() -> bool:
+    return is_terminal(sys.stdout) and is_terminal(sys.stderr)
 
 
 def show(text: str) -> None:

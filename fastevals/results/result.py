@@ -71,6 +71,17 @@ class Result:
         sizes = (f"{name} ({counted(table.height)})" for name, table in self.tables.items())
         return f"<Result of {self.metadata.get('command')}: {', '.join(sizes)}>"
 
+    def __str__(self) -> str:
+        """The summary that the command line prints."""
+        from fastevals.results.summary import outline, terminal
+
+        return terminal.render(outline.outline(self))
+
+    def _repr_html_(self) -> str:
+        from fastevals.results.summary import notebook, outline
+
+        return notebook.render(outline.outline(self))
+
 
 def load(folder: Location) -> Result:
     """The run that `--out` or `Result.write` left in a folder, on disk or at an s3:// URL."""

@@ -1,0 +1,91 @@
+"""Each model against the baseline: better, worse or not distinguishable."""
+
+import polars as pl
+
+from fastevals.results.result import Result
+from fastevals.results.summary.blocks import Block, Section, Table, Text, Tone, remark, rest
+from fastevals.results.summary.digits import p_value, percent
+from fastevals.results.summary.reading import (
+    IS_OVERALL,
+    better,
+    confidence,
+    distinct,
+    metric_name,
+    slice_name,
+    with_intervals,
+)
+from fastevals.results.summary.statuses import Footnotes, Row
+
+TONES: dict[str | None, Tone] = {"better": "good", "worse": "bad", "not distinguishable": "faint"}
+_HEADER = ["metric", "difference", "adjusted p", "finding"]
+
+
+def judged(result: Result) -> pl.DataFrame | None:
+    """The comparison table with a `finding`, which is null where there was no test."""
+    if (table := result.comparison) is None:
+        return None
+    directions = {metric: better(metric) for metric in distinct(table, "metric")}
+    wanted = pl.col("metric").replace_strict(directions, return_dtype=pl.String)
+    moved = pl.when(pl.col("difference") > 0).then(pl.lit("higher")).otherwise(pl.lit("lower"))
+    level = round(1 - confidence(result), 12)
+    return table.with_columns(
+        finding=pl.when(pl.col("p_adjusted").is_null() | pl.col("difference").is_null())
+        .then(None)
+        .when((pl.col("p_adjusted") >= level) | (pl.col("difference") == 0))
+        .then(pl.lit("not distinguishable"))
+        .when(wanted.is_null())
+        .then(moved)
+        .when(wanted == moved)
+        .then(pl.lit("better"))
+        .otherwise(pl.lit("worse"))
+    )
+
+
+def differences(result: Result, most: int) -> list[Section]:
+    if (table := judged(result)) is None:
+        return []
+    sections = []
+    for (model, baseline), rows in table.group_by("model", "baseline", maintain_order=True):
+        notes = Footnotes()
+        blocks = [
+            *_overall(rows.filter(IS_OVERALL), notes, most),
+            *_in_slices(rows.filter(~IS_OVERALL), notes, most, 1 - confidence(result)),
+            *notes.lines(),
+        ]
+        sections.append(Section(with_intervals(f"{model} minus {baseline}", result, rows), blocks))
+    return sections
+
+
+def _overall(table: pl.DataFrame, notes: Footnotes, most: int) -> list[Block]:
+    whole = table.filter(pl.col("class_label").is_null())
+    classes = table.filter(pl.col("class_label").is_not_null())
+    if classes.height > most:
+        classes = classes.sort("p_adjusted", nulls_last=True, maintain_order=True)
+    rows = [_cells(row, notes) for row in (*whole.to_dicts(), *classes.head(most).to_dicts())]
+    return [Table(_HEADER, rows), *rest(classes.height, most, "comparison")]
+
+
+def _in_slices(table: pl.DataFrame, notes: Footnotes, most: int, level: float) -> list[Block]:
+    if not (tests := table["finding"].count()):
+        return []
+    worse = table.filter(finding="worse").sort("p_adjusted", maintain_order=True)
+    wins = table.filter(finding="better").height
+    tally = Text(f"In {tests:,} tests within slices: {wins:,} better, {worse.height:,} worse.")
+    if worse.is_empty():
+        return [tally]
+    rows = [[Text(slice_name(row)), *_cells(row, notes)] for row in worse.head(most).to_dicts()]
+    return [
+        tally,
+        Table(["slice", *_HEADER], rows),
+        *rest(worse.height, most, "comparison"),
+        remark(f"Between equal models, up to {percent(level)} of these tests differ by chance."),
+    ]
+
+
+def _cells(row: Row, notes: Footnotes) -> list[Text]:
+    return [
+        Text(metric_name(row)),
+        notes.estimate(row, "difference", signed=True),
+        Text(p_value(row["p_adjusted"]), is_count=True),
+        Text(row["finding"] or "not tested", tone=TONES.get(row["finding"], "")),
+    ]

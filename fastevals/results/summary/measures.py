@@ -1,0 +1,70 @@
+"""The overall metrics: a row per metric, and a row per class."""
+
+import polars as pl
+
+from fastevals.results.result import Result
+from fastevals.results.summary.blocks import Block, Section, Table, Text, remark, rest
+from fastevals.results.summary.confusion import majority_warnings
+from fastevals.results.summary.reading import (
+    IS_OVERALL,
+    better,
+    distinct,
+    in_groups,
+    with_intervals,
+)
+from fastevals.results.summary.statuses import Footnotes
+
+SIDE_BY_SIDE = 3  # estimates that fit on a line
+
+
+def overall(result: Result) -> list[Section]:
+    if result.metrics is None:
+        return []
+    table = result.metrics.filter(IS_OVERALL, pl.col("class_label").is_null())
+    if table.is_empty():
+        return []
+    notes = Footnotes()
+    blocks: list[Block] = [
+        *_grid(table, "metric", "metric", distinct(table, "metric"), "model", notes),
+        *notes.lines(),
+    ]
+    if {"accuracy", "error_rate"} & set(table["metric"]):
+        blocks += majority_warnings(result)
+    return [Section(with_intervals("Metrics", result, table), blocks)]
+
+
+def per_class(result: Result, most: int) -> list[Section]:
+    if result.metrics is None:
+        return []
+    table = result.metrics.filter(IS_OVERALL, pl.col("class_label").is_not_null())
+    sections = []
+    for (model,), rows in table.group_by("model", maintain_order=True):
+        classes = shown = distinct(rows, "class_label")
+        blocks: list[Block] = []
+        if len(classes) > most:
+            metrics = distinct(rows, "metric")
+            lead = "f1" if "f1" in metrics else metrics[0]
+            ranked = rows.filter(metric=lead).sort(
+                "value", descending=better(lead) == "lower", nulls_last=True, maintain_order=True
+            )
+            shown = distinct(ranked.head(most), "class_label")
+            blocks.append(remark(f"Worst {lead} first."))
+        notes = Footnotes()
+        blocks += _grid(rows, "class", "class_label", shown, "metric", notes)
+        blocks += [*notes.lines(), *rest(len(classes), most, "metrics")]
+        sections.append(Section(f"Classes: {model}", blocks))
+    return sections
+
+
+def _grid(
+    table: pl.DataFrame, corner: str, down: str, names: list[str], across: str, notes: Footnotes
+) -> list[Table]:
+    """The estimates, with `names` of one column down the side and another column across."""
+    cells = {(row[down], row[across]): row for row in table.iter_rows(named=True)}
+    return [
+        Table(
+            [corner, *group],
+            [[Text(n), *(notes.estimate(cells.get((n, g))) for g in group)] for n in names],
+        )
+        for group in in_groups(distinct(table, across), SIDE_BY_SIDE)
+    ]

@@ -1,0 +1,72 @@
+"""Cross-validation: the summary over folds, and the sizes of a split."""
+
+import polars as pl
+
+from fastevals.errors import counted
+from fastevals.results.result import Result
+from fastevals.results.summary.blocks import Block, Section, Table, Text, count, remark, rest
+from fastevals.results.summary.digits import percent, plain
+from fastevals.results.summary.reading import (
+    IS_OVERALL,
+    distinct,
+    metric_name,
+    option,
+    with_intervals,
+)
+from fastevals.results.summary.statuses import Footnotes
+
+
+def over_folds(result: Result, most: int) -> list[Section]:
+    if result.summary is None:
+        return []
+    sections = []
+    for (model,), table in result.summary.filter(IS_OVERALL).group_by("model", maintain_order=True):
+        estimators = distinct(table, "estimator")
+        cells = {(metric_name(row), row["estimator"]): row for row in table.to_dicts()}
+        spread = {name: row for (name, _), row in reversed(cells.items())}  # the first estimator's
+        whole = distinct(table.filter(pl.col("class_label").is_null()), "metric")
+        names = list(dict.fromkeys([*whole, *(name for name, _ in cells)]))
+        shown = len(whole) + 3 * most
+        notes = Footnotes()
+        rows = [
+            [
+                Text(name),
+                *(notes.estimate(cells.get((name, estimator))) for estimator in estimators),
+                Text(plain(spread[name]["std"])),
+                count(spread[name]["folds"]),
+            ]
+            for name in names[:shown]
+        ]
+        blocks: list[Block] = [Table(["metric", *estimators, "std", "folds"], rows)]
+        blocks += [*notes.lines(), *rest(len(names), shown, "summary")]
+        sections.append(Section(with_intervals(f"{model} over folds", result, table), blocks))
+    return sections
+
+
+def split_sizes(result: Result) -> pl.DataFrame | None:
+    """How many rows each fold and role has in the first repeat."""
+    if (table := result.splits) is None:
+        return None
+    first = table.filter(pl.col("repeat").eq_missing(pl.col("repeat").first()))
+    sizes = first.group_by("fold", "role").agg(rows=pl.len())
+    return sizes.sort("fold", pl.col("role") != "train", pl.col("role") == "test")
+
+
+def splits(result: Result, most: int) -> list[Section]:
+    if result.splits is None or (sizes := split_sizes(result)) is None:
+        return []
+    total, repeats = int(sizes["rows"].sum()), result.splits["repeat"].n_unique()
+    named = [column for column in ("fold", "role") if sizes[column].count()]
+    rows = [
+        [
+            *(Text("none" if row[column] is None else str(row[column])) for column in named),
+            count(row["rows"]),
+            Text(percent(row["rows"] / total), is_count=True),
+        ]
+        for row in sizes.head(most).to_dicts()
+    ]
+    blocks: list[Block] = [Table([*named, "rows", "share"], rows)]
+    blocks += rest(sizes.height, most, "splits")
+    if repeats > 1:
+        blocks.append(remark(f"This is the first of {repeats:,} repeats."))
+    return [Section(f"{counted(total)}, split by {option(result, 'scheme')}", blocks)]

@@ -1,0 +1,201 @@
+import json
+import math
+import re
+import time
+from datetime import UTC, date, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fastevals.metrics.registry import UNDEFINED
+from fastevals.results.summary import as_json, digits, outline, terminal
+from fastevals.results.summary.statuses import explain
+from tests.results.handmade import confusion, hostile, result, shops
+
+
+def words(made):
+    """The summary's lines, without their padding."""
+    return [" ".join(line.split()) for line in str(made).splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "expected"),
+    [
+        ((0.99917, 0.99906, 0.99927), "0.99917 [0.99906, 0.99927]"),
+        ((0.81234, 0.77512, 0.84601), "0.812 [0.775, 0.846]"),
+        ((0.99996, 0.9, 1.0), "0.99996 [0.90000, 1.00000]"),
+        ((1.0, 0.44, 1.0), "1.000 [0.440, 1.000]"),
+        ((0.000141, 0.000102, 0.000193), "0.000141 [0.000102, 0.000193]"),
+        ((-12345.678, -20000.1, 3000.9), "-12,346 [-20,000, 3,001]"),
+        ((0.99917,), "0.99917"),
+        ((2 / 3,), "0.6667"),
+        ((-0.0,), "0.000"),
+        ((3e-12,), "3.00e-12"),
+        ((5.0, 1.0, math.inf), "5.000 [1.000, inf]"),
+    ],
+)
+def test_digits_follow_the_interval(numbers, expected):
+    assert " ".join(digits.with_interval(*numbers)).strip() == expected
+
+
+@given(st.lists(st.floats(), min_size=3, max_size=3))
+def test_any_numbers_print(numbers):
+    assert all(digits.with_interval(*numbers))
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0, "0%"), (1, "100%"), (0.95, "95%"), (0.975, "97.5%"), (0.99999, "99.999%")],
+)
+def test_percent(share, text):
+    assert digits.percent(share) == text
+
+
+def test_values_confusion_and_rows_left_out():
+    lines = words(
+        result(
+            options={"score": "new", "threshold": "new=0.3"},
+            audit={"unlabelled": 250},
+            metrics=[{}],
+            confusion=confusion(80, 20, 5, 895),
+        )
+    )
+    assert lines[0] == "1,000 of 1,250 rows used, 100 positive (10%)"
+    assert "unlabelled 250 20% no label" in lines
+    assert "recall 0.800 [0.700, 0.900]" in lines
+    assert lines[-3:] == ["new >= 0.3 predicted 1 predicted 0", "actual 1 80 20", "actual 0 5 895"]
+
+
+@pytest.mark.parametrize(("false_alerts", "is_said"), [(9, False), (10, True), (11, True)])
+def test_accuracy_no_better_than_the_majority(false_alerts, is_said):
+    cells = confusion(10, 90, false_alerts, 900 - false_alerts)
+    text = str(result(metrics=[{"metric": "accuracy"}], confusion=cells))
+    assert ("no better than always answering the majority class, 0 (90%)" in text) == is_said
+
+
+def test_statuses_are_explained_once():
+    rows = [
+        {"metric": "precision", "value": None, "status": "no_alerts"},
+        {"metric": "recall", "status": "few_positives_and_no_spread"},
+        {"metric": "f1", "status": "few_positives_and_no_spread"},
+    ]
+    assert words(result(metrics=rows))[-5:] == [
+        "precision undefined *1",
+        "recall 0.800 [0.700, 0.900] *2",
+        "f1 0.800 [0.700, 0.900] *2",
+        "*1 Undefined: nothing is predicted positive.",
+        "*2 Do not trust the interval: too few positives, and the resamples do not vary.",
+    ]
+
+
+def test_only_doubts_disown_an_interval():
+    assert all(explain(status).startswith("Undefined") for status in UNDEFINED)
+    assert "trust" not in explain("classes_left_out")
+    assert explain("some_new_reason") == "Some new reason."
+
+
+@pytest.mark.parametrize(
+    ("metric", "difference", "p", "confidence", "finding"),
+    [
+        ("recall", 0.1, 0.01, 0.95, "better"),
+        ("recall", -0.1, 0.01, 0.95, "worse"),
+        ("fpr", 0.1, 0.01, 0.95, "worse"),
+        ("log_loss", -0.1, 0.01, 0.95, "better"),
+        ("bias", -0.1, 0.01, 0.95, "lower"),
+        ("recall", 0.1, 0.05, 0.95, "not distinguishable"),
+        ("recall", 0.1, 0.02, 0.99, "not distinguishable"),
+        ("recall", 0.1, None, 0.95, "not tested"),
+    ],
+)
+def test_findings_follow_the_adjusted_p_value(metric, difference, p, confidence, finding):
+    row = {"metric": metric, "difference": difference, "p_value": 0.001, "p_adjusted": p}
+    assert str(result(options={"confidence": confidence}, comparison=[row])).endswith(finding)
+
+
+def test_gates_come_last_and_worst_first():
+    each = {"slicing": "shop", "rule": "recall>=0.5", "verdict": "pass"}
+    made = result(
+        metrics=[{}],
+        gates=[
+            {**each, "by_shop": "a"},
+            {**each, "by_shop": "b"},
+            {**each, "by_shop": None, "verdict": "fail", "value": 0.3, "lower": 0.1, "upper": 0.4},
+            {"rule": "recall>=0.7", "lower": 0.69996, "verdict": "inconclusive"},
+        ],
+    )
+    assert words(made)[-4:-1] == [
+        "fail recall>=0.5 new shop=(null) 0.300 [0.100, 0.400]",
+        "inconclusive recall>=0.7 new overall 0.80000 [0.69996, 0.90000]",
+        "pass recall>=0.5 new 2 slices",
+    ]
+    assert "pass" not in terminal.render(outline.problems(made))
+
+
+def test_many_slices_are_few_lines_and_quick():
+    made = result(metrics=shops(100_000, ("accuracy", "recall", "fpr"), ("old", "new")))
+    started = time.process_time()
+    text = str(made)
+    assert time.process_time() - started < 3
+    assert re.findall(r"shop-(\d+)", text) == [str(n) for n in range(outline.MOST)]
+    assert "99,988 more are in the metrics table." in text
+
+
+def test_worst_respects_direction():
+    assert re.findall(r"shop-(\d)", str(result(metrics=shops(3, ["fpr"])))) == ["2", "1", "0"]
+
+
+def test_among_many_slices_a_surely_bad_one_precedes_unlucky_ones():
+    unlucky = {"slicing": "shop", "value": 0.0, "lower": 0.0, "upper": 0.9}
+    rows = [{**unlucky, "by_shop": f"tiny-{n}"} for n in range(50)]
+    rows.append({**unlucky, "by_shop": "large", "value": 0.3, "lower": 0.25, "upper": 0.35})
+    assert re.search("large|tiny", str(result(metrics=[{}, *rows])))[0] == "large"
+
+
+def test_slices_are_named_by_their_own_keys():
+    failed = {"rule": "recall>=0.95", "verdict": "fail"}
+    rows = [
+        {"slicing": "shop,ts:day", "by_shop": " a", "by_ts_day": date(2026, 1, 2)},
+        {"slicing": "ts:hour", "by_ts_hour": datetime(2026, 1, 2, 3, tzinfo=UTC)},
+    ]
+    text = str(result(gates=[failed | row for row in rows]))
+    assert 'shop=" a", ts:day=2026-01-02 ' in text
+    assert "ts:hour=2026-01-02 03:00 " in text
+
+
+def test_many_classes_are_bounded():
+    names = [f"c{n}" for n in range(200)]
+    metrics = [{"class_label": name, "value": n / 200} for n, name in enumerate(names)]
+    cells = [{"actual": a, "predicted": "c0", "count": n, "weight": n} for n, a in enumerate(names)]
+    lines = words(result(task="multiclass", metrics=metrics, confusion=cells))
+    assert len(lines) < 40
+    assert "actual c199 predicted c0 199" in lines
+
+
+def test_thresholds_print_in_full():
+    point = {"objective": "recall", "tp": 0, "fp": 0, "fn": 5, "tn": 5}
+    rows = [
+        {**point, "model": "a", "threshold": 0.12345678901234},
+        {**point, "model": "b", "threshold": math.inf},
+        {**point, "model": "c", "value": None, "status": "infeasible"},
+    ]
+    made = result("thresholds", thresholds=rows)
+    assert all(part in str(made) for part in ("0.12345678901234", "(no alerts)", "*1 Infeasible."))
+    parsed = json.loads(as_json.render(made), parse_constant=pytest.fail)
+    assert [row["threshold"] for row in parsed["thresholds"]][1:] == ["Infinity", None]
+
+
+def test_users_values_stay_text():
+    made = hostile("<b>[red]\x1b[2J\n\u202e")
+    assert "<b>[red]\\x1b[2J\\n\\u202e" in str(made)
+    assert str(made).isascii()
+    assert "\x1b" not in str(made)
+    assert "\x1b[2J" not in terminal.render(outline.outline(made), colour=True)
+    assert "&lt;b&gt;[red]\\x1b" in made._repr_html_()
+    assert "<b>" not in made._repr_html_()
+
+
+def test_colour_moves_nothing():
+    sections = outline.outline(hostile("東京"))
+    coloured = re.sub(r"\x1b\[[\d;]*m", "", terminal.render(sections, colour=True))
+    assert coloured == terminal.render(sections)
