@@ -1,0 +1,16 @@
+"""One HTML file that shows a run, works offline and can be mailed. It needs the extra `report`."""
+
+from fastevals.errors import import_extra
+from fastevals.results.result import Result
+
+
+def check_installed() -> None:
+    for module in ("jinja2", "matplotlib"):
+        import_extra(module, "report")
+
+
+def render(result: Result) -> bytes:
+    check_installed()
+    from fastevals.results.report.page import page
+
+    return page(result).encode()

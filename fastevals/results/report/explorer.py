@@ -1,0 +1,54 @@
+"""A slicing as a list that a reader can search, and rank by any metric.
+
+The page holds the slices as data and draws a few at a time, so that thousands stay quick.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastevals.errors import printable
+from fastevals.results.summary.blocks import Table, Text, rest
+from fastevals.results.summary.slices import Slicing
+from fastevals.results.summary.statuses import Footnotes
+
+PAGE = 15
+
+
+@dataclass(frozen=True)
+class Explorer:
+    opening: Table  # all that shows where scripts do not run, as in a mail client
+    ranking: str
+    remarks: list[Text]
+    data: dict[str, Any]  # for explorer.js
+
+
+def explorer(slicing: Slicing, most_estimates: int) -> Explorer:
+    most = max(PAGE, most_estimates // (len(slicing.metrics) * len(slicing.models)))
+    notes = Footnotes()
+    leading = 1 + len(slicing.sizes)
+    slices: dict[int, list[str]] = {}
+    views, tables = [], []
+    for metric in slicing.metrics:
+        order = slicing.worst(metric, most)
+        table = slicing.table(order, [(model, metric) for model in slicing.models], notes)
+        rows = [[_flat(cell) for cell in row] for row in table.rows]
+        slices |= {number: row[:leading] for number, row in zip(order, rows, strict=True)}
+        tables.append(Table(table.header, table.rows[:PAGE]))
+        views.append(
+            {
+                "metric": metric,
+                "ranking": printable(slicing.ranking(metric)),
+                "header": list(map(printable, table.header)),
+                "rows": [[n, *row[leading:]] for n, row in zip(order, rows, strict=True)],
+            }
+        )
+    return Explorer(
+        tables[0],
+        slicing.ranking(slicing.metrics[0]),
+        [*notes.lines(), *rest(slicing.size, most, slicing.source)],
+        {"page": PAGE, "slices": slices, "views": views},
+    )
+
+
+def _flat(cell: Text) -> str:
+    return printable(f"{cell.text} {cell.aside}" if cell.aside else cell.text)
