@@ -39,7 +39,7 @@ def _roc(points: pl.DataFrame, chosen: pl.DataFrame, colours: Colours, axes: Axe
     across, label = pl.col("fpr"), "false positive rate"
     if negatives >= _RARE * positives:
         decades = min(6, math.floor(math.log10(negatives)))
-        axes.set_xscale("symlog", linthresh=10**-decades, linscale=0.4)
+        axes.set_xscale("symlog", linthresh=10**-decades, linscale=0.6)
         axes.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
         axes.minorticks_off()
         across, label = (across * 10**decades + 1).log10() / decades, f"{label} (log scale)"

@@ -131,12 +131,11 @@ def _cards(result: Result) -> dict[str, dict[str, Text]]:
         return {}
     table = table.filter(IS_OVERALL, pl.col("class_label").is_null())
     table = table.filter((pl.col("status") == "ok").all().over("metric"))
-    return {
-        metric: {
-            r["model"]: Footnotes().estimate(r) for r in table.filter(metric=metric).to_dicts()
-        }
-        for metric in telling_first(result, distinct(table, "metric"))[:3]
-    }
+    cards = {}
+    for metric in telling_first(result, distinct(table, "metric"))[:3]:
+        found = table.filter(metric=metric)
+        cards[metric] = dict(zip(found["model"], Footnotes().alike(found.to_dicts()), strict=True))
+    return cards
 
 
 def _about(result: Result) -> Section:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
 
 _MOST_DECIMALS = 10
 _NOISE = 1e-12  # relative differences below this come from rounding
@@ -15,15 +14,39 @@ def with_interval(
     *,
     signed: bool = False,
     apart_from: Sequence[float] = (),
+    least: int = 0,
 ) -> tuple[str, str]:
-    """A value and its interval, to the digits that the interval's width supports.
+    """A value and its interval, with the decimals that they need, and no fewer than `least`."""
+    numbers = [value] if lower is None or upper is None else [value, lower, upper]
+    size = max(map(abs, _finite(numbers)), default=0)
+    form = f",.{max(least, decimals_for(numbers, apart_from))}f"
+    if size and not 1e-7 <= size < 1e15:
+        form = ".2e"
+    # Adding 0 takes the sign off -0.0.
+    first, *ends = (format(number + 0.0, "+" * signed + form) for number in numbers)
+    return first, f"[{', '.join(ends)}]" if ends else ""
+
+
+def decimals_for(numbers: Sequence[float | None], apart_from: Sequence[float] = ()) -> int:
+    """Enough for two digits of the numbers' spread, or four of a lone number.
 
     Numbers that differ never print alike, nor like 0, 1 or one of `apart_from`.
     """
-    numbers = [value] if lower is None or upper is None else [value, lower, upper]
-    form = ("+" if signed else "") + _form(numbers, [0, 1, *apart_from])
-    first, *ends = (format(number + 0.0, form) for number in numbers)  # adding 0 unsigns -0.0
-    return first, f"[{', '.join(ends)}]" if ends else ""
+    finite = _finite(numbers) or [0.0]
+    size, width = max(map(abs, finite)), max(finite) - min(finite)
+    if _NOISE * size < width < math.inf:
+        decimals = max(_decimals(width, 2), min(3, _decimals(size, 4)))
+    elif 0.99 < size < 1 - _NOISE:
+        decimals = _decimals(1 - size, 2)
+    else:
+        decimals = _decimals(size or 1, 4)
+    others = [*finite, 0, 1, *apart_from]
+    pairs = [(a, b) for a in finite for b in others if abs(a - b) > _NOISE * size]
+    while decimals < _MOST_DECIMALS and any(
+        round(a, decimals) == round(b, decimals) for a, b in pairs
+    ):
+        decimals += 1
+    return min(decimals, _MOST_DECIMALS)
 
 
 def plain(value: float | None) -> str:
@@ -43,26 +66,8 @@ def p_value(p: float | None) -> str:
     return "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
-def _form(numbers: list[float], landmarks: list[float]) -> str:
-    finite = [number for number in numbers if math.isfinite(number)]
-    size = max(map(abs, finite), default=0)
-    if size and not 1e-7 <= size < 1e15:
-        return ".2e"
-    width = max(finite) - min(finite) if finite else 0
-    if width > _NOISE * size:
-        decimals = max(_decimals(width, 2), min(3, _decimals(size, 4)))
-    else:
-        decimals = _decimals(size or 1, 4)
-        if 0.99 < size < 1 - _NOISE:
-            decimals = _decimals(1 - size, 2)
-    pairs = [
-        (a, b) for a, b in combinations([*finite, *landmarks], 2) if abs(a - b) > _NOISE * size
-    ]
-    while decimals < _MOST_DECIMALS and any(
-        round(a, decimals) == round(b, decimals) for a, b in pairs
-    ):
-        decimals += 1
-    return f",.{min(decimals, _MOST_DECIMALS)}f"
+def _finite(numbers: Sequence[float | None]) -> list[float]:
+    return [number for number in numbers if number is not None and math.isfinite(number)]
 
 
 def _decimals(number: float, significant: int) -> int:

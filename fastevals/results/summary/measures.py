@@ -1,5 +1,7 @@
 """The overall metrics: a row per metric, and a row per class."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from fastevals.results.result import Result
@@ -25,7 +27,7 @@ def overall(result: Result) -> list[Section]:
         return []
     notes = Footnotes()
     blocks: list[Block] = [
-        *_grid(table, "metric", "metric", distinct(table, "metric"), "model", notes),
+        *_grid(table, "metric", distinct(table, "metric"), "model", notes),
         *notes.lines(),
     ]
     if {"accuracy", "error_rate"} & set(table["metric"]):
@@ -50,21 +52,26 @@ def per_class(result: Result, most: int) -> list[Section]:
             shown = distinct(ranked.head(most), "class_label")
             blocks.append(remark(f"Worst {lead} first."))
         notes = Footnotes()
-        blocks += _grid(rows, "class", "class_label", shown, "metric", notes)
+        blocks += _grid(rows, "class_label", shown, "metric", notes)
         blocks += [*notes.lines(), *rest(len(classes), most, "metrics")]
         sections.append(Section(f"Classes: {model}", blocks))
     return sections
 
 
 def _grid(
-    table: pl.DataFrame, corner: str, down: str, names: list[str], across: str, notes: Footnotes
+    table: pl.DataFrame, down: str, names: list[str], across: str, notes: Footnotes
 ) -> list[Table]:
     """The estimates, with `names` of one column down the side and another column across."""
     cells = {(row[down], row[across]): row for row in table.iter_rows(named=True)}
+
+    def line(name: str, group: Sequence[str]) -> list[Text]:
+        rows = [cells.get((name, column)) for column in group]
+        return [
+            Text(name),
+            *(notes.alike(rows) if across == "model" else map(notes.estimate, rows)),
+        ]
+
     return [
-        Table(
-            [corner, *group],
-            [[Text(n), *(notes.estimate(cells.get((n, g))) for g in group)] for n in names],
-        )
+        Table([down.removesuffix("_label"), *group], [line(name, group) for name in names])
         for group in in_groups(distinct(table, across), SIDE_BY_SIDE)
     ]

@@ -33,7 +33,8 @@ class Slicing:
     source: str  # the table that holds it
     estimates: pl.DataFrame  # a row per slice, model and metric; `slice` numbers the slices
     metrics: list[str]  # the most telling first
-    models: list[str]  # the baseline last
+    models: list[str]
+    ranked_model: str  # the first that is not the baseline
 
     @cached_property
     def size(self) -> int:
@@ -55,21 +56,23 @@ class Slicing:
         return self.size > _FEW and self.estimates["lower"].count() > 0
 
     def worst(self, metric: str, most: int) -> list[int]:
-        """The first model's worst slices, worst first."""
+        """The numbers of the worst slices, worst first."""
         is_cost = better(metric) == "lower"
         measure = pl.col("value")
         if self._ranks_by_interval:
             measure = pl.coalesce("lower" if is_cost else "upper", "value")
-        rows = self.estimates.filter(metric=metric, model=self.models[0]).select(
-            "slice", by=measure
+        rows = self.estimates.filter(metric=metric, model=self.ranked_model)
+        ranked = rows.select(
+            pl.col("slice").sort_by(
+                measure, descending=is_cost, nulls_last=True, maintain_order=True
+            )
         )
-        ranked = rows.sort("by", descending=is_cost, nulls_last=True, maintain_order=True)
         return ranked["slice"].head(most).to_list()
 
     def ranking(self, metric: str) -> str:
         """What `worst` does, in words."""
         worst = "worst" if better(metric) else "lowest"
-        subject = metric if len(self.models) == 1 else f"{metric} of {self.models[0]}"
+        subject = metric if len(self.models) == 1 else f"{metric} of {self.ranked_model}"
         end = "lower" if better(metric) == "lower" else "upper"
         how = f", by the interval's {end} end" if self._ranks_by_interval else ""
         return f"{counted(self.size, 'slice')}, {worst} {subject} first{how}."
@@ -104,8 +107,9 @@ def slicings(result: Result) -> Iterator[Slicing]:
     for name in distinct(table, "slicing"):
         rows = table.filter(slicing=name).with_row_index("slice")
         rows = rows.with_columns(pl.col("slice").min().over(slice_columns(table)))
-        models = sorted(distinct(rows, "model"), key=lambda m: m == option(result, "baseline"))
-        yield Slicing(name, source, rows, telling_first(result, distinct(rows, "metric")), models)
+        metrics, models = telling_first(result, distinct(rows, "metric")), distinct(rows, "model")
+        ranked = min(models, key=lambda model: model == option(result, "baseline"))
+        yield Slicing(name, source, rows, metrics, models, ranked)
 
 
 def telling_first(result: Result, metrics: list[str]) -> list[str]:

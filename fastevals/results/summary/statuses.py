@@ -5,7 +5,7 @@ from typing import Any
 
 from fastevals.metrics.registry import UNDEFINED
 from fastevals.results.summary.blocks import Text, remark
-from fastevals.results.summary.digits import with_interval
+from fastevals.results.summary.digits import decimals_for, with_interval
 
 Row = Mapping[str, Any]
 
@@ -49,24 +49,20 @@ class Footnotes:
             return ""
         return self._marks.setdefault(status, f"*{len(self._marks) + 1}")
 
-    def estimate(
-        self,
-        row: Row | None,
-        column: str = "value",
-        *,
-        signed: bool = False,
-        apart_from: Sequence[float] = (),
-    ) -> Text:
-        """A row's value, with its interval and its mark."""
+    def estimate(self, row: Row | None, column: str = "value", **digits: Any) -> Text:
+        """A row's value, with its interval and its mark. `digits` are `with_interval`'s options."""
         if row is None:
             return Text("")
         mark = self.mark(row["status"])
         if row[column] is None:
             return Text("undefined", mark, "faint")
-        value, interval = with_interval(
-            row[column], row.get("lower"), row.get("upper"), signed=signed, apart_from=apart_from
-        )
+        value, interval = with_interval(row[column], row["lower"], row["upper"], **digits)
         return Text(value, f"{interval} {mark}".strip())
+
+    def alike(self, rows: Sequence[Row | None]) -> list[Text]:
+        """Estimates that a reader will compare, to the same decimals."""
+        needs = [decimals_for([r["value"], r["lower"], r["upper"]]) for r in rows if r]
+        return [self.estimate(row, least=max(needs, default=0)) for row in rows]
 
     def lines(self) -> list[Text]:
         return [remark(f"{mark} {explain(status)}") for status, mark in self._marks.items()]
