@@ -42,13 +42,38 @@ class Cells:
 
     @property
     def slices(self) -> int:
-        return int(self.slice.max()) + 1
+        return int(self.slice[-1]) + 1
+
+    @property
+    def mass(self) -> Floats:
+        """The weight of all of a cell's rows."""
+        return np.asarray(self.count * self.weight, np.float64)
 
     def from_slice_zero(self) -> "Cells":
         return replace(self, slice=self.slice - self.slice[0]) if self.slice[0] else self
 
-    def per_slice(self, values: Array) -> Floats:
-        return np.asarray(np.bincount(self.slice, values), np.float64)
+    def renumbered(self) -> "Cells":
+        """With the slices that are left numbered from 0."""
+        return replace(self, slice=np.unique(self.slice, return_inverse=True)[1])
+
+    def total(self, values: Callable[["Cells"], Array], at_once: int = 1 << 16) -> Floats:
+        """For each slice, the sum of some values of its cells, which are never all in memory."""
+        totals = np.zeros(self.slices)
+        for start in range(0, len(self), at_once):
+            some = self[start : start + at_once]
+            first = int(some.slice[0])
+            totals[first : some.slices] += np.bincount(some.slice - first, values(some))
+        return totals
+
+    def highest(self, column: Array) -> Ints:
+        """For each slice, the largest of a column of whole numbers."""
+        return np.maximum.reduceat(column, self.bounds[:-1]).astype(np.int64)
+
+    @property
+    def bounds(self) -> Ints:
+        """Where each slice's cells begin, and where the last end."""
+        starts = np.searchsorted(self.slice, np.arange(self.slices, dtype=self.slice.dtype))
+        return np.append(starts, len(self))
 
     @staticmethod
     def concat(pieces: Sequence["Cells"]) -> "Cells":
@@ -68,6 +93,19 @@ def _combine(pieces: Sequence[Cells], how: Callable[[list[Array]], Array]) -> Ce
             for number, side in enumerate(pieces[0].sides)
         ),
     )
+
+
+def numbered(name: str, columns: Sequence[Array]) -> dict[str, Array]:
+    """A side's columns of one kind: a single one, or one for each class."""
+    return (
+        {name: columns[0]}
+        if len(columns) == 1
+        else {f"{name}{n}": c for n, c in enumerate(columns)}
+    )
+
+
+def columns_named(name: str, side: dict[str, Array]) -> list[Array]:
+    return [column for key, column in side.items() if key.rstrip("0123456789") == name]
 
 
 def run_starts(*columns: Array) -> Ints:

@@ -90,6 +90,11 @@ class Metric:
     holds_from: float = 0  # rows of the rarest class, from which the automatic interval holds
 
     @property
+    def difference_bounds(self) -> tuple[float, float]:
+        least, most = self.bounds
+        return least - most, most - least
+
+    @property
     def key(self) -> str:
         return f"{self.name}@{self.parameter.name}" if self.parameter else self.name
 

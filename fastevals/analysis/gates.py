@@ -1,0 +1,86 @@
+"""The `gates` table: rules, judged on intervals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from fastevals.analysis.choosing import can_give, model_named
+from fastevals.counting import Model, Plan
+from fastevals.errors import InputError, counted
+from fastevals.inference.status import TRUSTED
+from fastevals.metrics.rules import Rule, rule
+from fastevals.options import Options
+
+_OVERALL = 0  # the slice
+
+
+@dataclass(frozen=True)
+class Gate:
+    rule: Rule
+    models: tuple[str, ...]
+    is_on_each: bool
+
+
+def gates_of(plan: Plan, baseline: Model | None) -> list[Gate]:
+    options = plan.options
+    rules = map(rule, dict.fromkeys(options.require + options.require_each))
+    return [
+        Gate(r, _bound_models(r, plan, baseline), r.text in options.require_each) for r in rules
+    ]
+
+
+def _bound_models(rule: Rule, plan: Plan, baseline: Model | None) -> tuple[str, ...]:
+    where = f"The rule {rule.text!r}"
+    models = [model for model in plan.models if model != baseline]
+    if rule.model:
+        models = [model_named(rule.model.strip(), plan, where)]
+    if rule.is_delta and (baseline is None or baseline in models):
+        raise InputError(f"{where} compares two models. Name the other one with --baseline.")
+    for model in (*models, *([baseline] if baseline and rule.is_delta else [])):
+        if not can_give(model, rule.request):
+            raise InputError(
+                f"{where} needs scores, and {model.name!r} has none. Give it with --score, or bind "
+                "the rule to another model as MODEL:RULE."
+            )
+    return tuple(model.name for model in models)
+
+
+def gates_table(
+    gates: Sequence[Gate], tables: Mapping[str, pl.DataFrame], options: Options
+) -> tuple[pl.DataFrame, list[str]]:
+    """The table, and a note for each rule that small slices are exempt from."""
+    judged, notes = [], []
+    for gate in gates:
+        rows = tables["comparison" if gate.rule.is_delta else "metrics"].filter(
+            pl.col("metric") == gate.rule.request.title,
+            pl.col("model").is_in(gate.models),
+            (pl.col("slice") == _OVERALL) | gate.is_on_each,
+        )
+        is_small = pl.coalesce("positives", "rows") < options.min_positives
+        is_exempt = is_small & (pl.col("slice") != _OVERALL)
+        if exempt := rows.filter(is_exempt)["slice"].n_unique():
+            notes.append(
+                f"{counted(exempt, 'slice')} with fewer than {counted(options.min_positives, 'positive')} "
+                f"{'is' if exempt == 1 else 'are'} exempt from {gate.rule.text!r}."
+            )
+        verdict = _verdict(gate.rule, options)
+        judged.append(
+            rows.filter(~is_exempt).with_columns(rule=pl.lit(gate.rule.text), verdict=verdict)
+        )
+    return pl.concat(judged, how="diagonal").sort("slice", maintain_order=True), notes
+
+
+def _verdict(rule: Rule, options: Options) -> pl.Expr:
+    if options.resamples:
+        ends, can_judge = ("lower", "upper"), pl.col("status").is_in(TRUSTED)
+    else:
+        ends, can_judge = ("value", "value"), pl.lit(True)
+    lower, upper = (rule.is_met_by(pl.col(end)) for end in ends)
+    return (
+        pl.when(can_judge & lower & upper)
+        .then(pl.lit("pass"))
+        .when(can_judge & ~lower & ~upper)
+        .then(pl.lit("fail"))
+        .otherwise(pl.lit("inconclusive"))
+    )

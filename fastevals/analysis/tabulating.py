@@ -1,0 +1,89 @@
+"""From arrays by class and slice to long tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fastevals.analysis.findings import Findings
+from fastevals.counting import Codebook, Task
+from fastevals.inference.status import status
+from fastevals.logs import Log
+from fastevals.metrics import Request
+from fastevals.schemas import AUDIT, SLICED, slice_columns
+from fastevals.tallies import Array
+
+
+class Block(NamedTuple):
+    """One metric's rows. Its arrays are by class and slice, or broadcast to that."""
+
+    request: Request
+    labels: Mapping[str, str | None]
+    arrays: Mapping[str, Array]  # with `doubts`, which become `status`
+
+
+def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.DataFrame:
+    """Slice by slice, and within each in the blocks' order. `slice` numbers the slices."""
+    classes = [
+        task.names if b.request.metric.per_class and not task.is_binary else [None] for b in blocks
+    ]
+    lines = pl.DataFrame(
+        [
+            {**block.labels, "metric": block.request.title, "class_label": name}
+            for block, names in zip(blocks, classes, strict=True)
+            for name in names
+        ],
+        dict.fromkeys([*blocks[0].labels, "metric", "class_label"], pl.String),
+    )
+
+    def column(arrays: Sequence[Array]) -> Array:
+        values, line = np.empty((slices.height, lines.height), np.result_type(*arrays)), 0
+        for array, names in zip(arrays, classes, strict=True):
+            values[:, line : line + len(names)] = np.transpose(array)
+            line += len(names)
+        return values.ravel()
+
+    numbers = {name: column([block.arrays[name] for block in blocks]) for name in blocks[0].arrays}
+    reasons = [block.request.metric.undefined for block in blocks]
+    codes = numbers.pop("doubts") * len(blocks) + column([np.uint32(n) for n in range(len(blocks))])
+    distinct = pl.Series(codes).unique()
+    statuses = [status(code // len(blocks), reasons[code % len(blocks)]) for code in distinct]
+    slice_of = np.repeat(np.arange(slices.height, dtype=np.uint32), lines.height)
+    return pl.DataFrame(
+        [
+            pl.Series("slice", slice_of),
+            *slices[slice_of],
+            *lines[np.tile(np.arange(lines.height, dtype=np.uint32), slices.height)],
+            *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
+            pl.Series("status", codes).replace_strict(distinct, statuses, return_dtype=pl.String),
+        ]
+    )
+
+
+def named(table: pl.DataFrame, column: str, names: Sequence[str | None]) -> pl.DataFrame:
+    """Replace a column of numbers by the names that they index."""
+    return table.with_columns(pl.Series(column, names, pl.String).gather(table[column]))
+
+
+def with_slices(table: pl.DataFrame, book: Codebook) -> pl.DataFrame:
+    """Give a table with a `slice` number the slices' own columns."""
+    return table.hstack(book.slices.table[table["slice"]])
+
+
+def findings(
+    tables: Mapping[str, pl.DataFrame], log: Log, book: Codebook, notes: Sequence[str]
+) -> Findings:
+    """Each table in its schema, with the audit and the date."""
+    audit = pl.DataFrame(list(book.audit.items()), AUDIT, orient="row")
+    final = {name: _in_schema(table, name) for name, table in tables.items()} | {"audit": audit}
+    as_of = pl.Series("as_of", [book.plan.options.as_of], pl.Date)
+    dated = {name: t.hstack([as_of.new_from_index(0, t.height)]) for name, t in final.items()}
+    return Findings(
+        dated, list(log.inputs), [*book.notes, *notes], book.task.kind, book.task.positive
+    )
+
+
+def _in_schema(table: pl.DataFrame, name: str) -> pl.DataFrame:
+    own = (table[column].cast(dtype) for column, dtype in SLICED[name].items())
+    return pl.DataFrame([*(table[column] for column in slice_columns(table)), *own])

@@ -1,0 +1,100 @@
+"""What the survey found, ready for the second pass."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from fastevals.counting.cuts import Cuts, cuts_of
+from fastevals.counting.payoffs import by_outcome
+from fastevals.counting.plan import Plan
+from fastevals.counting.slices import KeyIndex, Slices, index_of, lookalikes
+from fastevals.counting.survey import Survey, Surveyor, check_slices
+from fastevals.counting.task import Seen, Task, settle
+from fastevals.errors import InputError, counted
+from fastevals.logs import Log
+from fastevals.runner import Runner
+
+_MAX_ROWS = 2**53  # counts are summed as floats
+
+
+@dataclass(frozen=True)
+class Codebook:
+    plan: Plan
+    task: Task
+    slices: Slices
+    cuts: dict[str, Cuts]  # by model
+    clusters: KeyIndex | None
+    groups: list[pl.DataFrame]  # as in the survey
+    audit: dict[str, int]
+    notes: list[str]
+
+
+def survey_log(log: Log, plan: Plan, runner: Runner) -> Codebook:
+    surveyor = Surveyor(plan)
+    survey = runner.reduce("Reading", surveyor, log.parts, surveyor.merge) if log.parts else None
+    log.check_unchanged()
+    if survey is None:
+        raise InputError(f"{log.name} has no rows to evaluate. Check the path and the filters.")
+    notes = [*log.notes, *log.notes_from(survey.census), *survey.ledger.judge()]
+    audit = survey.ledger.audit()
+    _check_rows(audit, log.name, notes)
+
+    task = settle(plan.presumed, plan.options, _seen(survey, plan), log.name)
+    by_outcome(plan.payoffs, task)  # refuses an unknown cell before the second pass
+    slices = _slices(survey, plan, log)
+    notes += [*slices.notes(), *lookalikes(pl.Series(task.names, dtype=pl.String), "Classes")]
+    rankings = 1 if task.is_binary else len(task.names)
+    cuts = {name: cuts_of(tables, slices, rankings) for name, tables in survey.cuts.items()}
+    clusters = _cluster_index(survey.clusters[0]) if survey.clusters else None
+    return Codebook(plan, task, slices, cuts, clusters, survey.groups, audit, notes)
+
+
+def _check_rows(audit: dict[str, int], log: str, notes: list[str]) -> None:
+    if audit["read"] >= _MAX_ROWS:
+        raise InputError(f"The counts of {log} sum to over 2^53. For large factors use --weight.")
+    if audit["read"] == 0:
+        raise InputError(f"{log} has no rows to evaluate. Check the path and the filters.")
+    if audit["used"] == 0:
+        reasons = (
+            f"{n:,} {why.replace('_', ' ')}" for why, n in audit.items() if n and why != "read"
+        )
+        raise InputError(
+            f"{log} has no rows left to evaluate: of {counted(audit['read'])}, "
+            f"{', '.join(reasons)}. Check the filters and the labels. {' '.join(notes)}".rstrip()
+        )
+
+
+def _seen(survey: Survey, plan: Plan) -> Seen:
+    if plan.presumed.kind == "regression":
+        return {}
+    columns = {plan.source("label"): "label"}
+    for model in plan.models:
+        if model.kind == "prediction":
+            columns.setdefault(model.name, model.key)
+    seen = {
+        source: Counter(dict(survey.groups[0].group_by(name).agg(pl.sum("count")).rows()))
+        for source, name in columns.items()
+    }
+    if plan.presumed.is_binary:  # each column of class scores must be on one side
+        seen |= {m.name: Counter(dict.fromkeys(m.classes, 0)) for m in plan.models if m.classes}
+    return seen
+
+
+def _slices(survey: Survey, plan: Plan, log: Log) -> Slices:
+    indexes = [
+        index_of(groups.select(slicing.keys), log.typed_keys)
+        for slicing, groups in zip(plan.slicings, survey.groups, strict=True)
+    ]
+    pairs = zip(plan.slicings, indexes, strict=True)
+    sizes = {
+        slicing.title: index.keys.n_unique(slicing.by) for slicing, index in pairs if slicing.by
+    }
+    check_slices(sum(sizes.values()), "--by", plan)
+    return Slices(plan, indexes)
+
+
+def _cluster_index(clusters: pl.Series) -> KeyIndex:
+    # Ordered as text, short before long, so that CSV and Parquet give the same draws.
+    text = pl.col("cluster").cast(pl.String)
+    return KeyIndex(clusters.to_frame().sort(text.str.len_bytes(), text.alias("text")))

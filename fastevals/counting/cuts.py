@@ -1,0 +1,56 @@
+"""The scores that cut each slice's ranking into steps, and a row's place among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fastevals import kernels
+from fastevals.counting.condense import CHUNK, condense, merge
+from fastevals.counting.slices import Slices
+from fastevals.tallies import Array, Bools, Floats, Ints, bounds_of
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Run `slice * rankings + ranking` holds that ranking's distinct scores, ascending."""
+
+    rankings: int
+    scores: Floats
+    bounds: Ints
+    index: tuple[Array, ...]  # see kernels/search.py
+
+    def places(self, slices: Array, ranking: int, scores: Floats, is_positive: Bools) -> Array:
+        runs = (
+            slices * np.uint32(self.rankings) + np.uint32(ranking) if self.rankings > 1 else slices
+        )
+        places = np.empty(len(scores), np.uint32)
+        kernels.find_places(
+            self.scores, self.bounds, *self.index, runs, scores, is_positive, places
+        )
+        return places
+
+    def score_at(self, slices: Array, steps: Array) -> Floats:
+        """The score of a step in a single ranking. Step 0 lies above every score."""
+        scores = np.append(self.scores, np.inf)
+        return scores[np.where(steps > 0, self.bounds[slices + 1] - steps, -1)]
+
+
+def cuts_of(tables: Sequence[pl.DataFrame], slices: Slices, rankings: int) -> Cuts:
+    found = pl.concat(tables)
+    pieces = []
+    for chunk in found.iter_slices(CHUNK) if found.height else [found]:
+        for slicing in range(len(slices.indexes)):
+            runs = slices.find(slicing, chunk) * np.uint32(rankings)
+            if rankings > 1:
+                runs += chunk["ranking"].to_numpy()
+            pieces.append(condense({"run": runs, "score": chunk["score"].to_numpy()}))
+    merged = merge(pieces)
+    runs = np.arange(len(slices) * rankings + 1, dtype=np.uint32)
+    scores, bounds = merged["score"], np.searchsorted(merged["run"], runs)
+
+    bucket_bounds = bounds_of(np.minimum(8 * np.diff(bounds), np.diff(bounds) // 4 + (1 << 18)) + 3)
+    shifts, below = np.zeros(len(bounds) - 1, np.uint64), np.zeros(bucket_bounds[-1], np.uint32)
+    kernels.index_cuts(scores, bounds, bucket_bounds, shifts, below)
+    return Cuts(rankings, scores, bounds, (bucket_bounds, shifts, below))

@@ -1,0 +1,113 @@
+"""A batch of used rows as arrays: classes as numbers, and what each model said."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fastevals.counting.ledger import MEND, Fault, Ledger
+from fastevals.counting.models import DEFAULT_THRESHOLD, Model
+from fastevals.counting.payoffs import by_outcome
+from fastevals.counting.plan import Plan
+from fastevals.counting.task import Task, distinct_classes
+from fastevals.tallies import Array, Floats
+
+
+def recode(values: pl.Series, column: str, code: Callable[[Any], Any], dtype: Any) -> pl.Series:
+    """Apply a Python function to a column of classes, calling it once for each distinct value."""
+    distinct = distinct_classes(values, column)
+    codes = pl.Series([code(value) for value in distinct], dtype=dtype)
+    if values.dtype == pl.Null or values.is_empty():
+        return pl.repeat(code(None), len(values), dtype=dtype, eager=True).alias(values.name)
+    return values.replace_strict(distinct, codes, return_dtype=dtype)
+
+
+def decision(batch: pl.DataFrame, model: Model) -> pl.Series:
+    """An alert or none, a predicted value, or which of the class scores is highest."""
+    if model.kind == "class_scores":
+        return pl.Series(model.key, _matrix(batch, model).argmax(axis=1), pl.UInt16)
+    said = batch[model.columns[0]]
+    if model.kind == "prediction":
+        return said.alias(model.key)
+    threshold = DEFAULT_THRESHOLD if model.threshold is None else model.threshold
+    return (said >= pl.Series([threshold]).cast(said.dtype)).alias(model.key)
+
+
+def _matrix(batch: pl.DataFrame, model: Model) -> Floats:
+    return batch.select(model.columns).cast(pl.Float64).to_numpy()
+
+
+class Rows:
+    def __init__(self, batch: pl.DataFrame, plan: Plan, task: Task, ledger: Ledger) -> None:
+        self.batch, self._plan, self._task, self._ledger = batch, plan, task, ledger
+
+    def numbers(self, name: str) -> Floats:
+        return np.add(self.batch[name].to_numpy(), 0.0, dtype=np.float64)  # -0 becomes 0
+
+    @cached_property
+    def actual(self) -> Array:
+        return self._classes_or_numbers(self.batch["label"], self._plan.source("label"))
+
+    def _classes_or_numbers(self, values: pl.Series, column: str) -> Array:
+        if self._task.kind == "regression":
+            return values.cast(pl.Float64).to_numpy()
+        if (small := _small_numbers(values)) is not None:
+            table = [self._task.number(value) for value in range(small.max() + 1)]
+            is_unchanged = table == list(range(len(table)))
+            return small if is_unchanged else np.array(table, np.uint16).take(small)
+        return recode(values, column, self._task.number, pl.UInt16).to_numpy()
+
+    def predicted(self, model: Model) -> Array:
+        is_decided = model.key in self.batch.columns
+        said = self.batch[model.key] if is_decided else decision(self.batch, model)
+        if model.kind == "score":
+            return said.to_numpy().view(np.uint8)
+        if model.kind == "prediction":
+            return self._classes_or_numbers(said, model.name)
+        return self._numbers_of(model)[said.to_numpy()]
+
+    def _numbers_of(self, model: Model) -> Array:
+        return np.array([self._task.number(name) for name in model.classes], np.uint16)
+
+    def scores(self, model: Model) -> list[Floats]:
+        """The positive class's score, or in a multiclass task each class's."""
+        if model.kind == "score" or not self._task.is_binary:
+            return [self.numbers(name) for name in model.columns]
+        return [_matrix(self.batch, model)[:, self._numbers_of(model) == 1].sum(axis=1)]
+
+    def profit(self, predicted: Array | int) -> Floats:
+        profit = np.zeros(self.batch.height)
+        for (actual, said), payoff in by_outcome(self._plan.payoffs, self._task).items():
+            applies = np.flatnonzero((self.actual == actual) & (predicted == said))
+            values = self.batch[payoff.column].gather(applies)
+            fault = Fault(
+                payoff.expression, f"(--profit {payoff.cell}) is missing or infinite", MEND
+            )
+            self._ledger.report(fault, values.filter(~values.is_finite().fill_null(False)))
+            profit[applies] = values.to_numpy()
+        return profit
+
+    @cached_property
+    def amount(self) -> Floats:
+        """Of the positives. The negatives have none, so that they pool."""
+        amount = np.where(self.actual, self.numbers("amount"), 0)
+        is_bad = ~(np.isfinite(amount) & (amount >= 0))
+        problem = "is missing, negative or infinite for a positive"
+        fault = Fault(self._plan.source("amount"), problem, MEND)
+        self._ledger.report(fault, self.batch["amount"].filter(is_bad))
+        return amount
+
+
+def _small_numbers(values: pl.Series) -> Array | None:
+    """The values as bytes, if they are whole numbers that fit. This spares hashing them."""
+    if values.has_nulls() or values.is_empty():
+        return None
+    if values.dtype == pl.Boolean:
+        return values.to_numpy().view(np.uint8)
+    if values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt128):
+        numbers = values.to_numpy()
+        if numbers.min() >= 0 and numbers.max() < 255:
+            return numbers.astype(np.uint8, copy=False)
+    return None

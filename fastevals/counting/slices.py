@@ -1,0 +1,103 @@
+"""The slices of every slicing, numbered end to end."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fastevals.counting.plan import Plan
+from fastevals.errors import InputError, listing
+from fastevals.tallies import Array, bounds_of
+
+CHANGED = "The log changed while it was being read. Run again when nothing is writing to it."
+
+
+@dataclass(frozen=True)
+class KeyIndex:
+    """Distinct combinations of keys, numbered in their order."""
+
+    keys: pl.DataFrame  # with no columns, the one slice that holds everything
+
+    def __len__(self) -> int:
+        return self.keys.height if self.keys.width else 1
+
+    def find(self, batch: pl.DataFrame) -> Array:
+        """The number of each row's combination."""
+        names = self.keys.columns
+        if not names:
+            return np.zeros(batch.height, np.uint32)
+        numbers = batch.select(names).join(
+            self.keys.with_row_index("number"),
+            on=names,
+            how="left",
+            nulls_equal=True,
+            maintain_order="left",
+        )["number"]
+        if numbers.has_nulls():
+            raise InputError(CHANGED)
+        return numbers.to_numpy()
+
+
+def index_of(keys: pl.DataFrame, typed: Callable[[pl.Series], pl.Series]) -> KeyIndex:
+    """`typed` sees numbers and dates in text, so that 9 comes before 10."""
+    if not keys.width:
+        return KeyIndex(keys)
+    distinct = keys.unique()
+    order = [pl.lit(key) for column in distinct for key in (typed(column), column)]
+    return KeyIndex(
+        distinct.sort([key.alias(str(n)) for n, key in enumerate(order)], nulls_last=True)
+    )
+
+
+@dataclass(frozen=True)
+class Slices:
+    plan: Plan
+    indexes: Sequence[KeyIndex]  # one for each slicing
+
+    @cached_property
+    def bounds(self) -> Array:
+        return bounds_of(np.array([len(index) for index in self.indexes]))
+
+    def __len__(self) -> int:
+        return int(self.bounds[-1])
+
+    def find(self, slicing: int, batch: pl.DataFrame) -> Array:
+        return self.indexes[slicing].find(batch) + np.uint32(self.bounds[slicing])
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """A row for each slice: `slicing`, then the keys, those of --by under their titles."""
+        blocks = [
+            pl.DataFrame(
+                [pl.repeat(slicing.title, len(index), eager=True).alias("slicing"), *index.keys]
+            )
+            for slicing, index in zip(self.plan.slicings, self.indexes, strict=True)
+        ]
+        table = pl.concat(blocks, how="diagonal", rechunk=True).select("slicing", *self.plan.keys)
+        return table.rename(self.plan.titles)
+
+    def streams(self, seed: int) -> Array:
+        """Each slice's random key. It follows from the slice's own name, and no other's."""
+        names = [
+            repr((seed, slicing.title, *keys))
+            for slicing, index in zip(self.plan.slicings, self.indexes, strict=True)
+            for keys in (index.keys.cast(pl.String).rows() if slicing.keys else [()])
+        ]
+        digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
+        return np.frombuffer(b"".join(digests), "<u8")
+
+    def notes(self) -> Iterator[str]:
+        for key, title in self.plan.titles.items():
+            if self.table[title].dtype == pl.String:
+                yield from lookalikes(self.table[title], f"Keys of {self.plan.source(key)!r}")
+
+
+def lookalikes(values: pl.Series, what: str) -> Iterator[str]:
+    distinct = values.unique().drop_nulls()
+    folded = distinct.str.replace_all(r"\s", "").str.to_lowercase()
+    if len(alike := distinct.filter(folded.is_duplicated())):
+        shown = listing(sorted(alike, key=lambda text: ("".join(text.lower().split()), text)), 6)
+        yield f"{what} differ only in case or spaces, and are kept apart: {shown}."

@@ -1,0 +1,206 @@
+"""What kind of task a log holds, and which classes."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from fastevals.errors import InputError, counted, listing, suggest
+from fastevals.logs.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of, spelling
+from fastevals.options import Options
+
+MAX_CLASSES = 1000
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+_NOT_CLASSES = "For scores use --score, and for predicted numbers --task regression."
+
+# For each column of classes, labels first: the rows of each spelling. None is a missing one.
+Seen = Mapping[str, Counter[str | None]]
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str  # binary, multiclass or regression
+    names: tuple[str, ...] = ()  # of the classes, by number; in a binary task the positive is 1
+    positives: frozenset[str | None] = frozenset()
+
+    @property
+    def is_binary(self) -> bool:
+        return self.kind == "binary"
+
+    @property
+    def positive(self) -> str | None:
+        return self.names[1] if self.is_binary else None
+
+    @cached_property
+    def _numbers(self) -> dict[str | None, int]:
+        return {class_of(name): number for number, name in enumerate(self.names)}
+
+    def number(self, value: object) -> int:
+        """The class of a label. What belongs to none is 0 here, and refused by `settle`."""
+        if self.is_binary:
+            return int(value == LISTED or class_of(value) in self.positives)
+        return self._numbers.get(class_of(value), 0)
+
+
+def in_order(classes: Iterable[str]) -> list[str]:
+    """Numbers by value, and then words."""
+
+    def rank(name: str) -> tuple[bool, float, str]:
+        text = class_of(name) or ""
+        return (False, float(text), "") if _NUMBER.fullmatch(text) else (True, 0, text)
+
+    return sorted(classes, key=rank)
+
+
+def distinct_classes(values: pl.Series, column: str) -> pl.Series:
+    distinct = values.unique()
+    if len(distinct) > 4 * MAX_CLASSES:  # a class can have several spellings
+        raise _too_many_classes(column, len(distinct))
+    return distinct
+
+
+def _too_many_classes(column: str, found: int) -> InputError:
+    return InputError(
+        f"{column!r} has at least {found:,} distinct values, over the limit of {MAX_CLASSES:,} "
+        f"classes. Is it the right column? {_NOT_CLASSES}"
+    )
+
+
+def _is_conventional(classes: Collection[str | None]) -> bool:
+    return any({*classes} <= {POSITIVE, negative} for negative in (NEGATIVE, "-1"))
+
+
+def presume(options: Options, score_classes: Sequence[str]) -> Task:
+    """The task as far as the options fix it. Only predicted classes can still change it."""
+    classes = score_classes or options.classes
+    binary_signs = [
+        f"--{name}"
+        for name in ("score", "positive", "negative", "listed", "unlisted")
+        if getattr(options, name)
+    ]
+    if options.task not in (None, "binary") and binary_signs:
+        raise InputError(
+            f"{binary_signs[0]} is for a binary task, not for --task {options.task}. "
+            "Leave one out; predicted classes and numbers are given with --prediction."
+        )
+    if options.task == "regression":
+        if classes:
+            raise InputError("--task regression has no classes. Give the model with --prediction.")
+        return Task("regression")
+    if len(classes) > MAX_CLASSES:
+        raise _too_many_classes("--classes", len(classes))
+    is_open = not options.task and not binary_signs
+    if options.task == "multiclass" or (
+        is_open and not _is_conventional([*map(class_of, classes)])
+    ):
+        named = {class_of(name): spelling(name) or "" for name in classes}
+        return Task("multiclass", tuple(in_order(named.values())))
+    positives = frozenset(map(class_of, options.positive or [POSITIVE]))
+    if both := [name for name in options.negative if class_of(name) in positives]:
+        raise InputError(f"{listing(both)} is both positive and --negative. Check --positive.")
+    return Task("binary", (NEGATIVE, POSITIVE), positives)
+
+
+def settle(presumed: Task, options: Options, seen: Seen, log: str) -> Task:
+    """The task, now that the log's classes are known."""
+    if presumed.kind == "regression":
+        return presumed
+    labels = {*map(class_of, next(iter(seen.values())))} - {LISTED, UNLISTED}
+    is_fixed = any(
+        getattr(options, name)
+        for name in ("task", "score", "positive", "negative", "listed", "unlisted", "class_scores")
+    )
+    if presumed.is_binary and (is_fixed or _is_conventional(labels)):
+        return _binary(presumed, options, seen, log)
+    return _multiclass(
+        presumed if not presumed.is_binary else Task("multiclass"), options, seen, log
+    )
+
+
+def _names(seen: Seen) -> dict[str | None, str]:
+    """Each class's name, the commonest first: the spelling that sorts first among its own."""
+    rows: Counter[str | None] = Counter()
+    names: dict[str | None, str] = {}
+    for column in seen.values():
+        for text in sorted(
+            text for text in column if text not in (None, LISTED, UNLISTED) and text
+        ):
+            rows[class_of(text)] += column[text]
+            names.setdefault(class_of(text), text)
+    return {name: names[name] for name, _ in rows.most_common()}
+
+
+def _binary(task: Task, options: Options, seen: Seen, log: str) -> Task:
+    label, names = next(iter(seen)), _names(seen)
+    labels = _names({label: seen[label]})
+    if not options.positive and not _is_conventional(
+        {*labels} - {*map(class_of, options.negative)}
+    ):
+        if len(labels) <= 2 or POSITIVE not in labels:
+            raise InputError(
+                f"{log}: {label!r} holds {listing(labels.values())}, and the positive class is "
+                "never guessed. Name it with --positive."
+            )
+    others = [name for name in (*labels, *names) if name not in task.positives]
+    negatives = [*map(class_of, options.negative)] or others[:1]
+    if not options.positive and not options.negative:
+        negatives = [name for name in others if name in (NEGATIVE, "-1")][:1]
+    allowed = {*task.positives, *negatives, LISTED, UNLISTED, None}
+    absent = [name for name in options.positive if class_of(name) not in names]
+    if absent and not allowed.issuperset(names):
+        hint = suggest(absent[0], names.values(), "classes")
+        raise InputError(f"{log}: no row has the --positive class {absent[0]!r}. {hint}")
+    _refuse_strays(
+        seen,
+        allowed,
+        log,
+        f"neither positive nor the negative {listing(names.get(n, n) for n in negatives)}",
+        "Correct it, or list every class under --positive or --negative."
+        + ("" if options.score else f" For more classes use --task multiclass. {_NOT_CLASSES}"),
+    )
+
+    def title(classes: Iterable[str | None], given: Sequence[str]) -> str:
+        spelled = {class_of(name): name.strip() for name in given} | names
+        return "|".join(
+            in_order(n if n in (NEGATIVE, POSITIVE) else spelled[n] for n in classes if n)
+        )
+
+    if task.positives == {POSITIVE} and _is_conventional(negatives):
+        return task
+    positive = title(task.positives, options.positive)
+    return replace(task, names=(title(negatives, options.negative) or f"not {positive}", positive))
+
+
+def _multiclass(task: Task, options: Options, seen: Seen, log: str) -> Task:
+    if options.missing_score == "lowest":
+        raise InputError("A multiclass task has no lowest class. Use --missing-score drop.")
+    if task.names:
+        allowed = {*map(class_of, task.names)}
+        way_out = "Correct it, or add the class to --classes (with its column, for --class-scores)."
+        _refuse_strays(seen, allowed, log, f"not among {listing(task.names)}", way_out)
+        return task
+    names = _names(seen)
+    if len(names) > MAX_CLASSES:
+        raise _too_many_classes(max(seen, key=lambda column: len(seen[column])), len(names))
+    for column, rows in seen.items() if not options.task else ():
+        if fractions := [t for t in rows if t and "." in t and _NUMBER.fullmatch(t)]:
+            raise InputError(
+                f"{log}: {column!r} holds fractions such as {min(fractions)}, which are hardly "
+                f"classes. {_NOT_CLASSES} If they are classes, give --task multiclass."
+            )
+    return Task("multiclass", tuple(in_order(names.values())))
+
+
+def _refuse_strays(
+    seen: Seen, allowed: Collection[str | None], log: str, problem: str, way_out: str
+) -> None:
+    for column, rows in seen.items():
+        if strays := sorted(
+            (-n, text or "") for text, n in rows.items() if class_of(text) not in allowed
+        ):
+            found = ", ".join(f"{text!r} ({counted(-n)})" for n, text in strays[:5])
+            more = f" and {len(strays) - 5:,} more" if len(strays) > 5 else ""
+            raise InputError(f"{log}: {column!r} holds {found}{more}, {problem}. {way_out}")

@@ -1,0 +1,213 @@
+"""Everything that we say of one metric on a batch of slices."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from fastevals.inference import intervals, methods, significance
+from fastevals.inference.intervals import Bca, Interval, Replicates
+from fastevals.inference.jackknife import Influence, jackknife
+from fastevals.inference.priors import DIRICHLET_UP_TO
+from fastevals.inference.sample import Draw, Sample
+from fastevals.inference.status import Doubt
+from fastevals.metrics import Request
+from fastevals.tallies import Array, Floats
+
+METHODS = (
+    None,
+    "dirichlet",
+    "smoothed",
+    "expanded_bca",
+    "percentile",
+    "basic",
+    "bca",
+    "wilson",
+    "delong",
+)
+
+Drawn = dict[Draw, dict[Request, Floats]]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Arrays by class and slice, NaN where there is nothing to say."""
+
+    value: Floats
+    doubts: Array
+    lower: Floats
+    upper: Floats
+    std_error: Floats
+    method: Array  # an index into METHODS
+    statistic: Floats
+    p_value: Floats
+
+    def estimates(self) -> dict[str, Array]:
+        return {name: values for name, values in vars(self).items() if name not in self.test()}
+
+    def test(self) -> dict[str, Array]:
+        return {"statistic": self.statistic, "p_value": self.p_value}
+
+    @staticmethod
+    def concat(pieces: Sequence["Assessment"]) -> "Assessment":
+        if len(pieces) == 1:
+            return pieces[0]
+        columns = ([getattr(piece, field.name) for piece in pieces] for field in fields(Assessment))
+        return Assessment(*map(_joined, columns))
+
+
+def _joined(arrays: list[Array]) -> Array:
+    if not any(any(array.strides) for array in arrays):  # all are the same filler
+        return np.broadcast_to(arrays[0][:, :1], (len(arrays[0]), sum(a.shape[1] for a in arrays)))
+    return np.concatenate(arrays, axis=1)
+
+
+def draw_all(sample: Sample, resamples: range) -> Drawn:
+    needed = methods.draws(sample.requests, sample.design, sample.is_paired)
+    return {draw: sample.replicates(draw, requests, resamples) for draw, requests in needed.items()}
+
+
+def assess(sample: Sample, drawn: Drawn) -> dict[Request, Assessment]:
+    assessor = _Assessor(sample, drawn)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {request: assessor.assess(request) for request in sample.requests}
+
+
+class _Assessor:
+    def __init__(self, sample: Sample, drawn: Drawn) -> None:
+        self._sample, self._design, self._drawn = sample, sample.design, drawn
+
+    def assess(self, request: Request) -> Assessment:
+        value = self._sample.estimate(request)
+        nothing = np.broadcast_to(np.nan, value.shape)
+        no_method = np.broadcast_to(np.uint8(0), value.shape)
+        doubts = self._value_doubts(request, value)
+        found = Assessment(value, doubts, nothing, nothing, nothing, no_method, nothing, nothing)
+        replicates = {
+            draw: Replicates(values[request])
+            for draw, values in self._drawn.items()
+            if request in values
+        }
+        if self._design.resamples:
+            found = self._with_interval(found, request, replicates)
+        if self._sample.is_paired and self._design.test:
+            found = self._with_test(found, request, replicates)
+        return found
+
+    def _value_doubts(self, request: Request, value: Floats) -> Array:
+        doubts = np.isnan(value) * np.uint32(Doubt.UNDEFINED)
+        if self._design.is_weighted:
+            doubts |= (self._sample.evidence.mass.sum(axis=0) == 0) * np.uint32(Doubt.NO_WEIGHT)
+        if request.metric.averaged and not self._design.is_binary:
+            for tallies in self._sample.tallies:
+                classes = request.metric.averaged(*tallies(request), *request.arguments)
+                doubts |= np.isnan(classes[..., 0]).any(axis=0) * np.uint32(Doubt.CLASSES_LEFT_OUT)
+        return doubts
+
+    def _with_interval(
+        self, found: Assessment, request: Request, replicates: dict[Draw, Replicates]
+    ) -> Assessment:
+        design, value, doubts = self._design, found.value, found.doubts.copy()
+        draw = methods.interval_draw(request, design)
+        if draw is None:
+            interval, method = self._by_formula(request, value), METHODS.index(design.interval)
+        else:
+            interval, method = self._by_resampling(request, value, replicates[draw])
+            is_patchy = replicates[draw].defined < (1 - methods.MANY_UNDEFINED) * design.resamples
+            doubts |= is_patchy * np.uint32(Doubt.MANY_UNDEFINED)
+            doubts |= np.uint32(Doubt.FEW_RESAMPLES) * (
+                (design.resamples + 1) * design.tail < 1 - 1e-9
+            )
+
+        metric = request.metric
+        bounds = metric.difference_bounds if self._sample.is_paired else metric.bounds
+        lower, upper = (np.clip(end, *bounds) for end in interval[:2])
+        doubts |= ~(upper - lower > 1e-13 * np.abs(value)) * np.uint32(Doubt.NO_SPREAD)
+        doubts |= self._size_doubts(request)
+        has_interval = ~np.isnan(value + lower + upper)
+        lower, upper, std_error = np.where(has_interval, [lower, upper, interval.std_error], np.nan)
+        method = (has_interval * method).astype(np.uint8)
+        return replace(
+            found, doubts=doubts, lower=lower, upper=upper, std_error=std_error, method=method
+        )
+
+    def _by_formula(self, request: Request, value: Floats) -> Interval:
+        if self._design.interval == "wilson" and request.metric.proportion:
+            counts = request.metric.proportion(*self._sample.tallies[0](request))
+            successes, trials = (count.reshape(value.shape) for count in counts)
+            return intervals.wilson(successes, trials, self._design.tail)
+        return intervals.symmetric(value, *self._delong(request), self._design.tail)
+
+    def _by_resampling(
+        self, request: Request, value: Floats, replicates: Replicates
+    ) -> tuple[Interval, Array | int]:
+        design, tail = self._design, self._design.tail
+        if design.interval == "percentile":
+            return intervals.percentile(replicates, tail), METHODS.index("percentile")
+        if design.interval == "basic":
+            return intervals.basic(value, replicates, tail), METHODS.index("basic")
+        if design.interval == "bca" or request.terms:
+            bca = Bca(value, replicates, self._influence[request], design.interval == "auto")
+            return bca.interval(tail), METHODS.index("expanded_bca" if bca.is_expanded else "bca")
+
+        evidence, interval = self._sample.evidence, intervals.smoothed(value, replicates, tail)
+        is_dirichlet = evidence.units <= DIRICHLET_UP_TO
+        method = np.where(is_dirichlet, METHODS.index("dirichlet"), METHODS.index("smoothed"))
+        if self._sample.is_paired and design.is_plain and request.metric.test == "delong":
+            delong = intervals.symmetric(value, *self._delong(request), tail)
+            holds = (evidence.rarest >= methods.FEW) & (delong.std_error > 1e-12)
+            interval = Interval(*np.where(holds, delong, interval))
+            method = np.where(holds, METHODS.index("delong"), method)
+        return interval, method
+
+    def _size_doubts(self, request: Request) -> Array:
+        design, evidence = self._design, self._sample.evidence
+        least = request.metric.holds_from
+        if least == math.inf:
+            return np.array(Doubt.BIASED_RESAMPLES, np.uint32)
+        if design.interval != "auto":
+            least = max(least, methods.FEW)
+        if design.is_binary:
+            is_few = (evidence.mass > 0) & (evidence.effective < least)
+            doubts = is_few[0] * Doubt.FEW_NEGATIVES.value | is_few[1] * Doubt.FEW_POSITIVES.value
+        else:
+            sizes = evidence.effective if request.metric.per_class else evidence.rarest
+            doubts = (sizes < least) * Doubt.FEW_ROWS.value
+        has_few_clusters = design.is_clustered & (evidence.units < methods.FEW)
+        return np.asarray(doubts | has_few_clusters * Doubt.FEW_CLUSTERS.value, np.uint32)
+
+    def _with_test(
+        self, found: Assessment, request: Request, replicates: dict[Draw, Replicates]
+    ) -> Assessment:
+        test, value = methods.paired_test(request, self._design), found.value
+        if test == "mcnemar":
+            outcome = significance.mcnemar(self._sample.cells)
+        elif test == "delong":
+            outcome = significance.student(value, *self._delong(request))
+        elif self._design.resamples:
+            drawn = replicates[methods.automatic_draw(request, self._design)]
+            bca = Bca(value, drawn, self._influence[request], True) if request.terms else None
+            outcome = significance.bootstrap(value, drawn, bca)
+        else:
+            return replace(found, doubts=found.doubts | np.uint32(Doubt.NO_RESAMPLES))
+        statistic, p_value = np.where(np.isnan(value), np.nan, outcome)
+        doubts = found.doubts | np.isnan(p_value) * np.uint32(Doubt.NO_SPREAD)
+        return replace(found, doubts=doubts, statistic=statistic, p_value=p_value)
+
+    @cached_property
+    def _influence(self) -> dict[Request, Influence]:
+        return jackknife(self._sample, self._sample.requests, by_class=self._design.stratify)
+
+    @cached_property
+    def _influence_by_class(self) -> dict[Request, Influence]:
+        areas = [request for request in self._sample.requests if request.metric.test == "delong"]
+        return jackknife(self._sample, areas, by_class=True)
+
+    def _delong(self, request: Request) -> tuple[Floats, Floats]:
+        """DeLong's variance, which is the jackknife's within classes, and its degrees of freedom."""
+        rarest = self._sample.evidence.rarest
+        variance = np.where(rarest > 1, self._influence_by_class[request].variance, np.nan)
+        is_few = self._sample.is_paired & (rarest < methods.FEW)
+        return variance, np.where(is_few, rarest - 1, np.inf)

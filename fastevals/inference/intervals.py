@@ -1,0 +1,134 @@
+"""Intervals, from resampled values or from a formula. SciPy is slow to load, so it waits for need."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from fastevals.inference.jackknife import Influence
+from fastevals.tallies import Floats
+
+
+class Interval(NamedTuple):
+    lower: Floats
+    upper: Floats
+    std_error: Floats
+
+
+class Replicates:
+    """Resampled values on the last axis. Those that are undefined are left out, never scored."""
+
+    def __init__(self, values: Floats) -> None:
+        self._sorted = np.sort(values, axis=-1)  # NaN goes last
+        self._has_gaps = bool(np.isnan(self._sorted[..., -1]).any())
+        self.drawn = values.shape[-1]
+        self.defined = np.full(values.shape[:-1], self.drawn)
+        if self._has_gaps:
+            self.defined -= np.isnan(self._sorted).sum(axis=-1)
+
+    def quantile(self, level: Floats | float) -> Floats:
+        last = np.maximum(self.defined - 1, 0)
+        position = np.nan_to_num(level * last)
+        below = position.astype(np.int64)
+        ranks = np.stack([below, np.minimum(below + 1, last)], axis=-1)
+        low, high = np.moveaxis(np.take_along_axis(self._sorted, ranks, axis=-1), -1, 0)
+        return np.asarray(low + (high - low) * (position - below))
+
+    def count(self, bound: Floats | float) -> tuple[Floats, Floats]:
+        """How many lie below the bound, and how many above, beyond rounding."""
+        bound = np.asarray(bound)[..., None]
+        slack = 1e-13 * np.abs(bound)
+        return (self._sorted < bound - slack).sum(axis=-1), (self._sorted > bound + slack).sum(
+            axis=-1
+        )
+
+    @cached_property
+    def std_error(self) -> Floats:
+        deviations = self._sorted - self.quantile(0.5)[..., None]
+        if self._has_gaps:
+            np.nan_to_num(deviations, copy=False)
+        squares = np.einsum("...i,...i", deviations, deviations)
+        spread = squares - deviations.sum(axis=-1) ** 2 / self.defined
+        return np.asarray(np.sqrt(np.maximum(spread, 0) / (self.defined - 1)))
+
+
+def percentile(replicates: Replicates, tail: float) -> Interval:
+    return Interval(replicates.quantile(tail), replicates.quantile(1 - tail), replicates.std_error)
+
+
+def basic(estimate: Floats, replicates: Replicates, tail: float) -> Interval:
+    lower, upper, std_error = percentile(replicates, tail)
+    return Interval(2 * estimate - upper, 2 * estimate - lower, std_error)
+
+
+def smoothed(estimate: Floats, replicates: Replicates, tail: float) -> Interval:
+    """Pseudo-rows pull resamples off an estimate of 0 or 1, so the interval reaches back to it."""
+    lower, upper, std_error = percentile(replicates, tail)
+    return Interval(np.minimum(lower, estimate), np.maximum(upper, estimate), std_error)
+
+
+@dataclass(frozen=True)
+class Bca:
+    """Efron's bias-corrected and accelerated interval.
+
+    Expanded, it reads its level on Student's t, as the variance behind it is itself an estimate.
+    """
+
+    estimate: Floats
+    replicates: Replicates
+    influence: Influence
+    is_expanded: bool
+
+    @cached_property
+    def _bias(self) -> Floats:
+        from scipy.special import ndtri
+
+        (below, above), defined = self.replicates.count(self.estimate), self.replicates.defined
+        rank = np.clip((defined + below - above) / 2, 0.5, defined - 0.5)  # a tie counts half
+        return np.asarray(ndtri(rank / defined))
+
+    @property
+    def _stretch(self) -> Floats:
+        return np.sqrt(self.influence.size / np.maximum(self.influence.size - 1, 1))
+
+    def interval(self, tail: float) -> Interval:
+        from scipy.special import ndtr, ndtri, stdtrit
+
+        z = (
+            self._stretch * stdtrit(self.influence.freedom, tail)
+            if self.is_expanded
+            else ndtri(tail)
+        )
+        lower, upper = (
+            self.replicates.quantile(ndtr(self._bias + shift / np.maximum(1 - pull, 1e-9)))
+            for shift in (self._bias + z, self._bias - z)
+            for pull in [self.influence.acceleration * shift]
+        )
+        return Interval(lower, upper, self.replicates.std_error)
+
+    def level_of(self, share: Floats) -> Floats:
+        """The expanded interval's own level at the quantile `share` of the replicates."""
+        from scipy.special import ndtri, stdtr
+
+        shift = ndtri(share) - self._bias
+        z = shift / np.maximum(1 + self.influence.acceleration * shift, 1e-9) - self._bias
+        return np.asarray(stdtr(self.influence.freedom, z / self._stretch))
+
+
+def wilson(successes: Floats, trials: Floats, tail: float) -> Interval:
+    z, share = -NormalDist().inv_cdf(tail), successes / trials
+    centre = (successes + z**2 / 2) / (trials + z**2)
+    radius = z * np.sqrt(successes * (1 - share) + z**2 / 4) / (trials + z**2)
+    lower, upper = np.where(share > 0, centre - radius, 0), np.where(share < 1, centre + radius, 1)
+    return Interval(lower, upper, np.sqrt(share * (1 - share) / trials))
+
+
+def symmetric(estimate: Floats, variance: Floats, freedom: Floats, tail: float) -> Interval:
+    """On Student's t, which with infinite `freedom` is the normal distribution."""
+    from scipy.special import stdtrit
+
+    std_error = np.sqrt(variance)
+    radius = -stdtrit(freedom, tail) * std_error
+    return Interval(estimate - radius, estimate + radius, std_error)

@@ -1,0 +1,86 @@
+"""Which interval and which test a metric gets, and which resamples those need."""
+
+from collections.abc import Iterable
+
+from fastevals.errors import InputError, suggest
+from fastevals.inference.design import Design
+from fastevals.inference.sample import Draw
+from fastevals.metrics import Request, Source
+
+TESTS = ("auto", "bootstrap", "mcnemar", "delong")
+MANY_UNDEFINED = 0.05  # of the resamples
+FEW = 30  # rows of the rarer class, or clusters, below which large-sample methods fail
+
+
+def automatic_draw(request: Request, design: Design) -> Draw:
+    """A sum of unbounded values has no worst row that a pseudo-row could stand for."""
+    if request.terms:
+        return Draw.PLAIN
+    is_per_class = request.metric.per_class and not design.is_binary
+    return Draw.SMOOTHED_EACH_CLASS if is_per_class else Draw.SMOOTHED
+
+
+def interval_draw(request: Request, design: Design) -> Draw | None:
+    if not design.resamples or design.interval in ("wilson", "delong"):
+        return None
+    return automatic_draw(request, design) if design.interval == "auto" else Draw.PLAIN
+
+
+def paired_test(request: Request, design: Design) -> str | None:
+    if design.test == "auto":
+        return request.metric.test if design.is_plain else "bootstrap"
+    return design.test
+
+
+def draws(
+    requests: Iterable[Request], design: Design, is_paired: bool
+) -> dict[Draw, list[Request]]:
+    needed: dict[Draw, list[Request]] = {}
+    for request in requests if design.resamples else ():
+        is_tested = is_paired and paired_test(request, design) == "bootstrap"
+        for_test = automatic_draw(request, design) if is_tested else None
+        for draw in dict.fromkeys((interval_draw(request, design), for_test)):
+            if draw:
+                needed.setdefault(draw, []).append(request)
+    return needed
+
+
+def check_methods(requests: Iterable[Request], design: Design) -> None:
+    """Refuse a method by name where it does not fit. `design.test` is set if models are compared."""
+    if design.test not in (None, *TESTS):
+        raise InputError(
+            f"evaluate has no --test {design.test}. {suggest(design.test, TESTS, 'tests')}"
+        )
+    if design.stratify and (design.is_clustered or not design.classes):
+        why = "a cluster can hold several" if design.classes else "a regression has none"
+        raise InputError(f"--stratify draws within classes, and {why}. Leave it out.")
+    for flag, method in (("--interval", design.interval), ("--test", design.test)):
+        if unfit := _unfit_design(method, design):
+            raise InputError(f"{flag} {method} does not fit {unfit}. Use {flag} auto.")
+        for request in requests:
+            if scope := _scope_without(request, method):
+                raise InputError(
+                    f"{flag} {method} does not fit {request.title}: it is for {scope}. "
+                    f"Use {flag} auto, or choose other metrics with --metric."
+                )
+
+
+def _unfit_design(method: str | None, design: Design) -> str | None:
+    if method in ("wilson", "delong", "mcnemar") and not design.is_plain:
+        return "--weight" if design.is_weighted else "--cluster"
+    if method == "wilson" and (design.stratify or design.test):
+        return "--stratify" if design.stratify else "the difference from a --baseline"
+    return None
+
+
+def _scope_without(request: Request, method: str | None) -> str | None:
+    """What the method is for, if the metric is not among it."""
+    metric = request.metric
+    scopes = {
+        "wilson": (metric.proportion is not None, "proportions, such as recall and accuracy"),
+        "delong": (metric.test == "delong", "roc_auc"),
+        "mcnemar": (metric.test == "mcnemar", "accuracy and error_rate"),
+        "bca": (metric.source is not Source.CURVE, "smooth metrics, as it needs the jackknife"),
+    }
+    fits, scope = scopes.get(method or "", (True, None))
+    return None if fits else scope

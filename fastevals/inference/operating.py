@@ -1,0 +1,147 @@
+"""The best threshold under constraints, and how much choosing it on the log flatters it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastevals.inference.bootstrap import Bootstrap
+from fastevals.inference.layouts import Absorber, Layout, Tallies, binary_tallies
+from fastevals.inference.rankings import running_sums
+from fastevals.metrics import Request
+from fastevals.metrics.rules import Rule
+from fastevals.tallies import ABOVE, PLACES, Array, Bools, Cells, Floats, Ints, Outcomes, bounds_of
+
+NO_STEP = -1
+
+
+@dataclass(frozen=True)
+class Goal:
+    objective: Request
+    sign: int  # 1 to maximise, -1 to minimise
+    rules: tuple[Rule, ...]
+
+    @property
+    def requests(self) -> list[Request]:
+        return [self.objective, *(rule.request for rule in self.rules)]
+
+    @property
+    def spares_false_alarms(self) -> bool:
+        """Whether fewer false alarms never hurt. The best threshold is then at a positive's score."""
+        wishes = [self.sign > 0, *(rule.is_floor for rule in self.rules)]
+        return all(
+            wants_more == (request.metric.better == "higher")
+            for request, wants_more in zip(self.requests, wishes, strict=True)
+        )
+
+
+class Candidates(Layout):
+    """A tally for each step: the rows down to it get an alert, and the rest do not."""
+
+    def __init__(self, cells: Cells, goal: Goal) -> None:
+        super().__init__(cells, side=0)
+        self._terms = list(dict.fromkeys(t for request in goal.requests for t in request.terms))
+        self.bounds = bounds_of(cells.highest(cells.sides[0]["place"]) // PLACES + 1)
+        self.rows = 2 * (1 + len(self._terms)) * int(self.bounds[-1])
+
+    @property
+    def is_paged(self) -> bool:
+        return False  # the state is as large as the cells
+
+    def absorber(self, page: Cells, unit_of_cell: Ints, mass: Floats) -> Absorber:
+        side = page.sides[0]
+        amount = side.get("amount")
+        alert: Any = {"profit": side.get("alert"), "amount": amount, "caught": amount}
+        quiet: Any = {"profit": side.get("quiet"), "amount": amount, "caught": 0}
+        values = [page.actual == 1, page.actual == 0]
+        values += [term.value(rows) for term in self._terms for rows in (alert, quiet)]
+        steps = self.bounds[page.slice] + side["place"] // PLACES
+        targets = np.arange(len(values))[:, None] * self.bounds[-1] + steps
+        return Absorber(unit_of_cell, targets, np.stack([value * mass for value in values]))
+
+    def read(self, state: Floats) -> Tallies:
+        above = [
+            running_sums(v, self.bounds) for v in state.reshape(-1, self.bounds[-1], state.shape[1])
+        ]
+        below = [self.spread(sums[self.bounds[1:] - 1]) - sums for sums in above]
+        confusion = binary_tallies(Outcomes(*above[:2], *below[:2]))
+        sums = {term: above[2 * n] + below[2 * n + 1] for n, term in enumerate(self._terms, 1)}
+        return lambda r: tuple(sums[term] for term in r.terms) if r.terms else confusion(r)
+
+    def spread(self, by_slice: Array) -> Array:
+        return np.repeat(by_slice, np.diff(self.bounds), axis=0)
+
+
+class Choice(NamedTuple):
+    """For each slice."""
+
+    step: Ints  # NO_STEP where there is no best
+    value: Floats
+    is_defined: Bools  # whether the objective is, at any threshold
+
+
+@dataclass(frozen=True)
+class Search:
+    cells: Cells
+    keys: Array
+    can_stay_quiet: Bools  # for each slice: not if it has an infinite score
+    goal: Goal
+    stratify: bool
+
+    @cached_property
+    def _candidates(self) -> Candidates:
+        return Candidates(self.cells, self.goal)
+
+    @cached_property
+    def _bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.cells, [self._candidates], self.keys, self.stratify)
+
+    @cached_property
+    def _is_threshold(self) -> Bools:
+        """Steps that have a score. The gap below the last has none."""
+        bounds, (steps, kinds) = (
+            self._candidates.bounds,
+            np.divmod(self.cells.sides[0]["place"], PLACES),
+        )
+        is_threshold = np.zeros(bounds[-1], np.bool_)
+        is_threshold[(bounds[self.cells.slice] + steps)[kinds != ABOVE]] = True
+        is_threshold[bounds[:-1]] = self.can_stay_quiet
+        return is_threshold
+
+    def _best(self, state: Floats) -> tuple[Floats, Ints]:
+        """The objective at every candidate, and the best candidate of each slice and resample."""
+        tallies, starts = self._candidates.read(state), self._candidates.bounds[:-1]
+        values = self.goal.objective(*tallies(self.goal.objective))
+        merit = np.where(self._is_threshold[:, None], self.goal.sign * values, np.nan)
+        for rule in self.goal.rules:
+            merit[~rule.is_met_by(rule.request(*tallies(rule.request)))] = np.nan
+        rounding = 1e-13 * np.fmax.reduceat(np.abs(merit), starts)
+        is_best = merit >= self._candidates.spread(np.fmax.reduceat(merit, starts) - rounding)
+        ranks = np.where(is_best, np.arange(len(merit))[:, None], len(merit))
+        highest = np.minimum.reduceat(ranks, starts)
+        return values, np.where(highest < len(merit), highest, NO_STEP)
+
+    def choose(self) -> Choice:
+        values, best = (column[:, 0] for column in self._best(*self._bootstrap.observed()))
+        starts, is_found = self._candidates.bounds[:-1], best != NO_STEP
+        is_defined = np.logical_or.reduceat(~np.isnan(values), starts)
+        return Choice(
+            np.where(is_found, best - starts, NO_STEP),
+            np.where(is_found, values[best], np.nan),
+            is_defined,
+        )
+
+    def optimism(self, resamples: range) -> Floats:
+        """For each slice, its sum over the resamples and their number.
+
+        It is what a threshold tuned on a resample scores there, less what it scores on the log.
+        """
+        on_log = self._best(*self._bootstrap.observed())[0][:, 0]
+        totals = np.zeros((2, self.cells.slices))
+        for states in self._bootstrap.resampled(resamples):
+            values, best = self._best(*states)
+            gaps = np.take_along_axis(values, best, axis=0) - on_log[best]
+            is_defined = (best != NO_STEP) & ~np.isnan(gaps)
+            totals += np.where(is_defined, gaps, 0).sum(axis=1), is_defined.sum(axis=1)
+        return totals

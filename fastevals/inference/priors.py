@@ -1,0 +1,96 @@
+"""The pseudo-rows of the automatic interval.
+
+A bootstrap can only repeat what it saw: three frauds caught of three give three of three in every
+resample. So each class gets a fraction of a row that the model gets right, and of one that it gets
+wrong. For a pair of models, these are rows that one gets right and the other wrong.
+docs/intervals.md has the coverage that these sizes give.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastevals.inference.bootstrap import Prior
+from fastevals.inference.design import Design
+from fastevals.inference.evidence import Evidence, evidence_of
+from fastevals.tallies import (
+    ABOVE,
+    PLACES,
+    POSITIVE,
+    Array,
+    Bools,
+    Cells,
+    Floats,
+    Ints,
+    columns_named,
+    numbered,
+)
+
+DIRICHLET_UP_TO = 256  # units; with more, whole counts are as smooth and ten times as fast
+HALF = 0.5  # Jeffreys' prior for a proportion
+# A pseudo-row at a ranking's very end is extreme, so it fades as the rarer class grows.
+FADED_AT, LASTING = 100, 0.25
+
+
+def prior_of(cells: Cells, design: Design, evidence: Evidence, *, each_class: bool) -> Prior:
+    """With `each_class`, every class is judged alone. Otherwise they share two classes' worth."""
+    is_present = (evidence.mass > 0) | design.is_binary | each_class
+    is_present[0] |= ~is_present.any(axis=0)
+    slices, classes = (np.repeat(index, 2) for index in np.nonzero(is_present.T))
+    is_right = np.arange(len(slices)) % 2 == 0  # by the first model; the second says the opposite
+    weights = evidence.unit_mass()[classes, slices]
+
+    said: Callable[[int, Bools], dict[str, Array]]
+    if "predicted" in cells.sides[0]:
+        sizes, rivals = np.full(len(slices), HALF), _rivals(slices, classes, design.classes)
+        said = lambda side, right: {"predicted": np.where(right, classes, rivals)}  # noqa: E731
+        if design.is_binary and len(cells.sides) == 1:
+            sizes, weights = _of_outcomes(cells, evidence)
+    else:
+        sizes = _fading(evidence, slices, classes, is_right & (len(cells.sides) == 1))
+        said = lambda side, right: _ends(cells, side, slices, classes, right)  # noqa: E731
+    if not each_class:
+        sizes *= np.minimum(1, 2 / is_present.sum(axis=0))[slices]
+
+    sides = tuple(said(side, is_right ^ bool(side)) for side in range(len(cells.sides)))
+    pseudo = Cells(slices, sizes, classes, weights, None, sides)[sizes > 0]
+    is_last = pseudo.sides[0].get("place", np.zeros(len(pseudo))) >= PLACES
+    return Prior(pseudo, is_last, evidence.units <= DIRICHLET_UP_TO)
+
+
+def _rivals(slices: Ints, classes: Ints, count: int) -> Ints:
+    """What a wrong prediction says: the slice's next class, or any other where it has but one."""
+    following = np.roll(classes, -2)
+    is_last = (np.roll(slices, -2) != slices) | (following <= classes)
+    rivals = np.where(is_last, classes[np.searchsorted(slices, slices)], following)
+    return np.where(rivals == classes, (classes + 1) % count, rivals)
+
+
+def _of_outcomes(cells: Cells, classes: Evidence) -> tuple[Floats, Floats]:
+    """Sizes and weights for tn, fp, tp and fn, slice by slice. An empty cell gets a whole row."""
+    outcomes = evidence_of(
+        cells, 4, lambda page: 2 * page.actual + (page.actual != page.sides[0]["predicted"])
+    )
+    weights = outcomes.unit_mass(np.repeat(classes.unit_mass(), 2, axis=0))
+    return np.where(outcomes.mass > 0, HALF, 1).T.ravel(), weights.T.ravel()
+
+
+def _fading(evidence: Evidence, slices: Ints, classes: Ints, flatters: Bools) -> Floats:
+    rarest = evidence.rarest[slices]
+    sizes = HALF * np.maximum(0, 1 - rarest / FADED_AT)
+    lasts = (evidence.effective[classes, slices] <= rarest) & ~flatters
+    return np.where(lasts, np.maximum(sizes, LASTING), sizes)
+
+
+def _ends(
+    cells: Cells, side: int, slices: Ints, classes: Ints, is_right: Bools
+) -> dict[str, Array]:
+    """Places at the top or the bottom of each ranking."""
+    columns = columns_named("place", cells.sides[side])
+    places = []
+    for positive, column in enumerate(columns, start=len(columns) == 1):
+        is_positive = classes == positive
+        bottom = cells.highest(column)[slices] // PLACES + np.where(is_positive, 1, 2)
+        steps = np.where(is_positive == is_right, 0, bottom)
+        places.append(steps * PLACES + np.where(is_positive, POSITIVE, ABOVE))
+    return numbered("place", places)

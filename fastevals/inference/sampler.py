@@ -1,0 +1,81 @@
+"""Drawing a page's units. Each segment gets the cheapest exact method, judged by its cells alone."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fastevals import kernels
+from fastevals.tallies import Array, Bools, Floats, Ints, bounds_of
+
+# Nanoseconds, roughly, for one unit in one resample.
+_BINOMIAL_COST, _POISSON_COST, _TOP_UP_COST = 45, 2, 3
+# Poisson counts aim this many standard deviations short of their total, so that few overshoot.
+_SHORTFALL = 3
+_REACH = 8.5  # standard deviations that a table spans; beyond lies less than a float can hold
+
+Draw = Callable[[int, Floats, Floats], None]  # the first resample, the totals, and the counts
+
+
+class Sampler:
+    """Units `bounds[s]` to `bounds[s + 1]` are segment s, with the random key `keys[s]`.
+
+    A smooth segment gets a Dirichlet draw, and any other a multinomial one.
+    """
+
+    def __init__(
+        self, sizes: Floats, bounds: Ints, keys: Array, is_smooth: Bools, *, totals_vary: bool
+    ) -> None:
+        self._units = len(sizes)
+        rows, units = np.add.reduceat(sizes, bounds[:-1]), np.diff(bounds)
+        short = np.minimum(rows, _SHORTFALL * np.sqrt(rows * (2 if totals_vary else 1)))
+        poisson_is_cheaper = _POISSON_COST * units + _TOP_UP_COST * short < _BINOMIAL_COST * units
+        is_poisson = poisson_is_cheaper & ~is_smooth
+
+        self._draws: list[Draw] = []
+        if is_smooth.any():
+            smooth = np.flatnonzero(is_smooth)
+            self._draws.append(partial(kernels.draw_gammas, smooth, sizes, bounds, keys))
+        if is_poisson.any():
+            rates = sizes * np.repeat(1 - short / rows, units)
+            self._draws.append(_poisson_draw(is_poisson, sizes, rates, bounds, keys))
+        if not is_smooth.all():
+            self._draws.append(partial(kernels.draw_binomials, sizes, bounds, keys))
+
+    def draw(self, first: int, totals: Floats) -> Floats:
+        """How often each unit is drawn, in each lane of `totals`, from resample `first` on."""
+        counts, left = np.empty((self._units, totals.shape[1])), totals.copy()
+        for draw in self._draws:
+            draw(first, left, counts)
+        return counts
+
+
+def _poisson_draw(chosen: Bools, sizes: Floats, rates: Floats, bounds: Ints, keys: Array) -> Draw:
+    segments, is_drawn = np.flatnonzero(chosen), np.repeat(chosen, np.diff(bounds))
+    distinct, rate_of_unit = np.unique(rates[is_drawn], return_inverse=True)
+    table_of_unit = np.zeros(len(sizes), np.int64)
+    table_of_unit[is_drawn] = len(segments) + rate_of_unit
+
+    # First a table for each segment, to pick a row's unit; then one for each Poisson rate.
+    reach = _REACH * np.sqrt(distinct)
+    lowest = np.floor(np.maximum(distinct - reach, 0))
+    lengths = (distinct + reach + 12 - lowest).astype(np.int64)
+    table_bounds = bounds_of(np.concatenate([np.diff(bounds)[segments], lengths]))
+    cutoffs = np.empty(table_bounds[-1])
+    cutoffs[: len(rate_of_unit)] = sizes[is_drawn]
+    kernels.poisson_weights(distinct, lowest, table_bounds[len(segments) :], cutoffs)
+    aliases, queue = np.empty((2, len(cutoffs)), np.uint32)
+    kernels.alias_tables(table_bounds, cutoffs, aliases, queue)
+    tables = (
+        table_of_unit,
+        np.append(np.zeros(len(segments)), lowest),
+        table_bounds,
+        cutoffs,
+        aliases,
+    )
+
+    def draw(first: int, totals: Floats, counts: Floats) -> None:
+        scratch = np.empty(counts.shape[1], np.uint64), np.empty(counts.shape[1])
+        kernels.draw_poissons(segments, bounds, keys, first, *tables, *scratch, totals, counts)
+
+    return draw
