@@ -1,0 +1,83 @@
+"""Rewrite the parts of the docs that the code declares: python scripts/write_docs.py"""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from fastevals.cli import catalogue
+from fastevals.cli.flags import help_of
+from fastevals.metrics import Metric
+from fastevals.metrics.registry import UNDEFINED
+from fastevals.options import declarations, flag
+from fastevals.results.tables import SLICED
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+PAGES = (DOCS / "reference.md", DOCS / "metrics.md")
+_GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def current(page: Path) -> str:
+    """The page with each generated part made afresh."""
+    parts = {"options": options, "tables": tables, "metrics": metrics, "undefined": undefined}
+    return _GENERATED.sub(lambda m: f"{m[1]}\n{parts[m[2]]()}\n{m[3]}", page.read_text("utf-8"))
+
+
+def options() -> str:
+    rows = [
+        (
+            f"`{f'{flag(name)} {declaration.metavar}'.strip()}`",
+            "all" if len(declaration.commands) == 4 else ", ".join(declaration.commands),
+            help_of(declaration),
+        )
+        for name, declaration in declarations().items()
+    ]
+    return _table(("option", "commands", "meaning"), rows)
+
+
+def tables() -> str:
+    rows = [(f"`{name}`", _codes(columns)) for name, columns in SLICED.items()]
+    return _table(("table", "columns between the slice's and `as_of`"), rows)
+
+
+def metrics() -> str:
+    header = ("metric", "definition", "range", "better", "needs", "undefined")
+    return "\n".join(
+        f"## {family}\n\n{_table(header, map(_metric, members))}"
+        for family, members in catalogue.families().items()
+    )
+
+
+def undefined() -> str:
+    return _table(("status", "meaning"), [(f"`{s}`", text) for s, text in UNDEFINED.items()])
+
+
+def _metric(metric: Metric) -> Sequence[str]:
+    definition = metric.definition
+    if parameter := metric.parameter:
+        definition += f" `{parameter.name}` is {parameter.expected}."
+    if metric.aliases:
+        definition += f" Also called {_codes(metric.aliases)}."
+    return (
+        f"`{catalogue.usage(metric)}`",
+        definition,
+        "{:g} to {:g}".format(*metric.bounds).replace("inf", "∞"),
+        metric.better or "neither",
+        f"{catalogue.inputs(metric)} ({catalogue.tasks(metric)})",
+        f"`{metric.undefined}`",
+    )
+
+
+def _codes(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(
+        "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |\n" for line in lines
+    )
+
+
+if __name__ == "__main__":
+    for path in PAGES:
+        path.write_text(current(path), "utf-8")
