@@ -3,8 +3,8 @@
 from fastevals.logs.census import Census
 from fastevals.logs.columns import Column
 from fastevals.logs.log import Log, Part
+from fastevals.logs.selection import FILTERED, IMMATURE, REASON
 from fastevals.logs.source import Source, open_source
-from fastevals.logs.window import FILTERED, IMMATURE, REASON
 
 __all__ = [
     "FILTERED",

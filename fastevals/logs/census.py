@@ -10,7 +10,7 @@ SAMPLED_IDS = 4096
 
 @dataclass
 class Census:
-    """A collector for one thread or worker. Its size never follows the log's rows."""
+    """A collector for one thread or worker. It grows only with the rows that find a late label."""
 
     notes: set[str] = field(default_factory=set)
     rows_without_id: int = 0
@@ -22,25 +22,28 @@ class Census:
 
     @classmethod
     def merge(cls, censuses: Sequence["Census"]) -> "Census":
-        samples = [each.sample for each in censuses if each.sample is not None]
-        return cls(
-            {note for each in censuses for note in each.notes},
-            sum(each.rows_without_id for each in censuses),
-            [entries for each in censuses for entries in each.matched],
-            [entries for each in censuses for entries in each.used],
-            _lowest(samples) if samples else None,
-        )
+        merged = cls()
+        for each in censuses:
+            merged.add(each)
+        return merged
+
+    def add(self, other: "Census") -> None:
+        self.notes |= other.notes
+        self.rows_without_id += other.rows_without_id
+        self.matched += other.matched
+        self.used += other.used
+        if other.sample is not None:
+            self._keep_lowest(other.sample)
 
     def sample_ids(self, ids: pl.Series) -> None:
         hashes = ids.hash()
         # Hashes are uniform, so this keeps the lowest of a batch of distinct ids, without a sort.
         share = min(1.0, 2 * SAMPLED_IDS / max(len(ids), 1))
         low = hashes <= pl.Series([int(share * (2**64 - 2048))], dtype=pl.UInt64)
-        found = pl.DataFrame({"hash": hashes.filter(low), "id": ids.filter(low).cast(pl.String)})
-        found = found.with_columns(rows=pl.lit(1, pl.Int64))
-        self.sample = _lowest([found] if self.sample is None else [self.sample, found])
+        found = pl.DataFrame({"hash": hashes.filter(low), "id": ids.filter(low)})
+        self._keep_lowest(found.with_columns(rows=pl.lit(1, pl.Int64)))
 
-
-def _lowest(samples: list[pl.DataFrame]) -> pl.DataFrame:
-    counts = pl.concat(samples).group_by("hash", "id").agg(pl.col("rows").sum())
-    return counts.sort("hash").head(SAMPLED_IDS)
+    def _keep_lowest(self, found: pl.DataFrame) -> None:
+        both = found if self.sample is None else pl.concat([self.sample, found])
+        counts = both.group_by("hash").agg(pl.col("id").first(), pl.col("rows").sum())
+        self.sample = counts.sort("hash").head(SAMPLED_IDS)

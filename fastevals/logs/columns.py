@@ -6,7 +6,7 @@ from typing import Literal
 
 from fastevals.errors import InputError, suggest
 
-Role = Literal["class", "number", "key", "time", "sql"]
+Role = Literal["class", "number", "key", "time", "sql", "id"]
 BUCKETS = ("hour", "day", "week", "month")
 
 
@@ -22,11 +22,11 @@ class Column:
         return f"by_{self.source}_{self.bucket}" if self.bucket else f"by_{self.source}"
 
 
-def match(name: str, names: Collection[str], loosely: bool) -> str | None:
-    """The stored name. Loosely, as for a header typed by hand, case and spaces may differ."""
+def match(name: str, names: Collection[str]) -> str | None:
+    """The stored name, or else the only one that differs from it just in case or spaces."""
     if name in names:
         return name
-    alike = [each for each in names if folded(each) == folded(name)] if loosely else []
+    alike = [each for each in names if folded(each) == folded(name)]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -36,7 +36,7 @@ def folded(name: str) -> str:
 
 def parse_slicing(text: str, names: Collection[str]) -> list[Column]:
     """The keys of one --by. A column that is really called `a,b` or `a:day` wins."""
-    if match(text, names, loosely=True) is not None:
+    if match(text, names) is not None:
         return [Column(text, "key", "by")]
     keys = [_key(piece if piece in names else piece.strip(), names) for piece in text.split(",")]
     return list(dict.fromkeys(keys))
@@ -44,11 +44,11 @@ def parse_slicing(text: str, names: Collection[str]) -> list[Column]:
 
 def _key(text: str, names: Collection[str]) -> Column:
     name, colon, bucket = text.rpartition(":")
-    if not colon or match(text, names, loosely=True) is not None:
+    if not colon or match(text, names) is not None:
         return Column(text, "key", "by")
     if bucket in BUCKETS:
         return Column(name, "key", "by", bucket)
-    if match(name, names, loosely=True) is not None:
+    if match(name, names) is not None:
         hint = suggest(bucket, BUCKETS, "buckets")
         raise InputError(f"--by {text}: there is no bucket {bucket!r}. {hint}")
     return Column(text, "key", "by")

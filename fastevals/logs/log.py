@@ -1,6 +1,6 @@
 """A log whose columns are chosen and checked, in parts that can be read side by side."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -34,28 +34,34 @@ class Part:
 
     def batches(self, names: Sequence[str], census: Census | None = None) -> Iterator[pl.DataFrame]:
         """The named columns, and REASON if the options leave rows out. No row is dropped."""
-        addresses = (self.places[name].address for name in self.recipe.needs(names))
-        stored = list(dict.fromkeys(address[0] for address in addresses if address))
-        if len(self.pieces) > 1 and (batch := self._together(stored, names, census)) is not None:
+        places = [self.places[name] for name in self.recipe.needs(names)]
+        stored = _stored_columns(places)
+        with_owners = not all(place.address for place in places)
+        batch = self._together(stored, with_owners, names, census) if self.pieces[1:] else None
+        if batch is not None:
             yield batch
             return
         for piece in self.pieces:
             for frame in piece.table.read(stored):
-                yield self.recipe.cook(Rows([piece], self.places, frame), names, census)
+                yield self.recipe.batch(Rows([piece], self.places, frame), names, census)
 
     def _together(
-        self, stored: list[str], names: Sequence[str], census: Census | None
+        self, stored: list[str], with_owners: bool, names: Sequence[str], census: Census | None
     ) -> pl.DataFrame | None:
         """All the pieces as one batch. None on any trouble: one by one, the file gets named."""
         tables = [piece.table for piece in self.pieces]
         with suppress(InputError):
-            if read := tables[0].read_together(tables, stored):
+            if read := tables[0].read_together(tables, stored, with_owners):
                 rows, seen = Rows(self.pieces, self.places, *read), Census()
-                batch = self.recipe.cook(rows, names, None if census is None else seen)
+                batch = self.recipe.batch(rows, names, None if census is None else seen)
                 if census is not None:
-                    vars(census).update(vars(Census.merge([census, seen])))
+                    census.add(seen)
                 return batch
         return None
+
+
+def _stored_columns(places: Iterable[Place]) -> list[str]:
+    return list(dict.fromkeys(place.address[0] for place in places if place.address))
 
 
 def parts_of(placed: Sequence[tuple[Piece, Mapping[str, Place]]], recipe: Recipe) -> list[Part]:
@@ -63,7 +69,7 @@ def parts_of(placed: Sequence[tuple[Piece, Mapping[str, Place]]], recipe: Recipe
     parts: list[Part] = []
     room = 0
     for piece, places in placed:
-        tables = piece.table.split()
+        tables = piece.table.split(_stored_columns(places.values()))
         # Pieces of one layout share their places, so that tells whether they are alike.
         joins = bool(parts) and parts[-1].places is places and len(parts[-1].pieces) < GROUPED_FILES
         if joins and piece.table.rows <= room:

@@ -1,130 +1,96 @@
 """From a batch as it was stored to the columns that a run asked for."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from fastevals.errors import InputError, listing
 from fastevals.logs.census import Census
 from fastevals.logs.columns import Column
+from fastevals.logs.ids import to_id
 from fastevals.logs.keys import to_key
 from fastevals.logs.labels import to_class
 from fastevals.logs.late import LABEL, LateLabels
 from fastevals.logs.numbers import to_number
-from fastevals.logs.pieces import Rows
-from fastevals.logs.sql import Sql, Stored
+from fastevals.logs.pieces import Rows, Stored
+from fastevals.logs.selection import KEPT, REASON, Selection
+from fastevals.logs.sql import Sql
 from fastevals.logs.strings import blanked
 from fastevals.logs.times import Calendar
-from fastevals.logs.unfit import Unfit, refuse_any
-from fastevals.logs.window import REASON, Window
-from fastevals.options import flag
+from fastevals.logs.unfit import Unfit
 
 
 @dataclass(frozen=True)
 class Recipe:
     columns: Mapping[str, Column]
-    key_types: Mapping[str, pl.DataType]
-    formulas: Mapping[str, Sql]
     calendar: Calendar
     declared_classes: frozenset[str]
-    where: Sql | None = None
-    window: Window | None = None
-    time: str = ""  # the column that the window looks at
+    key_types: Mapping[str, pl.DataType] = field(default_factory=dict)
+    formulas: Mapping[str, Sql] = field(default_factory=dict)
+    selection: Selection | None = None
     late: LateLabels | None = None
 
     def needs(self, names: Iterable[str]) -> dict[str, str]:
-        """The stored columns that these take, and the option that asks for each."""
+        """The stored columns that these take, and an option that asks for each."""
         needed: dict[str, str] = {}
         for name in names:
-            column = self.columns[name]
             if self.late and name == LABEL:
-                needed.setdefault(self.late.id, "id")
+                needed[self.late.id] = "id"
             else:
-                sources = self.formulas[name].columns if column.role == "sql" else [column.source]
-                needed = dict.fromkeys(sources, column.option) | needed
-        if self.window:
-            needed.setdefault(self.time, "time")
-        return dict.fromkeys(self.where.columns if self.where else (), "where") | needed
+                needed |= dict.fromkeys(self._sources(name), self.columns[name].option)
+        return needed | self.selection.needs() if self.selection else needed
 
-    def cook(self, rows: Rows, names: Sequence[str], census: Census | None) -> pl.DataFrame:
-        reasons = self._reasons(rows)
-        columns = {name: self._column(rows, name, reasons, census) for name in names}
+    def batch(self, rows: Rows, names: Sequence[str], census: Census | None) -> pl.DataFrame:
+        reasons = self.selection.reasons(rows) if self.selection else None
+        kept = None if reasons is None else reasons == KEPT
+        columns = {name: self._column(rows, name, kept, census) for name in names}
         if reasons is not None:
             columns[REASON] = reasons
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=rows.frame.height)
 
-    def _reasons(self, rows: Rows) -> pl.Series | None:
-        matches = None
-        if self.where:
-            with about(rows, "where", self.where.text):
-                stored = {name: rows.column(name) for name in self.where.columns}
-                matches = self.where.matches(stored, rows.frame.height)
-        if not self.window:
-            return None if matches is None else (~matches).cast(pl.UInt8)
-        with about(rows, "time", self.time):
-            values, _ = rows.column(self.time)
-            if matches is not None and not values.dtype.is_temporal():
-                values = blanked(values, ~matches)
-            times = self.calendar.instants(values)
-            if times.has_nulls():
-                unknown = times.is_null() if matches is None else times.is_null() & matches
-                way_out = f"Fill them in, or add --where '\"{self.time}\" IS NOT NULL'."
-                refuse_any(values.filter(unknown), "is empty", way_out)
-        return self.window.reasons(times, matches)
+    def _sources(self, name: str) -> Sequence[str]:
+        return self.formulas[name].columns if name in self.formulas else [self.columns[name].source]
 
     def _column(
-        self, rows: Rows, name: str, reasons: pl.Series | None, census: Census | None
+        self, rows: Rows, name: str, kept: pl.Series | None, census: Census | None
     ) -> pl.Series:
-        column = self.columns[name]
         if self.late and name == LABEL:
-            with about(rows, "id", self.late.id):
-                return self.late.of(rows.column(self.late.id)[0], reasons, census)
-        sources = self.formulas[name].columns if column.role == "sql" else [column.source]
-        stored = {source: rows.column(source) for source in sources}
-        with about(rows, column.option, column.source):
+            with rows.about("id", self.late.id):
+                return self.late.of(rows.column(self.late.id)[0], kept, census)
+        column, stored = self.columns[name], rows.columns(self._sources(name))
+        with rows.about(column.option, column.source):
             try:
-                return self._convert(name, stored, rows.frame.height, census)
+                return self._converted(name, stored, rows.frame.height, census)
             except Unfit:
-                if reasons is None:
+                if kept is None:
                     raise
             # What a row holds does not matter once it is left out.
-            kept = {key: (blanked(values, reasons != 0), w) for key, (values, w) in stored.items()}
-            return self._convert(name, kept, rows.frame.height, census)
+            stored = {key: (blanked(values, ~kept), how) for key, (values, how) in stored.items()}
+            return self._converted(name, stored, rows.frame.height, census)
 
-    def _convert(
+    def _converted(
         self, name: str, stored: Mapping[str, Stored], height: int, census: Census | None
     ) -> pl.Series:
         column = self.columns[name]
         if column.role == "sql":
             return self.formulas[name].numbers(stored, height)
         values, writing = stored[column.source]
-        if column.role == "number":
-            return to_number(values, writing.decimal_mark)
-        if column.role == "time":
-            return self.calendar.instants(values)
-        if column.bucket:
-            return self.calendar.buckets(values, column.bucket)
-        if column.role == "key":
-            return to_key(values, self.key_types[name], self.calendar)
+        match column.role:
+            case "number":
+                return to_number(values, writing.decimal_mark)
+            case "time":
+                return self.calendar.instants(values)
+            case "key" if column.bucket:
+                return self.calendar.buckets(values, column.bucket)
+            case "key":
+                return to_key(values, self.key_types[name], self.calendar)
+            case "id":
+                return to_id(values, self.key_types[name])
         classes, missing = to_class(values, writing, self.declared_classes)
         if census is not None:
-            census.notes.update(_missing_note(column, word.strip()) for word in missing)
+            census.notes.update(
+                f"{word.strip()!r} in {column.source!r} was read as a missing value. "
+                "If it is a class, name it in --classes, --positive or --negative."
+                for word in missing
+            )
         return classes
-
-
-def _missing_note(column: Column, word: str) -> str:
-    return (
-        f"{listing([word])} in {column.source!r} was read as a missing value. If it is a class, "
-        "name it in --classes, --positive or --negative."
-    )
-
-
-@contextmanager
-def about(rows: Rows, option: str, source: str) -> Iterator[None]:
-    try:
-        yield
-    except Unfit as unfit:
-        place = rows.pieces[0].table.name
-        raise InputError(f"{place}: {flag(option)} {source!r} {unfit}") from None

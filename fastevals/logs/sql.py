@@ -19,12 +19,11 @@ from fastevals.errors import InputError
 from fastevals.logs.files import FAILURES, cause_of
 from fastevals.logs.formats.table import Writing
 from fastevals.logs.numbers import parse_numbers
+from fastevals.logs.pieces import Stored
 from fastevals.logs.strings import TEXT_TYPES, as_text, present
 from fastevals.logs.times import Calendar
 from fastevals.logs.unfit import Unfit, lost, refuse_any
 from fastevals.options import flag
-
-Stored = tuple[pl.Series, Writing]
 
 _QUOTED = re.compile(r"""(?i)"[^"]*"|(\b(?:date|timestamp)\s*)?'((?:[^']|'')*)'""")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")

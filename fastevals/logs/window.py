@@ -11,9 +11,6 @@ import polars as pl
 from fastevals.errors import InputError
 from fastevals.options import Options, flag
 
-REASON = "reason"
-FILTERED, IMMATURE = 1, 2
-
 _AGE = re.compile(r"(\d+)\s*([hdw])")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 
@@ -42,12 +39,8 @@ class Window:
         after = times >= self.since if self.since else pl.lit(True)
         return after & (times < self.until) if self.until else after
 
-    def reasons(self, times: pl.Series, matches: pl.Series | None) -> pl.Series:
-        moment = pl.first()
-        kept = self.holds(moment) if matches is None else self.holds(moment) & pl.lit(matches)
-        is_young = moment > self.mature_at if self.mature_at else pl.lit(False)
-        reason = pl.when(~kept).then(FILTERED).when(is_young).then(IMMATURE).otherwise(0)
-        return times.to_frame().select(reason.cast(pl.UInt8)).to_series()
+    def is_young(self, times: pl.Expr) -> pl.Expr:
+        return times > self.mature_at if self.mature_at else pl.lit(False)
 
 
 def _bound(options: Options, name: str) -> datetime | None:

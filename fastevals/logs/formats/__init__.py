@@ -1,11 +1,25 @@
 """The formats that a log comes in, each behind the one interface `Table`."""
 
+import re
+
 from fastevals.errors import InputError
 from fastevals.logs.files import File, reading
 from fastevals.logs.formats.delimited import Delimited
+from fastevals.logs.formats.ipc import FILE_MARK, STREAM_MARK, Ipc
+from fastevals.logs.formats.json_lines import JsonLines
 from fastevals.logs.formats.parquet import Parquet
 from fastevals.logs.formats.table import Table
 from fastevals.logs.formats.text import Text
+
+_FOREIGN = {
+    b"PK\x03\x04": "a workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+    b"Obj\x01": "an Avro file",
+    b"PARE": "encrypted Parquet",
+}
 
 
 def open_table(file: File, encoding: str | None, named: frozenset[str]) -> Table:
@@ -19,5 +33,18 @@ def open_table(file: File, encoding: str | None, named: frozenset[str]) -> Table
             start = stream.read(8)
         if start.startswith(b"PAR1"):
             return Parquet.open(file)
+        if start.startswith((FILE_MARK, STREAM_MARK)):
+            return Ipc.open(file)
         text, sample = Text.sampled(file, encoding)
+        if "\0" in sample or (start.startswith(tuple(_FOREIGN)) and text.is_guessed):
+            kinds = (kind for mark, kind in _FOREIGN.items() if start.startswith(mark))
+            raise _foreign(file, next(kinds, "damaged, or in a format that is not read"))
+        if re.match(r"\s*\[\s*[{\]]", sample):
+            raise _foreign(file, "one JSON array")
+        if re.match(r'\s*\{\s*["}]', sample):
+            return JsonLines.open(text)
         return Delimited.open(text, sample, named)
+
+
+def _foreign(file: File, kind: str) -> InputError:
+    return InputError(f"{file.name} is {kind}. Save it as Parquet, CSV, JSON Lines or Arrow IPC.")

@@ -12,9 +12,8 @@ import polars as pl
 from fastevals.errors import InputError, counted
 from fastevals.logs.formats.dialect import Dialect, sniff
 from fastevals.logs.formats.table import Schema, Table, Writing
-from fastevals.logs.formats.text import Text
+from fastevals.logs.formats.text import Text, chunks
 
-CHUNK_CHARACTERS = 8 << 20
 _END = "\0end"
 
 
@@ -36,22 +35,33 @@ class Delimited(Table):
         schema = dict.fromkeys(_names(dialect.header), pl.String())
         rows = text.file.size * (sample.count("\n") + 1) // len(sample)
         writing = Writing(True, dialect.decimal_mark)
-        return cls(text, dialect, name, schema, rows, writing, text.notes)
+        notes = text.notes
+        if dialect.titles:
+            notes.append(f"{name}: passed over {counted(dialect.titles, 'line')} above the header.")
+        return cls(text, dialect, name, schema, rows, writing, notes)
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         with self.text.open() as stream:
-            for _ in range(self.dialect.header_end):
-                stream.readline()
-            waiting = ""
-            while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline():
-                frame = self._parse(waiting + chunk, columns)
+            *_, header = islice(stream, self.dialect.header_end)
+            unfinished = ""
+            for chunk in chunks(stream):
+                frame = self._parse(unfinished + self._without_filler(chunk, header), columns)
                 if frame is not None:
                     yield frame
-                elif waiting:
+                elif unfinished:
                     break
-                waiting = chunk if frame is None else ""
-            if waiting:
+                unfinished = chunk if frame is None else ""
+            if unfinished:
                 raise self._malformed()
+
+    def _without_filler(self, chunk: str, header: str) -> str:
+        """Without a spreadsheet's empty rows, and the headers of files joined end to end."""
+        lines = f"\n{chunk}\n"
+        fillers = [self.dialect.separator * (len(self.schema) - 1) + "\n", header]
+        for filler in [*fillers, "\ufeff" + header] if len(self.schema) > 1 else []:
+            while f"\n{filler}" in lines:
+                lines = lines.replace(f"\n{filler}", "\n")
+        return lines[1:-1]
 
     def _parse(self, chunk: str, columns: Sequence[str]) -> pl.DataFrame | None:
         """The chunk's rows, or None if it ends within quotes.
@@ -93,22 +103,7 @@ class Delimited(Table):
                 return None
             raise self._malformed() from None
         frame = pl.DataFrame(table)
-        if frame.row(-1)[0] != _END:
-            return None
-        return self._without_blank_rows(frame.head(-1), chunk, columns)
-
-    def _without_blank_rows(
-        self, frame: pl.DataFrame, chunk: str, columns: Sequence[str]
-    ) -> pl.DataFrame:
-        """A spreadsheet saves an empty row as bare separators. It is not a row of the log."""
-        if not all(column.has_nulls() for column in frame):
-            return frame
-        blank = "\n" + self.dialect.separator * (len(self.schema) - 1) + "\n"
-        lines = f"\n{chunk}\n"
-        if len(self.schema) == 1 or blank not in lines:
-            return frame
-        without = self._parse(lines.replace(blank, "\n").replace(blank, "\n"), columns)
-        return frame if without is None else without
+        return frame.head(-1) if frame.row(-1)[0] == _END else None
 
     def _malformed(self) -> InputError:
         """Read again, slowly, to say which line is at fault."""

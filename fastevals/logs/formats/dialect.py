@@ -7,10 +7,12 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
+from fastevals.logs.columns import folded
 from fastevals.logs.numbers import decimal_mark_of
 
 SEPARATORS = "\t;,|"
 _SAMPLE_ROWS = 200
+_MOST_TITLES = 30
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 
 Row = tuple[int, list[str]]  # the line on which it ends, and its fields
@@ -21,6 +23,7 @@ class Dialect:
     separator: str
     header: tuple[str, ...]
     header_end: int  # how many lines come before the data
+    titles: int  # how many of them hold text, besides the header
     decimal_mark: str | None
 
 
@@ -31,14 +34,14 @@ def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
     for separator in hint[1] if hint else SEPARATORS:
         if rows := _rows(sample, separator)[bool(hint) :]:
             at = _header_at(rows, named)
-            readings.append((_fitness(rows[at:], named), separator, rows[at:]))
+            readings.append((_fitness(rows[at:], named), separator, at, rows[at:]))
     if not readings:
         return None
-    _, separator, ((header_end, header), *body) = max(readings, key=lambda reading: reading[0])
+    _, separator, titles, rows = max(readings, key=lambda reading: reading[0])
+    (header_end, header), *body = rows
     mark = decimal_mark_of([field.strip() for _, fields in body for field in fields])
-    return Dialect(
-        separator, tuple(header), header_end, mark or ("." if separator == "," else None)
-    )
+    usual = "." if separator == "," else None
+    return Dialect(separator, tuple(header), header_end, titles, mark or usual)
 
 
 def _rows(sample: str, separator: str) -> list[Row]:
@@ -53,25 +56,20 @@ def _rows(sample: str, separator: str) -> list[Row]:
 
 
 def _header_at(rows: list[Row], named: frozenset[str]) -> int:
-    """The row that names most of the run's columns, or else the first that is no title."""
+    """The first row that names most of the run's columns, and is as wide as the table."""
     width = Counter(len(fields) for _, fields in reversed(rows)).most_common(1)[0][0]
-    hits = [_hits(fields, named) for _, fields in rows[:30]]
-    likely = [at for at, count in enumerate(hits) if count == max(hits)]
-    full = (at for at in likely if sum(map(bool, rows[at][1])) >= min(width, 2))
-    if max(hits):
-        # Only titles may be passed over, never rows of data that happen to hold such a word.
-        full = (at for at in full if len(rows[at][1]) >= width or hits[at] > 1)
-        first = next(full, likely[0])
-        return next((at for at in range(first) if _is_full(rows[at][1], width, hits[at])), first)
-    return next((at for at in full if len(rows[at][1]) >= width), 0)
 
+    def likelihood(at: int) -> tuple[int, bool]:
+        fields = rows[at][1]
+        return _hits(fields, named), len(fields) >= width and sum(map(bool, fields)) >= min(
+            width, 2
+        )
 
-def _is_full(fields: list[str], width: int, hits: int) -> bool:
-    return bool(hits) and len(fields) == width > 2 and all(fields)
+    return max(range(min(len(rows), _MOST_TITLES)), key=likelihood)
 
 
 def _hits(fields: list[str], named: frozenset[str]) -> int:
-    return len(named & {" ".join(field.split()).casefold() for field in fields})
+    return len(named & {folded(field) for field in fields})
 
 
 def _fitness(rows: list[Row], named: frozenset[str]) -> tuple[int, bool, float]:

@@ -21,8 +21,9 @@ class Frame(Table):
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         yield self.frame
 
-    def split(self) -> Sequence[Table]:
-        return [Frame(self.frame.slice(*span)) for span in ranges(self.rows)]
+    def split(self, columns: Sequence[str]) -> Sequence[Table]:
+        needed = pl.DataFrame([self.frame[name] for name in columns] or None, height=self.rows)
+        return [Frame(needed.slice(*span)) for span in ranges(self.rows)]
 
 
 class Query(Table):

@@ -8,7 +8,7 @@ from typing import Self, cast
 import polars as pl
 
 from fastevals.logs.files import FAILURES, File, reading
-from fastevals.logs.formats.table import BATCH_ROWS, Schema, Table, only, ranges
+from fastevals.logs.formats.table import BATCH_ROWS, Schema, Table, Together, only, ranges
 
 # Below this size a file is not worth opening just to count its rows.
 SMALL_BYTES = 256 << 10
@@ -37,7 +37,7 @@ class Parquet(Table):
             schema, rows = _footer_by_arrow(file)
         return cls(file, file.name, schema, rows, is_counted=True)
 
-    def split(self) -> Sequence[Table]:
+    def split(self, columns: Sequence[str]) -> Sequence[Table]:
         if not self.is_counted:
             return [self]
         return [replace(self, start=start, rows=rows) for start, rows in ranges(self.rows)]
@@ -58,40 +58,32 @@ class Parquet(Table):
 
     @classmethod
     def read_together(
-        cls, tables: Sequence[Table], columns: Sequence[str]
-    ) -> tuple[pl.DataFrame, pl.Series] | None:
+        cls, tables: Sequence[Table], columns: Sequence[str], with_owners: bool
+    ) -> Together | None:
         alike = cast(Sequence[Parquet], tables)
-        if any(table.start for table in alike):
-            return None
         first, locations = alike[0], [table.file.location for table in alike]
         with suppress(*FAILURES):  # one by one, the file at fault gets named
-            scan = pl.scan_parquet(
-                locations,
-                schema=dict(first.schema),
-                include_file_paths=_OWNER,
-                cast_options=_CASTS,
-                **first.file.scan_options(),
-            )
-            scan = only(scan, {**first.schema, _OWNER: pl.String()}, [*columns, _OWNER])
+            scan = first._scan(locations, [*columns, _OWNER] if with_owners else columns)
             frame = scan.head(BATCH_ROWS + 1).collect()
             if frame.height <= BATCH_ROWS:
-                return frame, frame[_OWNER].cast(pl.Enum(locations)).to_physical()
+                owners = frame[_OWNER].cast(pl.Enum(locations)) if with_owners else None
+                return frame, None if owners is None else owners.to_physical()
         return None
 
     def _slice(self, columns: Sequence[str], start: int, rows: int) -> pl.DataFrame:
-        try:
-            scan = pl.scan_parquet(
-                self.file.location,
-                schema=dict(self.schema),
-                cast_options=_CASTS,
-                **self.file.scan_options(),
-            )
-            return only(scan, self.schema, columns).slice(start, rows).collect()
-        except FAILURES:
-            return _slice_by_arrow(self.file, columns or list(self.schema)[:1], start, rows)
+        with suppress(*FAILURES):
+            return self._scan([self.file.location], columns).slice(start, rows).collect()
+        return _slice_by_arrow(self.file, columns or list(self.schema)[:1], start, rows)
 
-
-_CASTS = pl.ScanCastOptions(datetime_cast="nanosecond-downcast")
+    def _scan(self, locations: list[str], columns: Sequence[str]) -> pl.LazyFrame:
+        scan = pl.scan_parquet(
+            locations,
+            schema=dict(self.schema),
+            include_file_paths=_OWNER if _OWNER in columns else None,
+            cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"),
+            **self.file.scan_options(),
+        )
+        return only(scan, [*self.schema, _OWNER], columns)
 
 
 def _safe(dtype: pl.DataType) -> pl.DataType:

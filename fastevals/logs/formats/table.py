@@ -1,7 +1,7 @@
 """What every format offers: a schema, and chosen columns in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,6 +11,7 @@ BATCH_ROWS = 1 << 20
 # A column's name, and then those of the struct fields that lead down from it.
 Address = tuple[str, ...]
 Schema = Mapping[str, pl.DataType]
+Together = tuple[pl.DataFrame, pl.Series | None]
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Table(ABC):
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """At least these columns, in frames of about BATCH_ROWS at most."""
 
-    def split(self) -> Sequence["Table"]:
-        """The same rows as tables that can be read side by side."""
+    def split(self, columns: Sequence[str]) -> Sequence["Table"]:
+        """The same rows, with at least these columns, as tables that can be read side by side."""
         return [self]
 
     def likeness(self) -> Hashable:
@@ -44,24 +45,20 @@ class Table(ABC):
 
     @classmethod
     def read_together(
-        cls, tables: Sequence["Table"], columns: Sequence[str]
-    ) -> tuple[pl.DataFrame, pl.Series] | None:
-        """Small tables in one frame, and each row's table. None if they are too big for that."""
+        cls, tables: Sequence["Table"], columns: Sequence[str], with_owners: bool
+    ) -> Together | None:
+        """Small tables in one frame, and each row's table if asked. None if they are not small."""
         frames, owners, rows = [], [], 0
         for number, table in enumerate(tables):
             for frame in table.read(columns):
                 if (rows := rows + frame.height) > BATCH_ROWS:
                     return None
                 frames.append(frame)
-                owners.append(number)
+                if with_owners:
+                    owners.append(pl.Series([number]).new_from_index(0, frame.height))
         if not frames:
             return None
-        heights = [frame.height for frame in frames]
-        runs = pl.DataFrame({"owner": owners, "rows": heights}).filter(pl.col("rows") > 0)
-        owner = runs.select(pl.col("owner").repeat_by("rows").explode()).to_series()
-        return pl.concat(frames, rechunk=True) if frames[0].width else pl.DataFrame(
-            height=rows
-        ), owner
+        return pl.concat(frames, how="vertical_relaxed"), pl.concat(owners) if owners else None
 
 
 def ranges(rows: int) -> list[tuple[int, int]]:
@@ -69,9 +66,9 @@ def ranges(rows: int) -> list[tuple[int, int]]:
     return [(start, min(BATCH_ROWS, rows - start)) for start in range(0, rows or 1, BATCH_ROWS)]
 
 
-def only(frame: pl.LazyFrame, schema: Schema, columns: Sequence[str]) -> pl.LazyFrame:
+def only(frame: pl.LazyFrame, names: Iterable[str], columns: Sequence[str]) -> pl.LazyFrame:
     """These columns, or the first to carry the height. By position, as a name may be a pattern."""
-    positions = {name: position for position, name in enumerate(schema)}
+    positions = {name: position for position, name in enumerate(names)}
     return frame.select(pl.nth([positions[name] for name in columns] or [0]))
 
 
@@ -82,7 +79,7 @@ def flattened(schema: Schema) -> dict[str, tuple[Address, pl.DataType]]:
     }
     for name, dtype in schema.items():
         if isinstance(dtype, pl.Struct):
-            fields = flattened({field.name: field.dtype for field in dtype.fields})  # type: ignore[misc]
+            fields = flattened(pl.Schema(dtype))
             for inner, (address, inner_type) in fields.items():
                 columns.setdefault(f"{name}.{inner}", ((name, *address), inner_type))
     return columns

@@ -11,6 +11,7 @@ from fastevals.errors import InputError
 from fastevals.logs.files import File, reading
 
 SAMPLE_BYTES = 1 << 17
+CHUNK_CHARACTERS = 8 << 20
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -74,6 +75,12 @@ class Text:
                     f"{self.file.name} is not text in {self.encoding}, near {nearby!r}. "
                     "Name its encoding, as in --encoding cp1252."
                 ) from None
+
+
+def chunks(stream: TextIO) -> Iterator[str]:
+    """The rest of the stream in runs of whole lines."""
+    while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline():
+        yield chunk
 
 
 def _checked(encoding: str) -> str:
