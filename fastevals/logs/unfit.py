@@ -11,8 +11,8 @@ class Unfit(InputError):
 
 def refuse_any(values: pl.Series, what: str, way_out: str) -> None:
     if len(values):
-        example = values[0][:80] if values.dtype == pl.String else values[0]
-        raise Unfit(f"{what} in {counted(len(values))}, such as {example!r}. {way_out}")
+        example = "" if values[0] is None else f", such as {repr(values[0])[:80]}"
+        raise Unfit(f"{what} in {counted(len(values))}{example}. {way_out}")
 
 
 def wrong_type(dtype: pl.DataType, wanted: str) -> Unfit:

@@ -14,6 +14,7 @@ from fastevals.logs.formats.dialect import Dialect, sniff
 from fastevals.logs.formats.table import Schema, Table, Writing
 from fastevals.logs.formats.text import Text, chunks
 
+_MOST_QUOTED_LINES = 100_000
 _END = "\0end"
 
 
@@ -43,16 +44,14 @@ class Delimited(Table):
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         with self.text.open() as stream:
             *_, header = islice(stream, self.dialect.header_end)
-            unfinished = ""
             for chunk in chunks(stream):
-                frame = self._parse(unfinished + self._without_filler(chunk, header), columns)
-                if frame is not None:
-                    yield frame
-                elif unfinished:
-                    break
-                unfinished = chunk if frame is None else ""
-            if unfinished:
-                raise self._malformed()
+                frame = self._parse(self._without_filler(chunk, header), columns)
+                if frame is None:
+                    finished = chunk + _rest_of_quote(stream)
+                    frame = self._parse(self._without_filler(finished, header), columns)
+                if frame is None:
+                    raise self._malformed()
+                yield frame
 
     def _without_filler(self, chunk: str, header: str) -> str:
         """Without a spreadsheet's empty rows, and the headers of files joined end to end."""
@@ -109,6 +108,16 @@ class Delimited(Table):
         """Read again, slowly, to say which line is at fault."""
         with self.text.open() as stream:
             return InputError(f"{self.name}: {_fault(stream, self.dialect)}")
+
+
+def _rest_of_quote(stream: TextIO) -> str:
+    """From within quotes, the lines up to the first that ends outside them."""
+    lines = []
+    for line in islice(stream, _MOST_QUOTED_LINES):
+        lines.append(line)
+        if line.count('"') % 2:
+            break
+    return "".join(lines)
 
 
 def _names(header: Sequence[str]) -> list[str]:

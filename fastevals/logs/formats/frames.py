@@ -1,6 +1,8 @@
 """Logs that Python hands over: Polars, Arrow and pandas frames, and dicts of arrays."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -85,11 +87,19 @@ def _series(name: str, values: Any) -> pl.Series:
 
 def _from_objects(name: str, values: list[Any]) -> pl.Series:
     """Python objects of mixed types, where NaN stands for a missing value of any type."""
-    present = [None if isinstance(each, float) and each != each else each for each in values]
+    present = [None if _is_missing(each) else each for each in values]
     kinds = {type(each) for each in present if each is not None}
     if str in kinds:
         return pl.Series(name, [None if each is None else str(each) for each in present])
+    if len(kinds) > 1 and all(issubclass(kind, Real) for kind in kinds):
+        return pl.Series(name, [None if each is None else float(each) for each in present])
     try:
-        return pl.Series(name, present, pl.Float64 if float in kinds and len(kinds) > 1 else None)
+        return pl.Series(name, present)
     except (TypeError, ValueError, OverflowError):
         return pl.Series(name, present, pl.Object)  # refused only if the run uses it
+
+
+def _is_missing(value: object) -> bool:
+    return type(value).__name__ in ("NAType", "NaTType") or (
+        isinstance(value, float) and math.isnan(value)
+    )

@@ -1,0 +1,70 @@
+"""Reading a whole log, as the tests of this layer do."""
+
+import pickle
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from fastevals.errors import InputError
+from fastevals.logs import Census, Column, open_source
+from fastevals.options import resolve
+
+DATA = Path(__file__).parents[2].parent / "shared" / "data"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
+
+LABEL = Column("label", "class", "label")
+SCORE = Column("score", "number", "score")
+SCORED = {"label": LABEL, "score": SCORE}
+
+
+def key(name, bucket=None):
+    return Column(name, "key", "by", bucket)
+
+
+def select(log, columns=SCORED, **options):
+    return open_source(*resolve("evaluate", log, {"label": "label", **options})).select(columns)
+
+
+def batches(log, names, census=None):
+    """Each part is read from a copy, as a worker would read it."""
+    parts = pickle.loads(pickle.dumps(log.parts))
+    return [batch for part in parts for batch in part.batches(list(names), census)]
+
+
+def read(log, columns=SCORED, **options):
+    return pl.concat(batches(select(log, columns, **options), columns), how="vertical_relaxed")
+
+
+def values(log, column, **options):
+    return read(log, {"value": column}, **options)["value"].to_list()
+
+
+def reasons(log, **options):
+    return read(log, {}, **options)["reason"].to_list()
+
+
+def notes(log, columns=SCORED, **options):
+    selected = select(log, columns, **options)
+    censuses = [Census() for _ in selected.parts]
+    for part, census in zip(selected.parts, censuses, strict=True):
+        list(part.batches(list(columns), census))
+    merged = Census.merge(pickle.loads(pickle.dumps(censuses)))
+    return "\n".join(selected.notes + selected.notes_from(merged))
+
+
+def refusal(log, columns=SCORED, **options):
+    with pytest.raises(InputError) as raised:
+        read(log, columns, **options)
+    return str(raised.value)
+
+
+def write(name, content):
+    """Text or bytes as they are, and a dict or frame as Parquet."""
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, str | bytes):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    else:
+        pl.DataFrame(content).write_parquet(path)
+    return name

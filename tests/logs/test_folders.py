@@ -1,0 +1,132 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from fastevals.errors import InputError
+from tests.logs.reading import SCORED, batches, key, read, refusal, select, values, write
+
+ROWS = {"label": [1, 0], "score": [0.9, 0.2]}
+
+
+@pytest.mark.parametrize("log", ["logs", "logs/*", "logs/**/*.parquet", "logs/**"])
+def test_what_writers_leave_behind_is_passed_over(log):
+    for name in ("a.parquet", "_temporary/0/a.parquet", ".staging/a.parquet", "b.parquet.tmp"):
+        write(f"logs/{name}", ROWS)
+    write("logs/_SUCCESS", "")
+    assert select(log).inputs == ["logs/a.parquet"]
+
+
+def test_a_file_named_twice_or_linked_counts_once():
+    write("logs/a.parquet", ROWS)
+    Path("logs/latest.parquet").symlink_to("a.parquet")
+    Path("logs/again").symlink_to(".")
+    assert read(["logs", "./logs/a.parquet", Path("logs/a.parquet").absolute()]).height == 2
+
+
+def test_brackets_in_a_name_are_no_glob():
+    write("p1.parquet", {"label": [1], "score": [0.0]})
+    assert read(write("p[1].parquet", ROWS)).height == 2
+
+
+@pytest.mark.parametrize("kept", [0, 3, 50, -1])
+def test_a_cut_part_is_refused_by_name(kept):
+    whole = Path(write("logs/a.parquet", ROWS)).read_bytes()
+    write("logs/b.parquet", whole[:kept])
+    assert "b.parquet" in refusal("logs")
+
+
+@pytest.mark.parametrize("log", ["t", "t/day=1", "t/*/*.parquet", "."])
+@pytest.mark.parametrize(
+    ("mark", "way_out"),
+    [("_delta_log/0.json", "scan_delta"), ("metadata/v1.metadata.json", "scan_iceberg")],
+)
+def test_a_table_is_not_read_as_loose_parts(log, mark, way_out):
+    write("t/day=1/a.parquet", ROWS)
+    write(f"t/{mark}", "{}")
+    assert way_out in refusal(log)
+
+
+def test_a_wrong_path_or_column_gets_the_nearest():
+    write("night.parquet", {"label": [1], "scores": [0.5]})
+    assert "'night.parquet'" in refusal("nihgt.parquet")
+    assert "Did you mean 'scores'" in refusal("night.parquet")
+    assert "no log files" in refusal("*.csv")
+
+
+def test_a_column_that_one_file_lacks_names_that_file():
+    write("logs/a.parquet", ROWS)
+    write("logs/b.parquet", {"label": [1]})
+    assert refusal("logs").startswith("logs/b.parquet has no column 'score'")
+
+
+def test_partitions_stay_as_written():
+    for folder in ("007", "7", "1.10", "a%2Fb", "__HIVE_DEFAULT_PARTITION__"):
+        write(f"logs/v={folder}/p.parquet", {"label": [1]})
+    assert values("logs", key("v")) == ["007", "1.10", "7", None, "a/b"]
+
+
+@pytest.mark.parametrize(
+    ("where", "hours"),
+    [
+        ("hour >= 10", [10, 11]),
+        ("hour >= 10 AND score IS NOT NULL", [10, 11]),
+        ("(hour = 9 AND score > 0) OR hour IN (11)", [11, 9]),
+        ("hour = 9 OR score > 0", [10, 11, 9]),
+        ("NOT (hour = 9 AND score > 0.5)", [10, 11, 9]),
+        ("hour = '9'", [9]),
+    ],
+)
+def test_only_partitions_that_cannot_match_are_pruned(where, hours):
+    for hour in (9, 10, 11):
+        write(f"logs/hour={hour}/p.parquet", ROWS)
+    assert select("logs", where=where).inputs == [f"logs/hour={hour}/p.parquet" for hour in hours]
+
+
+@pytest.mark.parametrize("log", ["logs", ["logs/day=2026-03-01", "logs/day=2026-03-02"]])
+@pytest.mark.parametrize(
+    "options", [{"where": "day >= '2026-03-02'"}, {"time": "day", "since": "2026-03-02"}]
+)
+def test_a_pruned_partition_is_never_opened(log, options):
+    write("logs/day=2026-03-01/p.parquet", "")
+    write("logs/day=2026-03-02/p.parquet", ROWS)
+    assert read(log, **options)["reason"].to_list() == [0, 0]
+
+
+def test_a_filter_that_leaves_no_partition_says_so():
+    write("logs/hour=9/p.parquet", ROWS)
+    assert "No partition" in refusal("logs", where="hour > 9")
+
+
+def test_a_folder_above_the_log_does_not_hide_a_column():
+    write("score=best/logs/p.parquet", ROWS)
+    assert read("score=best/logs", where="score > 0.5").rows() == [(1, 0.9, 0), (0, 0.2, 1)]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_small_files_make_one_batch_and_keep_their_partitions(suffix):
+    for number in range(20):
+        frame = pl.DataFrame({"label": [number] * (number % 3)}, {"label": pl.Int64})
+        write(f"logs/n={number}/p.{suffix}", frame.write_csv() if suffix == "csv" else frame)
+    columns = {"label": key("label"), "n": key("n")}
+    (batch,) = batches(select("logs", columns), columns)
+    assert batch.height == 19
+    assert batch["label"].cast(pl.String).equals(batch["n"])
+
+
+def test_a_bad_value_among_small_files_names_its_own():
+    for number in range(5):
+        write(f"logs/{number}.parquet", {"label": [1], "score": ["oops" if number == 3 else "1"]})
+    assert refusal("logs").startswith("logs/3.parquet: --score 'score'")
+
+
+def test_a_file_that_changes_is_noticed():
+    log = select(write("a.parquet", ROWS))
+    batches(log, SCORED)
+    log.check_unchanged()
+    write("a.parquet", {"label": [1], "score": [0.5]})
+    with pytest.raises(InputError, match=r"a\.parquet changed"):
+        log.check_unchanged()
+    Path("a.parquet").unlink()
+    with pytest.raises(InputError, match=r"a\.parquet"):
+        log.check_unchanged()

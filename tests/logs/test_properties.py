@@ -1,0 +1,78 @@
+"""One log in many forms gives one result, and a damaged file gives a result or a refusal."""
+
+import gzip
+import io
+import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastevals.errors import InputError
+from fastevals.logs import Column
+from tests.logs.reading import SCORED, key, read, write
+
+COLUMNS = SCORED | {"g": key("g"), "ts": Column("ts", "time", "time")}
+SCHEMA = {"label": pl.String, "score": pl.Float64, "g": pl.String, "ts": pl.Datetime("us", "UTC")}
+seeded = settings(derandomize=True, deadline=None, database=None)
+
+
+def binary(method, **options):
+    def encode(frame):
+        getattr(frame, method)(buffer := io.BytesIO(), **options)
+        return buffer.getvalue()
+
+    return encode
+
+
+FORMS = {
+    "parquet": binary("write_parquet"),
+    "plain parquet": binary("write_parquet", compression="uncompressed", use_pyarrow=True),
+    "feather": binary("write_ipc"),
+    "arrow stream": binary("write_ipc_stream"),
+    "json": binary("write_ndjson"),
+    "csv": binary("write_csv"),
+    "gzip": lambda frame: gzip.compress(frame.write_csv(quote_style="always").encode(), mtime=0),
+    "european": binary("write_csv", separator=";", decimal_comma=True, line_terminator="\r\n"),
+    "utf-16": lambda frame: ("Export\n\n" + frame.write_csv(separator="\t")).encode("utf-16"),
+}
+forms = st.sampled_from(list(FORMS))
+rows = st.tuples(
+    st.sampled_from(["fraud", "légitime", None]),
+    st.none() | st.floats(0, 1),
+    st.none() | st.text('a1 ,;"\n\té', min_size=1, max_size=4),
+    st.datetimes(datetime(1960, 1, 1), datetime(2100, 1, 1), timezones=st.just(UTC)),
+)
+files = st.tuples(st.lists(rows, min_size=1, max_size=5), forms, st.permutations(list(SCHEMA)))
+
+
+@settings(seeded, max_examples=120)
+@given(st.lists(files, min_size=1, max_size=3))
+def test_one_log_in_many_forms_gives_one_result(files):
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (rows, form, order) in enumerate(files):
+            frame = pl.DataFrame(rows, SCHEMA, orient="row").select(order)
+            write(Path(folder, str(number)), FORMS[form](frame))
+        assert read(folder, COLUMNS).rows() == [row for rows, _, _ in files for row in rows]
+
+
+SAMPLE = pl.DataFrame(
+    [("ab"[n % 2], n / 40, f"g{n % 3}", datetime(2026, 3, 1 + n % 28)) for n in range(40)],
+    SCHEMA,
+    orient="row",
+)
+edits = st.tuples(st.floats(0, 1), st.integers(0, 3), st.binary(max_size=3))
+
+
+@settings(seeded, max_examples=400)
+@given(forms, st.lists(edits, min_size=1, max_size=3), st.sampled_from([1, 1, 1, 0.99, 0.5]))
+def test_a_damaged_file_gives_a_result_or_a_refusal(form, edits, kept):
+    data = bytearray(FORMS[form](SAMPLE))
+    for share, removed, inserted in edits:
+        at = int(share * len(data))
+        data[at : at + (removed or len(inserted))] = inserted
+    with tempfile.TemporaryDirectory() as folder, suppress(InputError):
+        read(write(Path(folder, "log"), bytes(data[: int(kept * len(data))])), COLUMNS)

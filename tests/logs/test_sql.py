@@ -1,0 +1,95 @@
+from datetime import UTC, date, datetime
+
+import polars as pl
+import pytest
+
+from fastevals.logs import Column
+from tests.logs.reading import SCORE, reasons, refusal, values, write
+
+LOG = pl.DataFrame(
+    {
+        "n": pl.Series([9, 10, None], dtype=pl.Int8),
+        "m": [10.0, 9.5, float("nan")],
+        "zip": ["007", "7", "x"],
+        "day": [date(2026, 3, 1), date(2026, 3, 2), None],
+        "ts": [datetime(2026, 3, 2, hour, tzinfo=UTC) for hour in (4, 5, 6)],
+        "live": [True, False, None],
+        "odd name": ["a", "b", "NA"],
+    }
+)
+
+
+@pytest.mark.parametrize("form", ["frame", "csv", "json"])
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ("n >= 10", [1]),
+        ("n < m", [0]),
+        ("m > 9.7", [0]),
+        ("n * 100 = 900", [0]),
+        ("n / 2 = 4.5", [0]),
+        ("n IN (9, 11) OR n IS NULL", [0, 2]),
+        ("zip = '007'", [0]),
+        ("zip LIKE '0%'", [0]),
+        ("day >= '2026-03-02'", [1]),
+        ("day IN ('2026-03-01')", [0]),
+        ("day BETWEEN DATE '2026-02-01' AND '2026-03-01'", [0]),
+        ("ts >= '2026-03-02'", [1, 2]),
+        ("ts > '2026-03-02T06:00:00+01:00'", [2]),
+        ("CAST(ts AS DATE) = '2026-03-01'", [0]),
+        ("EXTRACT(hour FROM ts) = 23", [0]),
+        ("live", [0]),
+        ("NOT live", [1]),
+        ("live = true", [0]),
+        ("\"odd name\" = 'NA' -- Namibia", [2]),
+        ("1 = 1", [0, 1, 2]),
+    ],
+)
+def test_where_means_the_same_in_every_format(form, where, kept):
+    log = (
+        LOG
+        if form == "frame"
+        else write("a", LOG.write_csv() if form == "csv" else LOG.write_ndjson())
+    )
+    found = reasons(log, where=where, timezone="America/New_York")
+    assert [row for row, reason in enumerate(found) if not reason] == kept
+
+
+@pytest.mark.parametrize(
+    ("where", "says"),
+    [
+        ("n >", "not an SQL expression"),
+        ("n = 1 garbage", "not an SQL expression"),
+        ("zap = 1", "Did you mean 'zip'"),
+        ("n", "not true or false"),
+        ("n > avg(n)", "other rows"),
+        ("count(*) > 1", "other rows"),
+        ("n = max(n) OVER (PARTITION BY zip)", "other rows"),
+        ("row_number() OVER () < 3", "--where"),
+        ("zip > 5", "'x'"),
+        ("day > 'soon'", "--where"),
+    ],
+)
+def test_a_bad_where_is_refused(where, says):
+    assert says in refusal(LOG, {}, where=where)
+
+
+def test_numbers_are_never_ordered_as_text():
+    write("a.csv", "a,b\n9,10\n8,10\noops,1\n")
+    assert "'oops'" in refusal("a.csv", {}, where="a < b")
+
+
+def test_a_filtered_row_causes_no_refusal():
+    write("a.csv", "score,status\n0.5,ok\ntimeout,failed\n")
+    assert values("a.csv", SCORE, where="status = 'ok'") == [0.5, None]
+    assert values("a.csv", SCORE, where="score != 'timeout'") == [0.5, None]
+
+
+@pytest.mark.parametrize(
+    ("formula", "numbers"),
+    [("-a", [-200, -1]), ("a * a - b", [39990, 0.5]), ("2.5", [2.5, 2.5]), ("b + b", [20, 1])],
+)
+def test_a_formula_is_worked_out_in_floats(formula, numbers):
+    frame = pl.DataFrame({"a": pl.Series([200, 1], dtype=pl.UInt8), "b": [10.0, 0.5]})
+    for log in (frame, write("a.csv", frame.write_csv())):
+        assert values(log, Column(formula, "sql", "profit")) == numbers

@@ -1,0 +1,150 @@
+import gzip
+import math
+
+import pytest
+
+from fastevals.logs import Column
+from fastevals.logs.formats import text
+from tests.logs.reading import LABEL, SCORE, key, notes, read, refusal, select, values, write
+
+PLAIN = "label,score\n1,0.9\n0,0.25\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "label;score\n1;0,9\n0;0,25\n",
+        'label,score\n1,"0,9"\n0,"0,25"',
+        "label|score\n1| 0.9 \n0|2.5e-1\n",
+        "sep=;\nlabel;score\n1;0,9\n0;0,25\n",
+        "\ufeff" + PLAIN.replace("\n", "\r\n"),
+        PLAIN.replace("\n", "\r"),
+        PLAIN.replace(",", "\t").encode("utf-16"),
+        PLAIN.encode("utf-16-be"),
+        gzip.compress(PLAIN.encode()),
+        "Fraud model, March\n\n" + PLAIN,
+        "Report,\nlabel\n,\n" + PLAIN,
+        " LABEL , Score\n1,0.9\n0,0.25\n",
+        "label,score\n\n1,0.9\n,\n,\n  \n0,0.25\n,",
+        "label,score\n1,0.9\nlabel,score\n0,0.25\n",
+        ',label,score,note,note\n0,1,0.9,"a,\n""b",\n1,0,0.25,5" disk,\n',
+    ],
+)
+def test_csv_as_people_save_it(content):
+    assert read(write("log.dat", content)).rows() == [("1", 0.9), ("0", 0.25)]
+
+
+def test_a_title_and_a_guessed_encoding_get_notes():
+    write("a.csv", "Title\nlabel,score\nnégatif,1\n".encode("cp1252"))
+    assert values("a.csv", LABEL) == ["négatif"]
+    assert "--encoding" in notes("a.csv")
+    assert "1 line above the header" in notes("a.csv")
+    write("b.csv", "label\nřez\n".encode("cp1250"))
+    assert values("b.csv", LABEL, encoding="cp1250") == ["řez"]
+    assert "--encoding" in refusal("b.csv", encoding="klingon")
+
+
+def test_another_encoding_far_into_a_file_is_refused():
+    write("a.csv", ("label,score\n" + "a,1\n" * 50_000 + "é,1\n").encode("cp1252"))
+    assert "--encoding" in refusal("a.csv")
+
+
+@pytest.mark.parametrize(
+    ("rows", "says"),
+    [
+        ("1,0.9,a\n0,0.6\n0,0.2,b\n", "line 3 has 2 fields"),
+        ("1,0.9,a\n\n0,0,6,b\n", "line 4 has 4 fields"),
+        ('1,0.9,a\n0,0.6,"b\n0,0.2,c\n', "opens in line 3"),
+        ("1,0.9,a\n1,timeout,b\n1,oops,c\n", "2 rows, such as 'timeout'"),
+    ],
+)
+def test_a_bad_row_is_named(rows, says):
+    message = refusal(write("a.csv", "label,score,g\n" + rows))
+    assert message.startswith("a.csv")
+    assert says in message
+
+
+def test_quoted_lines_may_cross_from_one_chunk_to_the_next(monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 16)
+    write("a.csv", "n,note\n" + "".join(f'{n},"a\nb{"c" * (n % 7)}"\n' for n in range(60)))
+    assert values("a.csv", key("n")) == list(map(str, range(60)))
+
+
+def test_a_cut_gzip_is_refused():
+    assert "a.gz" in refusal(write("a.gz", gzip.compress(PLAIN.encode())[:-9]))
+
+
+def test_a_float_after_many_integers_is_read():
+    write("a.csv", "score,x\n" + "1,a\n" * 5000 + "1e+05,a\nNA,a\n-inf,a\n")
+    assert values("a.csv", SCORE)[-3:] == [1e5, None, -math.inf]
+
+
+@pytest.mark.parametrize(
+    ("content", "numbers"),
+    [
+        ('score,x\n"1,234",a\n"1,234,567.5",a\n', [1234, 1234567.5]),
+        ("score;x\n1.234;0,5\n", [1234]),
+        ("score;x\n1,234;0,5\n", [1.234]),
+        ("score;x\n1.234;a\n0.5;a\n", [1.234, 0.5]),
+        ("score;x\n1.234,5;a\n\u22121\u00a0234,5;a\n", [1234.5, -1234.5]),
+    ],
+)
+def test_separators_of_thousands(content, numbers):
+    assert values(write("a.csv", content), SCORE) == numbers
+
+
+def test_a_number_that_could_be_either_is_refused():
+    assert "'1,234'" in refusal(write("a.csv", "label;score\n1;1,234\n"))
+
+
+def test_keys_stay_as_written():
+    write("a.csv", "k,label\nNA,1\n007,1\n1.10,1\n us,1\n,1\n")
+    assert values("a.csv", key("k")) == ["NA", "007", "1.10", " us", None]
+
+
+def test_text_keys_are_ordered_as_what_they_are():
+    log = select(write("a.csv", "k,label\n10,1\n9,1\n"), {"k": key("k")})
+    keys = read("a.csv", {"k": key("k")})["k"]
+    assert log.typed_keys(keys).to_list() == [10, 9]
+    assert log.typed_keys(keys + "x").to_list() == ["10x", "9x"]
+    assert select({"k": keys}, {"k": key("k")}).typed_keys(keys).to_list() == ["10", "9"]
+
+
+def test_na_is_no_class_unless_it_is_named():
+    write("a.csv", "label,score\nNA,1\nEU,1\nNone,1\n")
+    assert values("a.csv", LABEL) == [None, "EU", "None"]
+    assert "'NA' in 'label'" in notes("a.csv")
+    assert values("a.csv", LABEL, classes="NA,EU") == ["NA", "EU", "None"]
+    assert values({"label": ["NA"]}, LABEL) == ["NA"]
+
+
+def test_a_decimal_comma_in_a_label():
+    assert values(write("a.csv", "label;score\n1,0;0,5\n"), LABEL) == ["1.0"]
+
+
+def test_json_types_come_from_the_whole_file(monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 64)
+    write("a.json", '{"k": 1, "m": {"a": 1}}\n' * 30 + '\n{"m": {"a": 0.5, "b": 2}, "label": 1}')
+    columns = {"k": key("k"), "a": Column("m.a", "number", "score"), "label": LABEL}
+    assert read("a.json", columns).tail(2).rows() == [(1, 1, None), (None, 0.5, 1)]
+
+
+def test_json_as_python_writes_it():
+    write("a.json", '{"label": true, "score": NaN}\n{"label": 0, "score": -Infinity, "x": "NaN"}\n')
+    assert read("a.json").rows() == [("true", None), ("0", -math.inf)]
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ('{"label": 1, "score": 1}\n{"label": 1, "sco', "line 2"),
+        ('{"label": 1, "score": 1}\n[1, 2]\n', "line 2"),
+        ('{"label": 1, "score": 1}\n7\n', "line 2"),
+        ('{"label": 1, "score": 1}{"label": 0, "score": 1}\n', "line 1"),
+        ('[{"label": 1, "score": 1}]', "JSON array"),
+        (b"PK\x03\x04\x14\0\0\0", "workbook"),
+        ("\n\n", "no header"),
+    ],
+)
+def test_other_content_is_refused_for_what_it_is(content, says):
+    assert says in refusal(write("a.json", content))

@@ -1,0 +1,173 @@
+import subprocess
+import sys
+from datetime import date, datetime
+from decimal import Decimal
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fastevals.logs import Column, open_source
+from fastevals.logs.formats.table import BATCH_ROWS
+from fastevals.options import Options
+from tests.logs.reading import (
+    DATA,
+    LABEL,
+    SCORE,
+    batches,
+    key,
+    needs_data,
+    read,
+    refusal,
+    select,
+    values,
+    write,
+)
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.Boolean, pl.Int8, pl.UInt64, pl.Decimal(5, 2), pl.String, pl.Float64]
+)
+def test_numbers_become_float64(dtype):
+    write("a.parquet", {"score": pl.Series([1, 0, None]).cast(dtype)})
+    scores = read("a.parquet", {"score": SCORE})["score"]
+    assert (scores.dtype, scores.to_list()) == (pl.Float64, [1, 0, None])
+
+
+def test_narrow_floats_stay_as_each_file_has_them():
+    dtypes = [pl.Float16, pl.Float32, pl.Float64]
+    for dtype in dtypes:
+        write(f"logs/{dtype}.parquet", {"score": pl.Series([0.7], dtype=dtype)})
+    found = batches(select("logs", {"score": SCORE}), ["score"])
+    assert [batch["score"].dtype for batch in found] == dtypes
+
+
+def test_a_decimal_is_the_float_nearest_to_its_digits():
+    digits = [f"0.{number:03}" for number in range(1000)]
+    for scale in (3, 18, 30):
+        scores = pl.Series(map(Decimal, digits), dtype=pl.Decimal(38, scale))
+        assert values({"score": scores}, SCORE) == list(map(float, digits))
+
+
+@pytest.mark.parametrize("score", [2**53 + 1, str(2**53 + 1)])
+def test_an_integer_that_a_float_would_round_is_refused(score):
+    assert "9007199254740993" in refusal({"label": [1], "score": [score]})
+
+
+def test_binary_is_text():
+    log = {"label": [b"fraud"], "score": [b"0.5"]}
+    assert read(log, {"a": LABEL, "b": key("label"), "c": SCORE}).rows() == [
+        ("fraud", "fraud", 0.5)
+    ]
+    assert "UTF-8" in refusal({"label": [b"\xff"], "score": [1]})
+
+
+@pytest.mark.parametrize("role", ["class", "number", "key", "time"])
+def test_a_list_serves_in_no_role(role):
+    assert "List" in refusal({"x": [[1]]}, {"x": Column("x", role, "by")})
+
+
+@pytest.mark.parametrize(
+    ("stored", "dtype", "keys"),
+    [
+        ([pl.Series([1], dtype=pl.Int8), [300], [None]], pl.Int64, {1, 300, None}),
+        ([[True], [2]], pl.Int64, {1, 2}),
+        ([[-1], pl.Series([2**63], dtype=pl.UInt64)], pl.Int128, {-1, 2**63}),
+        ([pl.Series([0.1], dtype=pl.Float32), [0.1], [1]], pl.Float64, {0.1, 1}),
+        ([[7], pl.Series(["x"], dtype=pl.Categorical), [b"y"]], pl.String, {"7", "x", "y"}),
+        ([[date(2026, 3, 1)], [datetime(2026, 3, 1)]], pl.Datetime("us"), {datetime(2026, 3, 1)}),
+    ],
+)
+def test_keys_widen_in_any_order_of_files(stored, dtype, keys):
+    files = [write(f"{at}.parquet", {"k": column}) for at, column in enumerate(stored)]
+    for order in permutations(files):
+        found = pl.concat(batches(select(list(order), {"k": key("k")}), ["k"]))["k"]
+        assert (found.dtype, set(found)) == (dtype, keys)
+
+
+@pytest.mark.parametrize("name", ["^s$", "*", "reason", "a.b", "a,b", "x:day", " ", "é\n"])
+def test_any_name_is_a_column(name):
+    frame = pl.DataFrame({"s": [1], name: [2]})
+    for log in (frame, frame.lazy(), write("a.parquet", frame)):
+        (column,) = open_source(log, Options()).slicing(name)
+        assert values(log, column) == [2]
+
+
+def test_a_slicing_has_keys_and_buckets():
+    source = open_source({"a": [1], "ts": [1]}, Options())
+    assert [column.title for column in source.slicing("a, ts:day")] == ["by_a", "by_ts_day"]
+    with pytest.raises(ValueError, match="Did you mean 'day'"):
+        source.slicing("ts:days")
+
+
+def test_a_struct_offers_its_fields():
+    write("a.parquet", {"m": [{"v": {"score": 0.5}}, None]})
+    assert open_source("a.parquet", Options()).names == ["m", "m.v", "m.v.score"]
+    assert values("a.parquet", Column("m.v.score", "number", "score")) == [0.5, None]
+
+
+def test_int96_times_of_the_year_9999_do_not_wrap():
+    table = pa.table({"ts": [datetime(9999, 12, 31)]})
+    pq.write_table(table, "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert values("a.parquet", key("ts", "day")) == [date(9999, 12, 31)]
+
+
+@needs_data
+def test_pyarrow_decodes_what_polars_cannot():
+    path = DATA / "parquet_testing" / "byte_stream_split_extended.gzip.parquet"
+    split, plain = (
+        Column(f"decimal_{n}", "number", "score") for n in ("byte_stream_split", "plain")
+    )
+    assert values(path, split) == values(path, plain)
+
+
+@pytest.mark.parametrize("form", ["frame", "lazy", "parquet", "tiny parquet", "ipc"])
+def test_batches_are_bounded_and_in_order(form):
+    rows = 2 * BATCH_ROWS + 5
+    frame = pl.select(k=pl.int_range(rows, dtype=pl.Int32) // (rows if "tiny" in form else 3))
+    if form == "ipc":
+        frame.write_ipc("a")
+    elif "parquet" in form:
+        frame.write_parquet("a", compression="lz4", row_group_size=700_000)
+    log = select({"frame": frame, "lazy": frame.lazy()}.get(form, "a"), {"k": key("k")})
+    found = batches(log, ["k"])
+    assert max(map(len, found)) <= BATCH_ROWS
+    assert pl.concat(found).equals(frame)
+    assert sum(map(len, batches(log, []))) == rows
+
+
+def test_pandas_objects_and_a_named_index_are_read():
+    frame = pd.DataFrame(
+        {"label": ["a", np.nan, 1], "score": [1, 0.5, None], "odd": [object()] * 3},
+        index=pd.Index([7, 8, 9], name="id"),
+    )
+    columns = {"label": LABEL, "score": SCORE, "id": key("id")}
+    assert read(frame, columns).rows() == [("a", 1, 7), (None, 0.5, 8), ("1", None, 9)]
+
+
+@pytest.mark.parametrize("scores", [[1, 0.5], [True, 0.5], (np.int64(1), np.float32(0.5))])
+def test_a_list_of_mixed_numbers_loses_nothing(scores):
+    assert values({"score": scores}, SCORE) == [1, 0.5]
+
+
+@pytest.mark.parametrize("log", [3, [], np.zeros(3), {"label": [1], "score": [1, 2]}, {"label": 1}])
+def test_what_is_no_log_is_refused(log):
+    assert refusal(log)
+
+
+def test_parquet_and_frames_import_no_heavy_library():
+    write("a.parquet", {"label": [1], "score": [0.5]})
+    script = """
+import sys, polars as pl
+from fastevals.logs import Column, open_source
+from fastevals.options import Options
+for log in "a.parquet", pl.read_parquet("a.parquet"):
+    log = open_source(log, Options(where="label = 1")).select({"s": Column("score", "number", "")})
+    list(log.parts[0].batches(["s"]))
+assert not {"pyarrow", "pandas", "numba", "scipy"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
