@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -71,6 +72,12 @@ def test_5000_slices_fit_in_a_mail(large_page):
     assert len(large_page) < 5_000_000
     assert "shop-4999" in large_page
     assert large_page.count("<tr>") < 100
+
+
+def test_placeholder_dates_stay_out_of_the_charts():
+    days = [date.min, date(2026, 1, 1), date(2026, 1, 2), date.max]
+    rows = [{"slicing": "ts:day", "by_ts_day": day} for day in days]
+    assert "Over time, by ts:day" in page_of(result(metrics=[{}, *rows]))
 
 
 def test_thinning_keeps_a_curves_ends_and_shape():

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fastevals.inference.status import Doubt
 from fastevals.metrics.registry import UNDEFINED
 from fastevals.results.summary import as_json, digits, outline, terminal
-from fastevals.results.summary.statuses import explain
+from fastevals.results.summary.statuses import DOUBTS, REMARKS, explain
 from tests.results.handmade import confusion, hostile, result, shops
 
 
@@ -85,8 +86,16 @@ def test_statuses_are_explained_once():
         "recall 0.800 [0.700, 0.900] *2",
         "f1 0.800 [0.700, 0.900] *2",
         "*1 Undefined: nothing is predicted positive.",
-        "*2 Do not trust the interval: too few positives, and the resamples do not vary.",
+        "*2 Do not trust the interval: too few positives, and there is no spread to measure.",
     ]
+
+
+def test_every_status_has_words():
+    assert {doubt.name.lower() for doubt in Doubt} - {"undefined"} <= {
+        *DOUBTS,
+        *REMARKS,
+        *UNDEFINED,
+    }
 
 
 def test_only_doubts_disown_an_interval():
@@ -152,6 +161,19 @@ def test_among_many_slices_a_surely_bad_one_precedes_unlucky_ones():
     assert re.search("large|tiny", str(result(metrics=[{}, *rows])))[0] == "large"
 
 
+def test_with_only_per_class_metrics_a_slice_shows_its_worst_class():
+    shop = {"slicing": "shop", "by_shop": "a", "lower": None, "positives": None}
+    rows = [shop | {"class_label": c, "value": v} for c, v in [("x", None), ("y", 0.9), ("z", 0.4)]]
+    assert words(result(task="multiclass", metrics=rows))[-1] == "a 1,000 0.4000"
+
+
+def test_slices_are_ranked_by_a_model_that_has_the_metric():
+    shop = {"slicing": "shop", "by_shop": "a"}
+    rows = [shop | {"model": "old", "metric": "roc_auc"}, shop | {"model": "new", "metric": "f1"}]
+    lines = words(result(options={"baseline": "old"}, metrics=rows))
+    assert lines[-2:] == ["shop rows positives old roc_auc", "a 1,000 100 0.800 [0.700, 0.900]"]
+
+
 def test_slices_are_named_by_their_own_keys():
     failed = {"rule": "recall>=0.95", "verdict": "fail"}
     rows = [
@@ -177,10 +199,10 @@ def test_thresholds_print_in_full():
     rows = [
         {**point, "model": "a", "threshold": 0.12345678901234},
         {**point, "model": "b", "threshold": math.inf},
-        {**point, "model": "c", "value": None, "status": "infeasible"},
+        {**point, "model": "c", "value": None, "status": "rules_not_met"},
     ]
     made = result("thresholds", thresholds=rows)
-    assert all(part in str(made) for part in ("0.12345678901234", "(no alerts)", "*1 Infeasible."))
+    assert all(part in str(made) for part in ("0.12345678901234", "(no alerts)", "*1 No threshold"))
     parsed = json.loads(as_json.render(made), parse_constant=pytest.fail)
     assert [row["threshold"] for row in parsed["thresholds"]][1:] == ["Infinity", None]
 

@@ -19,6 +19,7 @@ function explore(root) {
   const part = (selector) => root.querySelector(selector);
   const { page, slices, views } = JSON.parse(part("script").textContent);
   const [metric, search, more] = ["select", "input", "button"].map(part);
+  const isCount = [...root.querySelectorAll("th")].map((title) => title.matches(".count"));
   let shown = page;
 
   function line([slice, ...estimates]) {
@@ -33,7 +34,8 @@ function explore(root) {
     const view = views[metric.selectedIndex];
     const sought = search.value.trim().toLowerCase();
     const found = view.rows.filter(([slice]) => slices[slice][0].toLowerCase().includes(sought));
-    root.querySelectorAll("th").forEach((title, i) => (title.textContent = view.header[i]));
+    const titles = view.header.map((text, i) => element("th", text, isCount[i] ? "count" : ""));
+    part("thead tr").replaceChildren(...titles);
     part("tbody").replaceChildren(...found.slice(0, shown).map(line));
     part(".ranking").textContent = found.length ? view.ranking : "No slice matches.";
     more.hidden = found.length <= shown;

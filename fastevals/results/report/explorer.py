@@ -22,15 +22,15 @@ class Explorer:
     data: dict[str, Any]  # for explorer.js
 
 
-def explorer(slicing: Slicing, most_estimates: int) -> Explorer:
-    most = max(PAGE, most_estimates // (len(slicing.metrics) * len(slicing.models)))
+def explorer(slicing: Slicing, most: int) -> Explorer:
+    """It holds the `most` worst slices by each metric."""
     notes = Footnotes()
     leading = 1 + len(slicing.sizes)
     slices: dict[int, list[str]] = {}
     views, tables = [], []
     for metric in slicing.metrics:
         order = slicing.worst(metric, most)
-        table = slicing.table(order, [(model, metric) for model in slicing.models], notes)
+        table = slicing.table(order, [(model, metric) for model in slicing.models(metric)], notes)
         rows = [[_flat(cell) for cell in row] for row in table.rows]
         slices |= {number: row[:leading] for number, row in zip(order, rows, strict=True)}
         tables.append(Table(table.header, table.rows[:PAGE]))

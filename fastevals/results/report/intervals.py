@@ -8,8 +8,9 @@ import polars as pl
 from matplotlib import dates
 from matplotlib.axes import Axes
 
+from fastevals.inference.status import TRUSTED
 from fastevals.metrics import request
-from fastevals.results.report.drawing import GREY, LARGE, SMALL, TONES, Chart, Colours, chart
+from fastevals.results.report.drawing import GREY, SMALL, TONES, Chart, Colours, chart
 from fastevals.results.result import Result
 from fastevals.results.summary import comparison
 from fastevals.results.summary.reading import IS_OVERALL, distinct
@@ -19,9 +20,10 @@ MOST_PERIODS = 500
 MOST_FOLDS = 200
 _MOST_CHARTS = 6
 _MOST_DOTS = 100
+_YEARS = (1900, 2999)  # beyond them are placeholders, such as 9999-12-31
 
 _IS_WHOLE = IS_OVERALL & pl.col("class_label").is_null()
-_IS_TRUSTED = pl.col("status").is_in(["ok", "classes_left_out"])
+_IS_TRUSTED = pl.col("status").is_in(TRUSTED)
 
 
 def over_time(slicing: Slicing, colours: Colours) -> list[Chart]:
@@ -32,7 +34,9 @@ def over_time(slicing: Slicing, colours: Colours) -> list[Chart]:
     # Midnight, or the clock's time in the key's own zone.
     time = slicing.estimates[keys[0]]
     time = time.cast(pl.Datetime) if time.dtype == pl.Date else time.dt.replace_time_zone(None)
-    rows = slicing.estimates.with_columns(time=time).drop_nulls("time")
+    rows = slicing.estimates.with_columns(time=time).filter(
+        pl.col("time").dt.year().is_between(*_YEARS)
+    )
     rows = rows.filter(pl.col("time").rank("dense", descending=True) <= MOST_PERIODS).sort("time")
     if rows["time"].n_unique() < 2:
         return []
@@ -50,7 +54,7 @@ def differences(judged: pl.DataFrame) -> list[Chart]:
     rows = judged.filter(_IS_WHOLE, pl.col("metric").is_in(bounded)).drop_nulls("difference")
     if rows.is_empty():
         return []
-    size = (LARGE[0] - 0.8, 0.4 + 0.33 * rows.height)
+    size = (SMALL[0], 0.35 + 0.33 * rows.height)
     return [chart("Difference from the baseline", size, partial(_forest, rows))]
 
 
@@ -58,7 +62,7 @@ def over_folds(result: Result, colours: Colours) -> list[Chart]:
     if result.folds is None or result.summary is None:
         return []
     folds = result.folds.filter(_IS_WHOLE).drop_nulls("value")
-    means = result.summary.filter(_IS_WHOLE, pl.col("estimator").is_in(["mean", "oob"]))
+    means = result.summary.filter(_IS_WHOLE, estimator="mean")
     return [
         chart(m, SMALL, partial(_strips, folds.filter(metric=m), means.filter(metric=m), colours))
         for m in telling_first(result, distinct(folds, "metric"))[:_MOST_CHARTS]
@@ -90,7 +94,7 @@ def _forest(rows: pl.DataFrame, axes: Axes) -> None:
         axes.plot(row["difference"], place, "o", color=colour, mec="white", ms=7)
     axes.set_yticks(range(rows.height), rows["metric"].to_list())
     axes.set_ylim(rows.height - 0.5, -0.5)
-    axes.locator_params("x", nbins=5)
+    axes.locator_params("x", nbins=4)
     axes.spines["left"].set_visible(False)
 
 

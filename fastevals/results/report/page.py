@@ -91,8 +91,9 @@ def _panels(result: Result, colours: Colours) -> Iterator[Panel]:
         yield Panel("Curves", Section("Curves", [remark("A dot marks the threshold.")]), charts)
     for slicing in sliced:
         yield from _over_time(slicing, colours)
+    estimates = sum(slicing.estimates.height for slicing in sliced)
     for slicing in sliced:
-        listed = explorer(slicing, _MOST_ESTIMATES // len(sliced))
+        listed = explorer(slicing, max(_MOST, slicing.size * _MOST_ESTIMATES // estimates))
         yield Panel("Slices", Section(f"By {slicing.name}", []), explorer=listed)
     if (judged := comparison.judged(result)) is not None:
         sections = comparison.differences(result, _MOST_CHECKS)

@@ -50,6 +50,4 @@ def _rows(table: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def _as_text(key: Any) -> str:
-    if isinstance(key, bytes):
-        return key.decode(errors="backslashreplace")
     return key.isoformat() if isinstance(key, date | time) else str(key)

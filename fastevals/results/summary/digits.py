@@ -14,43 +14,42 @@ def with_interval(
     *,
     signed: bool = False,
     apart_from: Sequence[float] = (),
-    least: int = 0,
+    decimals: int | None = None,
 ) -> tuple[str, str]:
-    """A value and its interval, with the decimals that they need, and no fewer than `least`."""
-    numbers = [value] if lower is None or upper is None else [value, lower, upper]
-    size = max(map(abs, _finite(numbers)), default=0)
-    form = f",.{max(least, decimals_for(numbers, apart_from))}f"
-    if size and not 1e-7 <= size < 1e15:
-        form = ".2e"
-    # Adding 0 takes the sign off -0.0.
-    first, *ends = (format(number + 0.0, "+" * signed + form) for number in numbers)
-    return first, f"[{', '.join(ends)}]" if ends else ""
-
-
-def decimals_for(numbers: Sequence[float | None], apart_from: Sequence[float] = ()) -> int:
-    """Enough for two digits of the numbers' spread, or four of a lone number.
+    """A value and its interval, by default to the decimals that they deserve.
 
     Numbers that differ never print alike, nor like 0, 1 or one of `apart_from`.
     """
-    finite = _finite(numbers) or [0.0]
-    size, width = max(map(abs, finite)), max(finite) - min(finite)
-    if _NOISE * size < width < math.inf:
-        decimals = max(_decimals(width, 2), min(3, _decimals(size, 4)))
-    elif 0.99 < size < 1 - _NOISE:
-        decimals = _decimals(1 - size, 2)
-    else:
-        decimals = _decimals(size or 1, 4)
+    numbers = [value] if lower is None or upper is None else [value, lower, upper]
+    finite = _finite(numbers)
+    size = max(map(abs, finite))
+    if decimals is None:
+        decimals = decimals_for(numbers)
     others = [*finite, 0, 1, *apart_from]
     pairs = [(a, b) for a in finite for b in others if abs(a - b) > _NOISE * size]
     while decimals < _MOST_DECIMALS and any(
         round(a, decimals) == round(b, decimals) for a, b in pairs
     ):
         decimals += 1
-    return min(decimals, _MOST_DECIMALS)
+    form = ".2e" if size and not 1e-7 <= size < 1e15 else f",.{min(decimals, _MOST_DECIMALS)}f"
+    # Adding 0 takes the sign off -0.0.
+    first, *ends = (format(number + 0.0, "+" * signed + form) for number in numbers)
+    return first, f"[{', '.join(ends)}]" if ends else ""
 
 
-def plain(value: float | None) -> str:
-    return "" if value is None else with_interval(value)[0]
+def decimals_for(numbers: Sequence[float | None]) -> int:
+    """Enough for two digits of the numbers' spread, or for four of a lone number."""
+    finite = _finite(numbers)
+    size, width = max(map(abs, finite)), max(finite) - min(finite)
+    if _NOISE * size < width < math.inf:
+        return max(_decimals(width, 2), min(3, _decimals(size, 4)))
+    if 0.99 < size < 1 - _NOISE:
+        return _decimals(1 - size, 2)
+    return _decimals(size or 1, 4)
+
+
+def plain(value: float | None, decimals: int | None = None) -> str:
+    return "" if value is None else with_interval(value, decimals=decimals)[0]
 
 
 def percent(share: float) -> str:
@@ -67,7 +66,7 @@ def p_value(p: float | None) -> str:
 
 
 def _finite(numbers: Sequence[float | None]) -> list[float]:
-    return [number for number in numbers if number is not None and math.isfinite(number)]
+    return [number for number in numbers if number is not None and math.isfinite(number)] or [0.0]
 
 
 def _decimals(number: float, significant: int) -> int:

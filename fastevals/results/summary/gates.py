@@ -28,10 +28,8 @@ def verdicts(result: Result, most: int, *, problems_only: bool = False) -> list[
     blocks: list[Block] = [Text("No slice could be judged.", tone="doubt")]
     if rows:
         blocks = [Table(["verdict", "rule", "model", "where", "value"], rows), *notes.lines()]
-    if "inconclusive" in table["verdict"]:
-        blocks.append(
-            remark("Inconclusive: the interval lies on both sides of the bound, or is not trusted.")
-        )
+    if not table.filter(verdict="inconclusive", status="ok").is_empty():
+        blocks.append(remark("Inconclusive: the interval lies on both sides of the bound."))
     return [Section(f"Gates: {result.verdict}", blocks)]
 
 

@@ -69,5 +69,5 @@ def key_text(key: Any) -> str:
     if isinstance(key, datetime):
         exact = key.second or key.microsecond
         return key.isoformat(" ", "auto" if exact else "minutes").removesuffix("+00:00")
-    text = key.decode(errors="backslashreplace") if isinstance(key, bytes) else str(key)
+    text = str(key)
     return text if text and text == text.strip() else f'"{text}"'

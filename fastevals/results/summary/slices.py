@@ -1,5 +1,6 @@
 """The slices of each slicing, worst first."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,8 +34,7 @@ class Slicing:
     source: str  # the table that holds it
     estimates: pl.DataFrame  # a row per slice, model and metric; `slice` numbers the slices
     metrics: list[str]  # the most telling first
-    models: list[str]
-    ranked_model: str  # the first that is not the baseline
+    baseline: str | None
 
     @cached_property
     def size(self) -> int:
@@ -50,6 +50,18 @@ class Slicing:
         columns = self.estimates.select(pl.col("^(rows|positives)$"))
         return [column.name for column in columns if column.count()]
 
+    def models(self, metric: str) -> list[str]:
+        """The models that have the metric: one with no score has no ranking metric."""
+        return distinct(self.estimates.select("model", "metric").filter(metric=metric), "model")
+
+    def _ranked_model(self, metric: str) -> str:
+        """The first that is not the baseline."""
+        return min(self.models(metric), key=lambda model: model == self.baseline)
+
+    @cached_property
+    def has_one_model(self) -> bool:
+        return self.estimates["model"].n_unique() == 1
+
     @property
     def _ranks_by_interval(self) -> bool:
         """Among many slices, those of one unlucky row would crowd out the surely bad ones."""
@@ -61,7 +73,7 @@ class Slicing:
         measure = pl.col("value")
         if self._ranks_by_interval:
             measure = pl.coalesce("lower" if is_cost else "upper", "value")
-        rows = self.estimates.filter(metric=metric, model=self.ranked_model)
+        rows = self.estimates.filter(metric=metric, model=self._ranked_model(metric))
         ranked = rows.select(
             pl.col("slice").sort_by(
                 measure, descending=is_cost, nulls_last=True, maintain_order=True
@@ -72,10 +84,11 @@ class Slicing:
     def ranking(self, metric: str) -> str:
         """What `worst` does, in words."""
         worst = "worst" if better(metric) else "lowest"
-        subject = metric if len(self.models) == 1 else f"{metric} of {self.ranked_model}"
+        subject = metric if self.has_one_model else f"{metric} of {self._ranked_model(metric)}"
         end = "lower" if better(metric) == "lower" else "upper"
         how = f", by the interval's {end} end" if self._ranks_by_interval else ""
-        return f"{counted(self.size, 'slice')}, {worst} {subject} first{how}."
+        classes = " Each shows its worst class." if self.estimates["class_label"].count() else ""
+        return f"{counted(self.size, 'slice')}, {worst} {subject} first{how}.{classes}"
 
     def table(self, slices: list[int], columns: list[tuple[str, str]], notes: Footnotes) -> Table:
         """The slices down the side, and a column for each pair of a model and a metric."""
@@ -84,7 +97,7 @@ class Slicing:
         cells = {(row["slice"], row["model"], row["metric"]): row for row in rows}
         about = {row["slice"]: row for row in rows}
         keys, sizes = self.keys, self.sizes
-        titles = [m if len(self.models) == 1 else f"{model} {m}" for model, m in columns]
+        titles = [m if self.has_one_model else f"{model} {m}" for model, m in columns]
         lines = [
             [
                 Text(", ".join(key_text(about[number][key]) for key in keys)),
@@ -99,17 +112,27 @@ class Slicing:
 def slicings(result: Result) -> Iterator[Slicing]:
     source, table = "metrics", result.metrics
     if result.summary is not None:
-        estimator = "oob" if "oob" in result.summary["estimator"] else "mean"
-        source, table = "summary", result.summary.filter(estimator=estimator)
+        source, table = "summary", result.summary.filter(estimator="mean")
     if table is None:
         return
-    table = table.filter(~IS_OVERALL, pl.col("class_label").is_null())
+    table = table.filter(~IS_OVERALL)
+    if table["class_label"].has_nulls():
+        table = table.filter(pl.col("class_label").is_null())
+    else:
+        table = _worst_classes(table)
     for name in distinct(table, "slicing"):
         rows = table.filter(slicing=name).with_row_index("slice")
         rows = rows.with_columns(pl.col("slice").min().over(slice_columns(table)))
-        metrics, models = telling_first(result, distinct(rows, "metric")), distinct(rows, "model")
-        ranked = min(models, key=lambda model: model == option(result, "baseline"))
-        yield Slicing(name, source, rows, metrics, models, ranked)
+        metrics = telling_first(result, distinct(rows, "metric"))
+        yield Slicing(name, source, rows, metrics, option(result, "baseline"))
+
+
+def _worst_classes(table: pl.DataFrame) -> pl.DataFrame:
+    """Where every metric is per class, a slice's worst class stands for it."""
+    costs = [metric for metric in distinct(table, "metric") if better(metric) == "lower"]
+    goodness = pl.when(pl.col("metric").is_in(costs)).then(-pl.col("value")).otherwise("value")
+    rank = goodness.fill_null(math.inf).rank("ordinal")
+    return table.filter(rank.over(*slice_columns(table), "model", "metric") == 1)
 
 
 def telling_first(result: Result, metrics: list[str]) -> list[str]:
@@ -121,10 +144,9 @@ def telling_first(result: Result, metrics: list[str]) -> list[str]:
 def worst_slices(result: Result, most: int) -> list[Section]:
     sections = []
     for slicing in slicings(result):
-        models = slicing.models[:SIDE_BY_SIDE]
-        metrics = slicing.metrics[: 2 if len(models) == 1 else 1]
+        metrics = slicing.metrics[: 2 if slicing.has_one_model else 1]
+        columns = [(model, m) for m in metrics for model in slicing.models(m)][:SIDE_BY_SIDE]
         notes = Footnotes()
-        columns = [(model, metric) for metric in metrics for model in models]
         blocks: list[Block] = [
             remark(slicing.ranking(metrics[0])),
             slicing.table(slicing.worst(metrics[0], most), columns, notes),

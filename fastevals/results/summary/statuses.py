@@ -15,26 +15,34 @@ DOUBTS = {
     "few_rows": "too few rows",
     "few_clusters": "too few clusters",
     "few_resamples": "too few resamples",
+    "biased_resamples": "resampling biases this metric",
     "many_undefined": "the metric is undefined in many resamples",
-    "no_spread": "the resamples do not vary",
+    "no_spread": "there is no spread to measure",
     "undefined_folds": "the metric is undefined in some folds",
 }
-_CLASSES_LEFT_OUT = "classes_left_out"
+REMARKS = {
+    "classes_left_out": "The average leaves out classes in which the metric is undefined.",
+    "no_resamples": "This test needs --resamples above 0.",
+    "one_fold": "No interval: only one fold has a value.",
+    "no_test_fraction": "No interval: for repeated holdout, give --test-fraction.",
+    "bootstrap_roles": "No interval: bootstrap validation has none.",
+    "no_chance_level": "Undefined: this metric has no chance level here.",
+    "rules_not_met": "No threshold meets the rules.",
+}
 
 
-def explain(status: str) -> str:
+def explain(status: str, has_interval: bool = True) -> str:
     if status in UNDEFINED:
         return f"Undefined: {UNDEFINED[status]}."
     reasons = status.split("_and_")
-    doubts = [DOUBTS[reason] for reason in reasons if reason in DOUBTS]
-    others = [reason for reason in reasons if reason not in (*DOUBTS, _CLASSES_LEFT_OUT)]
-    sentences = []
-    if others:
-        sentences.append(" and ".join(others).replace("_", " ").capitalize() + ".")
-    if doubts:
-        sentences.append(f"Do not trust the interval: {', and '.join(doubts)}.")
-    if _CLASSES_LEFT_OUT in reasons:
-        sentences.append("The average leaves out classes in which the metric is undefined.")
+    sentences = [
+        REMARKS.get(reason, reason.replace("_", " ").capitalize() + ".")
+        for reason in reasons
+        if reason not in DOUBTS
+    ]
+    if doubts := [DOUBTS[reason] for reason in reasons if reason in DOUBTS]:
+        advice = "Do not trust the interval" if has_interval else "Take care"
+        sentences.insert(0, f"{advice}: {', and '.join(doubts)}.")
     return " ".join(sentences)
 
 
@@ -44,16 +52,17 @@ class Footnotes:
     def __init__(self) -> None:
         self._marks: dict[str, str] = {}
 
-    def mark(self, status: str) -> str:
-        if status == "ok":
+    def mark(self, row: Row) -> str:
+        if row["status"] == "ok":
             return ""
-        return self._marks.setdefault(status, f"*{len(self._marks) + 1}")
+        meaning = explain(row["status"], has_interval=row.get("lower") is not None)
+        return self._marks.setdefault(meaning, f"*{len(self._marks) + 1}")
 
     def estimate(self, row: Row | None, column: str = "value", **digits: Any) -> Text:
         """A row's value, with its interval and its mark. `digits` are `with_interval`'s options."""
         if row is None:
             return Text("")
-        mark = self.mark(row["status"])
+        mark = self.mark(row)
         if row[column] is None:
             return Text("undefined", mark, "faint")
         value, interval = with_interval(row[column], row["lower"], row["upper"], **digits)
@@ -61,8 +70,15 @@ class Footnotes:
 
     def alike(self, rows: Sequence[Row | None]) -> list[Text]:
         """Estimates that a reader will compare, to the same decimals."""
-        needs = [decimals_for([r["value"], r["lower"], r["upper"]]) for r in rows if r]
-        return [self.estimate(row, least=max(needs, default=0)) for row in rows]
+        decimals = shared_decimals(rows)
+        return [self.estimate(row, decimals=decimals) for row in rows]
 
     def lines(self) -> list[Text]:
-        return [remark(f"{mark} {explain(status)}") for status, mark in self._marks.items()]
+        return [remark(f"{mark} {meaning}") for meaning, mark in self._marks.items()]
+
+
+def shared_decimals(rows: Sequence[Row | None]) -> int | None:
+    """What the narrowest interval needs, or where there is none, the finest value."""
+    defined = [row for row in rows if row and row["value"] is not None]
+    deciding = [row for row in defined if row["lower"] is not None] or defined
+    return max((decimals_for([r["value"], r["lower"], r["upper"]]) for r in deciding), default=None)

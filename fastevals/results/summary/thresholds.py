@@ -45,7 +45,7 @@ def operating_points(result: Result, most: int) -> list[Section]:
 
 
 def _threshold(row: Row, notes: Footnotes) -> Text:
-    threshold, mark = row["threshold"], notes.mark(row["status"])
+    threshold, mark = row["threshold"], notes.mark(row)
     if threshold is None:
         return Text("none", mark, "doubt")
     if threshold == math.inf and not (row["tp"] or row["fp"]):

@@ -13,7 +13,7 @@ from fastevals.results.summary.reading import (
     option,
     with_intervals,
 )
-from fastevals.results.summary.statuses import Footnotes
+from fastevals.results.summary.statuses import Footnotes, Row, shared_decimals
 
 
 def over_folds(result: Result, most: int) -> list[Section]:
@@ -21,26 +21,28 @@ def over_folds(result: Result, most: int) -> list[Section]:
         return []
     sections = []
     for (model,), table in result.summary.filter(IS_OVERALL).group_by("model", maintain_order=True):
-        estimators = distinct(table, "estimator")
+        # In bootstrap validation, `oob` is the mean under its usual name.
+        mean = "oob" if "oob" in table["estimator"] else "mean"
+        others = [name for name in distinct(table, "estimator") if name not in ("mean", "oob")]
+        means = table.filter(estimator=mean)
+        means = means.sort(pl.col("class_label").is_not_null(), maintain_order=True)
+        shown = means["class_label"].null_count() + 3 * most
         cells = {(metric_name(row), row["estimator"]): row for row in table.to_dicts()}
-        spread = {name: row for (name, _), row in reversed(cells.items())}  # the first estimator's
-        whole = distinct(table.filter(pl.col("class_label").is_null()), "metric")
-        names = list(dict.fromkeys([*whole, *(name for name, _ in cells)]))
-        shown = len(whole) + 3 * most
         notes = Footnotes()
         rows = [
-            [
-                Text(name),
-                *(notes.estimate(cells.get((name, estimator))) for estimator in estimators),
-                Text(plain(spread[name]["std"])),
-                count(spread[name]["folds"]),
-            ]
-            for name in names[:shown]
+            _line(row, [cells.get((metric_name(row), other)) for other in others], notes)
+            for row in means.head(shown).to_dicts()
         ]
-        blocks: list[Block] = [Table(["metric", *estimators, "std", "folds"], rows)]
-        blocks += [*notes.lines(), *rest(len(names), shown, "summary")]
+        blocks: list[Block] = [Table(["metric", mean, "std", *others, "folds"], rows)]
+        blocks += [*notes.lines(), *rest(means.height, shown, "summary")]
         sections.append(Section(with_intervals(f"{model} over folds", result, table), blocks))
     return sections
+
+
+def _line(mean: Row, others: list[Row | None], notes: Footnotes) -> list[Text]:
+    first, *further = notes.alike([mean, *others])
+    std = plain(mean["std"], shared_decimals([mean, *others]))
+    return [Text(metric_name(mean)), first, Text(std), *further, count(mean["folds"])]
 
 
 def split_sizes(result: Result) -> pl.DataFrame | None:
