@@ -1,19 +1,13 @@
-"""The commands, and their exit codes."""
+"""The commands, as Typer knows them."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
-from fastevals.cli import console
-from fastevals.cli.flags import given, with_flags
-from fastevals.cli.process import limit_threads
-from fastevals.errors import InputError
-from fastevals.options import Options, resolve
+from fastevals.cli import console, jobs
+from fastevals.cli.flags import with_flags
 from fastevals.version import __version__
-
-BAD_INPUT = 2
-VERDICT_CODES = {None: 0, "pass": 0, "fail": 3, "inconclusive": 4}
 
 _SOURCES = "Files, folders, globs or s3:// URLs. Or list `logs` in --config."
 Logs = Annotated[list[str] | None, typer.Argument(metavar="LOG", help=_SOURCES)]
@@ -30,13 +24,10 @@ app = typer.Typer(
 )
 
 
-def run(arguments: Sequence[str]) -> int:
+def dispatch(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
     try:
         typer.main.get_command(app).main(arguments, prog_name="fastevals")
-    except InputError as error:
-        console.tell(f"Error: {error}")
-        return BAD_INPUT
     except SystemExit as end:
         return int(end.code or 0)
     return 0
@@ -65,7 +56,7 @@ def evaluate(logs: Logs = None, **flags: Any) -> None:
     \b
     fastevals evaluate log.parquet --label label --score old --score new --baseline old
     """
-    _run_job(*_resolve("evaluate", logs, given(flags)))
+    raise typer.Exit(jobs.run("evaluate", logs, flags))
 
 
 @app.command()
@@ -76,7 +67,7 @@ def thresholds(logs: Logs = None, **flags: Any) -> None:
     \b
     fastevals thresholds log.parquet --label label --score new --maximize f1
     """
-    _run_job(*_resolve("thresholds", logs, given(flags)))
+    raise typer.Exit(jobs.run("thresholds", logs, flags))
 
 
 @app.command()
@@ -87,7 +78,7 @@ def folds(logs: Logs = None, **flags: Any) -> None:
     \b
     fastevals folds log.parquet --label label --score new --fold fold
     """
-    _run_job(*_resolve("folds", logs, given(flags)))
+    raise typer.Exit(jobs.run("folds", logs, flags))
 
 
 @app.command()
@@ -98,7 +89,7 @@ def split(data: Data = None, **flags: Any) -> None:
     \b
     fastevals split data.parquet --k 5 --label label --stratify --out splits/
     """
-    _run_job(*_resolve("split", data, given(flags)))
+    raise typer.Exit(jobs.run("split", data, flags))
 
 
 @app.command()
@@ -133,24 +124,8 @@ def demo(**flags: Any) -> None:
     """
     from fastevals.cli import demo
 
-    _, options = _resolve("evaluate", [demo.LOG], demo.OPTIONS | given(flags))
+    _, options = jobs.prepare("evaluate", [demo.LOG], demo.OPTIONS | jobs.given(flags))
     log = demo.write_log(str(options.out))
     if not options.quiet:
         console.tell(f"Made a synthetic log. Now running:\n{demo.command_line(log, options)}\n")
-    _run_job(log, options)
-
-
-def _resolve(command: str, logs: list[str] | None, flags: dict[str, Any]) -> tuple[Any, Options]:
-    log, options = resolve(command, logs or None, flags)
-    limit_threads(options.threads)
-    return log, options
-
-
-def _run_job(log: Any, options: Options) -> None:
-    from fastevals import job
-    from fastevals.cli.outcome import present
-
-    with console.working(options.quiet) as progress:
-        result = job.run(log, options, progress)
-    present(result, options)
-    raise typer.Exit(VERDICT_CODES[result.verdict])
+    raise typer.Exit(jobs.carry_out(log, options))

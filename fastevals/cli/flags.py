@@ -1,12 +1,11 @@
 """Typer parameters, made from the declarations of the options."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from inspect import Parameter, signature
 from typing import Any, TypeVar
 
 import typer
 
-from fastevals.cli import console
 from fastevals.options.declared import Declaration, declarations, flag
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -23,18 +22,6 @@ def with_flags(command: str, *only: str) -> Callable[[Command], Command]:
         return function
 
     return decorate
-
-
-def given(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags that were typed, as `resolve` takes them."""
-    declared = declarations()
-    typed = {name: value for name, value in flags.items() if value not in (None, [])}
-    for name, value in typed.items():
-        if isinstance(value, list) and not declared[name].repeats:
-            typed[name] = last = value[-1]
-            if len(set(value)) > 1:
-                console.warn(f"{flag(name)} takes one value, so only the last counts: {last!r}.")
-    return typed
 
 
 def help_of(declaration: Declaration) -> str:

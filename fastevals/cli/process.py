@@ -8,6 +8,8 @@ import sys
 import threading
 from typing import NoReturn
 
+from fastevals.cli.line import run
+
 INTERRUPTED = 130
 
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
@@ -26,16 +28,8 @@ def main() -> NoReturn:
     status = 1
     atexit.register(lambda: os._exit(status))
 
-    from fastevals.cli.app import run
-
     status = run(sys.argv[1:])
     sys.exit(status)
-
-
-def limit_threads(threads: int | None) -> None:
-    """Size Polars' thread pool, which is fixed once Polars is imported."""
-    if threads and "polars" not in sys.modules:
-        os.environ["POLARS_MAX_THREADS"] = str(threads)
 
 
 def _end_on_interrupt() -> None:

@@ -19,13 +19,13 @@ OPTIONS = ["log.parquet", "--label", "label", "--score", "challenger", "--resamp
 def with_job(body):
     """A command line whose analysis is `body`, which sees `options` and `progress`."""
     script = f"""
-import sys, types
+import os, types
 from fastevals import cli
 import fastevals
 
 def run(log, options, progress):
     {body}
-    sys.exit(0)
+    os._exit(0)
 
 fastevals.job = types.SimpleNamespace(run=run)
 cli.main()
@@ -57,7 +57,7 @@ def test_help_imports_no_numerical_library():
 
 
 def test_a_run_imports_nothing_for_show():
-    assert not imported("evaluate", *OPTIONS) & {"rich", "matplotlib", "jinja2", "dask", "boto3"}
+    assert not imported("evaluate", *OPTIONS) & {"typer", "rich", "matplotlib", "jinja2", "dask"}
 
 
 def test_threads_in_a_config_reach_polars(folder):

@@ -71,14 +71,15 @@ def _in_slices(table: pl.DataFrame, notes: Footnotes, most: int, level: float) -
     worse = table.filter(finding="worse").sort("p_adjusted", maintain_order=True)
     wins = table.filter(finding="better").height
     tally = Text(f"In {tests:,} tests within slices: {wins:,} better, {worse.height:,} worse.")
+    chance = remark(f"Between equal models, up to {percent(level)} of them differ by chance.")
     if worse.is_empty():
-        return [tally]
+        return [tally, chance] if wins else [tally]
     rows = [[Text(slice_name(row)), *_cells(row, notes)] for row in worse.head(most).to_dicts()]
     return [
         tally,
+        chance,
         Table(["slice", *_HEADER], rows),
         *rest(worse.height, most, "comparison"),
-        remark(f"Between equal models, up to {percent(level)} of these tests differ by chance."),
     ]
 
 

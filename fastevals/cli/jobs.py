@@ -1,0 +1,72 @@
+"""Running a job from its flags, and printing what it found."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from fastevals.cli import console
+from fastevals.options import Options, declarations, describe, flag, resolve
+
+if TYPE_CHECKING:
+    from fastevals.results.result import Result
+
+VERDICT_CODES = {None: 0, "pass": 0, "fail": 3, "inconclusive": 4}
+
+
+def run(command: str, logs: list[str] | None, flags: Mapping[str, Any]) -> int:
+    return carry_out(*prepare(command, logs, given(flags)))
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were typed, as `resolve` takes them."""
+    declared = declarations()
+    typed = {name: value for name, value in flags.items() if value not in (None, [])}
+    for name, value in typed.items():
+        if isinstance(value, list) and not declared[name].repeats:
+            typed[name] = last = value[-1]
+            if len(set(value)) > 1:
+                console.warn(f"{flag(name)} takes one value, so only the last counts: {last!r}.")
+    return typed
+
+
+def prepare(command: str, logs: list[str] | None, typed: Mapping[str, Any]) -> tuple[Any, Options]:
+    """Check the options, and size Polars' thread pool, which is fixed once Polars is imported."""
+    log, options = resolve(command, logs or None, typed)
+    if options.threads and "polars" not in sys.modules:
+        os.environ["POLARS_MAX_THREADS"] = str(options.threads)
+    return log, options
+
+
+def carry_out(log: Any, options: Options) -> int:
+    from fastevals import job
+
+    with console.working(options.quiet) as progress:
+        result = job.run(log, options, progress)
+    if summary := _summary(result, options):
+        console.show(summary)
+    # Last, where a terminal leaves them in sight.
+    remarks = [f"Warning: {note}" for note in result.metadata["notes"]]
+    if not options.quiet:
+        remarks += _closing(result, options)
+    if remarks:
+        console.tell("\n" * (bool(summary) and console.is_interactive()) + "\n".join(remarks))
+    return VERDICT_CODES[result.verdict]
+
+
+def _summary(result: "Result", options: Options) -> str:
+    if options.json:
+        from fastevals.results.summary import as_json
+
+        return as_json.render(result)
+    from fastevals.results.summary import outline, terminal
+
+    sections = outline.problems(result) if options.quiet else outline.outline(result)
+    return terminal.render(sections, console.wants_colour())
+
+
+def _closing(result: "Result", options: Options) -> list[str]:
+    if options.out:
+        written = ", ".join([*result.tables, *["report.html"] * options.report])
+        return [f"Wrote {written} to {describe(options)['out']}"]
+    return ["To keep this split, give --out."] if options.command == "split" else []
