@@ -1,16 +1,20 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
 
-from fastevals import distributed
-from fastevals.distributed import connect
+import fastevals
+from fastevals.distributed import connect, health
 from fastevals.errors import InputError
 
 LOOPBACK = {
@@ -34,6 +38,36 @@ def runner(client):
     client.wait_for_workers(2, timeout=60)
     with connect(client) as runner:
         yield runner
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A log in ten files, and labels that came late."""
+    rows, random = 3000, np.random.default_rng(0)
+    label, kind = random.random(rows) < 0.2, random.integers(3, size=rows)
+    chances = random.dirichlet([1, 1, 1], rows)
+    log = pl.DataFrame(
+        {
+            "id": range(rows),
+            "label": label,
+            "old": (random.random(rows) ** (2 - label)).round(2),
+            "new": random.random(rows) ** (4 - 3 * label),
+            "kind": kind,
+            **{f"p_{k}": chances[:, k] for k in range(3)},
+            "amount": random.exponential(50, rows),
+            "weight": random.choice([1.0, 2.5], rows),
+            "card": random.integers(200, size=rows),
+            "country": random.choice(["DE", "FR", "NA"], rows),
+            "fold": np.arange(rows) % 5,
+        }
+    )
+    folder = tmp_path_factory.mktemp("work")
+    (folder / "log").mkdir()
+    for number, part in enumerate(log.iter_slices(300)):
+        # A column of its own keeps each file from being read together with the next.
+        part.with_columns(pl.lit(0).alias(f"x{number}")).write_parquet(folder / f"log/{number}.pq")
+    log.select("id", "label").head(2500).write_csv(folder / "labels.csv")
+    return folder
 
 
 def joined():
@@ -102,6 +136,51 @@ def test_a_bug_is_not_taken_for_bad_input(runner):
         list(runner.map("stage", lambda item: 1 / item, [1, 0]))
 
 
+TWO = {"label": "label", "score": ["old", "new"], "by": "country"}
+RANKING = ["roc_auc", "average_precision", "ks", "recall@fpr=0.1", "precision@k=50"]
+JOBS = {
+    "comparison": ("evaluate", {**TWO, "baseline": "old", "curves": True, "require": "mcc>0"}),
+    "ranking": ("evaluate", {**TWO, "metric": RANKING, "stratify": True}),
+    "probability": ("evaluate", {**TWO, "metric": ["log_loss", "brier", "ece@bins=5"]}),
+    "money": ("evaluate", {**TWO, "amount": "amount", "profit": ["tp=amount", "fp=-5"]}),
+    "weights": ("evaluate", {**TWO, "weight": "weight", "baseline": "old"}),
+    "clusters": ("evaluate", {**TWO, "cluster": "card", "baseline": "old"}),
+    "late labels": ("evaluate", {**TWO, "labels": "labels.csv", "id": "id", "where": "id > 9"}),
+    "multiclass": (
+        "evaluate",
+        {"label": "kind", "class_scores": "p_{class}", "metric": ["f1", "roc_auc_ovr", "log_loss"]},
+    ),
+    "regression": ("evaluate", {"label": "amount", "prediction": "new", "task": "regression"}),
+    "thresholds": ("thresholds", {**TWO, "maximize": "f1"}),
+    "folds": ("folds", {**TWO, "fold": "fold", "id": "id", "baseline": "old"}),
+}
+
+
+@pytest.mark.filterwarnings("ignore::fastevals.InputWarning")
+@pytest.mark.parametrize("name", JOBS)
+def test_the_tables_equal_one_machines(client, folder, name, monkeypatch):
+    monkeypatch.chdir(folder)  # where the workers are not
+    command, options = JOBS[name]
+    run = getattr(fastevals, command)
+    here, there = run("log", **options, threads=1), run("log", **options, scheduler=client)
+    assert list(there.tables) == list(here.tables)
+    assert there.metadata["notes"] == here.metadata["notes"]
+    for table in here.tables:
+        assert_frame_equal(there.tables[table], here.tables[table], rel_tol=1e-12, abs_tol=1e-12)
+
+
+def test_bad_input_gets_one_machines_message_and_no_more(folder):
+    def complaint(*more):
+        job = ["evaluate", "log", "--label", "label", "--score", "country", *more]
+        command = [sys.executable, "-m", "fastevals", *job]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
+        return done.returncode, done.stdout, done.stderr
+
+    assert complaint("--scheduler", "local", "--threads", "1") == (alone := complaint())
+    assert alone[0] == 2
+    assert "0.pq" in alone[2]
+
+
 @pytest.mark.parametrize(
     ("change", "says"),
     [
@@ -136,7 +215,7 @@ def test_killing_every_worker_in_mid_run_changes_nothing(client):
 
 
 def test_an_unreachable_scheduler_is_refused(monkeypatch):
-    monkeypatch.setattr(distributed, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(health, "CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
@@ -145,7 +224,7 @@ def test_an_unreachable_scheduler_is_refused(monkeypatch):
 
 
 def test_a_cluster_without_workers_and_a_closed_client_are_refused(monkeypatch):
-    monkeypatch.setattr(distributed, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(health, "CONNECT_SECONDS", 0.2)
     with LocalCluster(n_workers=0, **LOOPBACK) as cluster:
         with (
             Client(cluster, set_as_default=False) as client,

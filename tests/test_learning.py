@@ -21,6 +21,7 @@ from sklearn.model_selection import (
 )
 from sklearn.tree import DecisionTreeClassifier
 
+from fastevals import folds
 from fastevals.analysis.splits import split
 from fastevals.errors import InputError, InputWarning
 from fastevals.learning import Splitter, cross_predict
@@ -159,6 +160,25 @@ def test_a_bootstrap_log_has_one_apparent_block():
     assert blocks == [*((repeat, None, "test") for repeat in range(3)), (-1, None, "apparent")]
     expected = LogisticRegression().fit(X, Y).predict_proba(X)[:, 1]
     assert_allclose(log.filter(role="apparent")["logistic"], expected)
+
+
+@pytest.mark.filterwarnings("ignore::fastevals.InputWarning")
+@pytest.mark.parametrize(
+    "splitter",
+    [
+        Splitter("kx2", k=2),
+        Splitter("holdout", repeats=3),
+        Splitter("bootstrap", repeats=3),
+        Splitter("time", k=3),
+        Splitter("loo"),
+    ],
+)
+def test_folds_reads_the_log_of_every_scheme(splitter):
+    log = cross_predict(LOGISTIC, X, Y, splitter)
+    design = {"repeat": "repeat", "fold": "fold", "role": "role", "id": "row"}
+    summary = folds(log, label="label", score="logistic", metric="accuracy", **design).summary
+    expected = cross_val_score(LogisticRegression(), X, Y, cv=splitter).mean()
+    assert summary.filter(estimator="mean")["value"].item() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@ import io
 import os
 import pickle
 import socket
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,14 +15,17 @@ from botocore.exceptions import EndpointConnectionError
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.moto_server.werkzeug_app import create_backend_app
 from moto.s3.models import s3_backends
+from polars.testing import assert_frame_equal
 from werkzeug.serving import make_server
 
+import fastevals
 from fastevals import remote
 from fastevals.errors import InputError
 from fastevals.results import bucket, store
 from tests.results.test_store import NEW, OLD, PAGE, held, write
+from tests.test_failing import log_of
 
-KEY_ID, SECRET = "dummy-key-id", "dummy-secret"
+BINARY = {"label": "label", "score": "score"}
 _numbers = count()
 
 
@@ -46,8 +51,8 @@ def server():
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
         for name, value in {
-            "AWS_ACCESS_KEY_ID": KEY_ID,
-            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_ACCESS_KEY_ID": "dummy-key-id",
+            "AWS_SECRET_ACCESS_KEY": "dummy-secret",
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{http.port}",
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -212,3 +217,50 @@ def test_a_run_that_stalled_past_its_lease_changes_nothing(root, monkeypatch):
         with pytest.raises(OSError, match="another took"):
             stalled.remove("metrics.parquet")
     assert held(root) == ("new", NEW)
+
+
+def test_a_listing_of_over_a_thousand_objects_is_complete(root):
+    for day in range(1010):
+        put(f"{root}/log/day={day}/part.csv", b"label,score\n1,0.9\n0,0.1\n")
+    assert len(remote.find(f"{root}/log/*/*.csv")) == 1010
+    # Keys are listed as text, so these days are on the second page.
+    result = fastevals.evaluate(f"{root}/log", **BINARY, where="day BETWEEN 995 AND 999")
+    assert result.confusion["count"].sum() == 10
+
+
+def test_only_the_needed_columns_are_fetched(root, server):
+    log = log_of(4000).with_columns(payload=pl.Series([os.urandom(1000) for _ in range(4000)]))
+    put(url := f"{root}/log.parquet", log)
+    before = server.bytes_sent
+    assert_frame_equal(*(fastevals.evaluate(each, **BINARY).metrics for each in (url, log)))
+    assert server.bytes_sent - before < remote.describe(url).size / 2
+
+
+def test_a_damaged_object_is_named(root):
+    put(f"{root}/log/good.parquet", log_of(9))
+    put(f"{root}/log/torn.parquet", b"PAR1 and no more")
+    with pytest.raises(InputError, match=f"{root}/log/torn.parquet"):
+        fastevals.evaluate(f"{root}/log", **BINARY)
+
+
+def test_a_nightly_job_on_a_cluster_lives_in_s3(root):
+    def run(*arguments):
+        command = [sys.executable, "-m", "fastevals", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return (done.stdout + done.stderr).encode()
+
+    log = log_of(900)
+    for day, part in enumerate(log.drop("label").iter_slices(300)):
+        put(f"{root}/log/day={day}/part.parquet", part)
+    put(f"{root}/log/_SUCCESS", b"")
+    put(f"{root}/labels.csv", log.select("id", "label").write_csv().encode())
+
+    job = f"{root}/log --labels {root}/labels.csv --id id --label label --score score"
+    said = run("evaluate", *job.split(), "--out", f"{root}/out", "--scheduler=local", "--threads=1")
+    said += run("report", f"{root}/out")
+    expected = fastevals.evaluate(log, **BINARY).metrics
+    assert_frame_equal(fastevals.load(f"{root}/out").metrics, expected)
+    assert names(f"{root}/out") == {"metrics", "confusion", "audit", "report.html"}
+    stored = b"".join(remote.open_object(each).read() for each in remote.find(f"{root}/out"))
+    assert b"dummy" not in said + stored
