@@ -57,6 +57,10 @@ class Calendar:
             days = local.dt.date()
         return days if bucket == "day" else days.dt.truncate("1w" if bucket == "week" else "1mo")
 
+    def on_the_clock(self, values: pl.Series) -> pl.Series:
+        """The values as the zone's clocks show them."""
+        return self.instants(values).dt.convert_time_zone(self.zone).dt.replace_time_zone(None)
+
     def _midnights(self, days: pl.Series) -> pl.Series:
         def zoned(clock: pl.Series) -> pl.Series:
             return clock.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")

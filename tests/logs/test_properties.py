@@ -2,22 +2,23 @@
 
 import gzip
 import io
+import random
 import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastevals.errors import InputError
 from fastevals.logs import Column
-from tests.logs.reading import SCORED, key, read, write
+from tests.logs.reading import SCORED, batches, key, read, select, write
 
 COLUMNS = SCORED | {"g": key("g"), "ts": Column("ts", "time", "time")}
 SCHEMA = {"label": pl.String, "score": pl.Float64, "g": pl.String, "ts": pl.Datetime("us", "UTC")}
-seeded = settings(derandomize=True, deadline=None, database=None)
 
 
 def binary(method, **options):
@@ -49,7 +50,7 @@ rows = st.tuples(
 files = st.tuples(st.lists(rows, min_size=1, max_size=5), forms, st.permutations(list(SCHEMA)))
 
 
-@settings(seeded, max_examples=120)
+@settings(derandomize=True, deadline=None, database=None, max_examples=120)
 @given(st.lists(files, min_size=1, max_size=3))
 def test_one_log_in_many_forms_gives_one_result(files):
     with tempfile.TemporaryDirectory() as folder:
@@ -64,15 +65,16 @@ SAMPLE = pl.DataFrame(
     SCHEMA,
     orient="row",
 )
-edits = st.tuples(st.floats(0, 1), st.integers(0, 3), st.binary(max_size=3))
 
 
-@settings(seeded, max_examples=400)
-@given(forms, st.lists(edits, min_size=1, max_size=3), st.sampled_from([1, 1, 1, 0.99, 0.5]))
-def test_a_damaged_file_gives_a_result_or_a_refusal(form, edits, kept):
-    data = bytearray(FORMS[form](SAMPLE))
-    for share, removed, inserted in edits:
-        at = int(share * len(data))
-        data[at : at + (removed or len(inserted))] = inserted
-    with tempfile.TemporaryDirectory() as folder, suppress(InputError):
-        read(write(Path(folder, "log"), bytes(data[: int(kept * len(data))])), COLUMNS)
+@pytest.mark.parametrize("form", FORMS)
+def test_a_damaged_file_gives_a_result_or_a_refusal(form):
+    whole, chance = FORMS[form](SAMPLE), random.Random(0)
+    for _ in range(50):
+        data = bytearray(whole)
+        for _ in range(chance.randint(1, 3)):
+            at, length = chance.randrange(len(data)), chance.randint(1, 3)
+            data[at : at + length] = chance.randbytes(chance.choice([length, length, 0, 4]))
+        write("log", bytes(data[: chance.choice([None, None, chance.randrange(len(data))])]))
+        with suppress(InputError):
+            batches(select("log", COLUMNS), COLUMNS)

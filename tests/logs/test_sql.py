@@ -77,6 +77,33 @@ def test_a_bad_where_is_refused(where, says):
 def test_numbers_are_never_ordered_as_text():
     write("a.csv", "a,b\n9,10\n8,10\noops,1\n")
     assert "'oops'" in refusal("a.csv", {}, where="a < b")
+    assert "--where" in refusal("a.csv", {}, where="b > '9'")
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "coalesce(version, 'none') = '1.10'",
+        "CAST(version AS TEXT) = '1.10'",
+        "live = 'True'",
+        "live = true AND version != 'x'",
+        "live AND version != 'x'",
+        "seen = 'yes'",
+        "seen = true",
+        "day >= '20260302'",
+        "day >= 20260302 AND hour < limit_hour AND version LIKE '1%'",
+        "coalesce(unset, hour) = 9",
+    ],
+)
+def test_text_is_seen_as_the_sql_uses_it(where):
+    header = "version,live,seen,day,hour,limit_hour,unset\n"
+    write("a.csv", header + "1.10,True,yes,20260302,9,10,\n1.1,False,no,20260301,08,7,\n")
+    assert reasons("a.csv", where=where) == [0, 1]
+
+
+def test_an_instant_in_an_hour_that_comes_twice_is_refused():
+    where = "ts >= '2026-11-01T06:00Z'"
+    assert "--since" in refusal(LOG, {}, where=where, timezone="America/New_York")
 
 
 def test_a_filtered_row_causes_no_refusal():

@@ -102,6 +102,16 @@ def test_keys_stay_as_written():
     assert values("a.csv", key("k")) == ["NA", "007", "1.10", " us", None]
 
 
+def test_a_space_after_every_separator_is_no_part_of_a_key():
+    write("a.csv", 'label, k\n1, US\n0, "Korea, South"\n1, \n')
+    assert values("a.csv", key("k")) == ["US", "Korea, South", None]
+
+
+def test_a_row_of_totals_is_refused():
+    assert "add up" in refusal(write("a.csv", "id,label,score\n1,2,3\n2,2,3\nTotal,4,6\n"))
+    assert read(write("a.csv", "kind,label,score\nsum,2,3\nmean,2,3\nsum,4,6\n")).height == 3
+
+
 def test_text_keys_are_ordered_as_what_they_are():
     log = select(write("a.csv", "k,label\n10,1\n9,1\n"), {"k": key("k")})
     keys = read("a.csv", {"k": key("k")})["k"]

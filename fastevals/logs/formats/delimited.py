@@ -1,6 +1,7 @@
 """CSV and its kin. Every field is read as text, so that nothing is guessed from the first rows."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ import polars as pl
 from fastevals.errors import InputError, counted
 from fastevals.logs.formats.dialect import Dialect, sniff
 from fastevals.logs.formats.table import Schema, Table, Writing
-from fastevals.logs.formats.text import Text, chunks
+from fastevals.logs.formats.text import CHUNK_CHARACTERS, Text, chunks
 
 _MOST_QUOTED_LINES = 100_000
+_TOTALS = re.compile(r'(?i)"?((grand )?totals?|sum):?"?')
 _END = "\0end"
 
 
@@ -51,6 +53,8 @@ class Delimited(Table):
                     frame = self._parse(self._without_filler(finished, header), columns)
                 if frame is None:
                     raise self._malformed()
+                if len(chunk) < CHUNK_CHARACTERS:
+                    self._check_no_totals(chunk)
                 yield frame
 
     def _without_filler(self, chunk: str, header: str) -> str:
@@ -61,6 +65,16 @@ class Delimited(Table):
             while f"\n{filler}" in lines:
                 lines = lines.replace(f"\n{filler}", "\n")
         return lines[1:-1]
+
+    def _check_no_totals(self, end: str) -> None:
+        """A spreadsheet's last row may add up the others. A word that other rows have is data."""
+        above, _, last = end.rstrip(f"\n {self.dialect.separator}").rpartition("\n")
+        first = last.partition(self.dialect.separator)[0]
+        if above and _TOTALS.fullmatch(first) and f"\n{first}" not in f"\n{above}":
+            raise InputError(
+                f"{self.name}: the last row seems to add up the others: {last[:80]!r}. "
+                "Remove it, or move it up if it is a row like any other."
+            )
 
     def _parse(self, chunk: str, columns: Sequence[str]) -> pl.DataFrame | None:
         """The chunk's rows, or None if it ends within quotes.
@@ -73,6 +87,8 @@ class Delimited(Table):
 
         names, separator = list(self.schema), self.dialect.separator
         wanted = list(columns) or names[:1]
+        if self.dialect.is_spaced:
+            chunk = re.sub(f'("[^"]*")|(?<={re.escape(separator)}) +', r"\1", chunk)
         data = f"{chunk}\n{separator.join([_END] * len(names))}\n".encode()
         ragged: list[Any] = []
 
@@ -131,7 +147,11 @@ def _names(header: Sequence[str]) -> list[str]:
 
 
 def _fault(stream: TextIO, dialect: Dialect) -> str:
-    reader = csv.reader(islice(stream, dialect.header_end, None), delimiter=dialect.separator)
+    reader = csv.reader(
+        islice(stream, dialect.header_end, None),
+        delimiter=dialect.separator,
+        skipinitialspace=dialect.is_spaced,
+    )
     line = last_start = dialect.header_end + 1
     try:
         for fields in reader:

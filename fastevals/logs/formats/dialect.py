@@ -13,6 +13,7 @@ from fastevals.logs.numbers import decimal_mark_of
 SEPARATORS = "\t;,|"
 _SAMPLE_ROWS = 200
 _MOST_TITLES = 30
+_QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 
 Row = tuple[int, list[str]]  # the line on which it ends, and its fields
@@ -25,6 +26,7 @@ class Dialect:
     header_end: int  # how many lines come before the data
     titles: int  # how many of them hold text, besides the header
     decimal_mark: str | None
+    is_spaced: bool  # a space follows every separator
 
 
 def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
@@ -32,7 +34,7 @@ def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
     hint = _EXCEL_HINT.match(sample)
     readings = []
     for separator in hint[1] if hint else SEPARATORS:
-        if rows := _rows(sample, separator)[bool(hint) :]:
+        if rows := _rows(sample, separator, _is_spaced(sample, separator))[bool(hint) :]:
             at = _header_at(rows, named)
             readings.append((_fitness(rows[at:], named), separator, at, rows[at:]))
     if not readings:
@@ -41,11 +43,18 @@ def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
     (header_end, header), *body = rows
     mark = decimal_mark_of([field.strip() for _, fields in body for field in fields])
     usual = "." if separator == "," else None
-    return Dialect(separator, tuple(header), header_end, titles, mark or usual)
+    return Dialect(
+        separator, tuple(header), header_end, titles, mark or usual, _is_spaced(sample, separator)
+    )
 
 
-def _rows(sample: str, separator: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(sample), delimiter=separator)
+def _is_spaced(sample: str, separator: str) -> bool:
+    unquoted = _QUOTED.sub('""', sample)
+    return f"{separator} " in unquoted and not re.search(f"{re.escape(separator)}\\S", unquoted)
+
+
+def _rows(sample: str, separator: str, is_spaced: bool) -> list[Row]:
+    reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=is_spaced)
     rows: list[Row] = []
     try:
         filled = (fields for fields in reader if "".join(fields).strip())

@@ -27,15 +27,15 @@ class Parquet(Table):
 
     @classmethod
     def open(cls, file: File) -> Self:
-        try:
+        with suppress(*FAILURES):  # never shown, as S3's reply in it may name the access key
             scan = pl.scan_parquet(file.location, **file.scan_options())
             schema = {name: _safe(dtype) for name, dtype in scan.collect_schema().items()}
-            if file.size < SMALL_BYTES:
-                return cls(file, file.name, schema, file.size // _BYTES_A_ROW, is_counted=False)
-            rows = scan.select(pl.len()).collect().item()
-        except FAILURES:
-            schema, rows = _footer_by_arrow(file)
-        return cls(file, file.name, schema, rows, is_counted=True)
+            is_counted = file.size >= SMALL_BYTES
+            rows = (
+                scan.select(pl.len()).collect().item() if is_counted else file.size // _BYTES_A_ROW
+            )
+            return cls(file, file.name, schema, rows, is_counted)
+        return cls(file, file.name, *_footer_by_arrow(file), is_counted=True)
 
     def split(self, columns: Sequence[str]) -> Sequence[Table]:
         if not self.is_counted:
@@ -88,11 +88,7 @@ class Parquet(Table):
 
 def _safe(dtype: pl.DataType) -> pl.DataType:
     """Microseconds for what may be INT96, whose year 9999 does not fit in nanoseconds."""
-    is_naive_ns = isinstance(dtype, pl.Datetime) and (dtype.time_unit, dtype.time_zone) == (
-        "ns",
-        None,
-    )
-    return pl.Datetime("us") if is_naive_ns else dtype
+    return pl.Datetime("us") if dtype == pl.Datetime("ns") else dtype
 
 
 def _footer_by_arrow(file: File) -> tuple[dict[str, pl.DataType], int]:
@@ -100,9 +96,8 @@ def _footer_by_arrow(file: File) -> tuple[dict[str, pl.DataType], int]:
 
     with file.open() as stream:
         stored = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
-        return dict(
-            pl.DataFrame(stored.schema_arrow.empty_table()).schema
-        ), stored.metadata.num_rows
+        schema = pl.DataFrame(stored.schema_arrow.empty_table()).schema
+        return dict(schema), stored.metadata.num_rows
 
 
 def _slice_by_arrow(file: File, columns: Sequence[str], start: int, rows: int) -> pl.DataFrame:
