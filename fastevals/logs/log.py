@@ -72,11 +72,11 @@ def parts_of(placed: Sequence[tuple[Piece, Mapping[str, Place]]], recipe: Recipe
         tables = piece.table.split(_stored_columns(places.values()))
         # Pieces of one layout share their places, so that tells whether they are alike.
         joins = bool(parts) and parts[-1].places is places and len(parts[-1].pieces) < GROUPED_FILES
-        if joins and piece.table.rows <= room:
+        if joins and len(tables) == 1 and piece.table.rows <= room:
             parts[-1].pieces.append(replace(piece, table=tables[0]))
         else:
             parts += [Part([replace(piece, table=table)], places, recipe) for table in tables]
-            room = GROUPED_ROWS
+            room = GROUPED_ROWS if len(tables) == 1 else 0
         room -= piece.table.rows
     return parts
 

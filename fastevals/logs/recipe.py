@@ -16,7 +16,7 @@ from fastevals.logs.pieces import Rows, Stored
 from fastevals.logs.selection import KEPT, REASON, Selection
 from fastevals.logs.sql import Sql
 from fastevals.logs.strings import blanked
-from fastevals.logs.times import Calendar
+from fastevals.logs.times import Calendar, within_calendar
 from fastevals.logs.unfit import Unfit
 
 
@@ -81,9 +81,9 @@ class Recipe:
             case "time":
                 return self.calendar.instants(values)
             case "key" if column.bucket:
-                return self.calendar.buckets(values, column.bucket)
+                return self.calendar.buckets(within_calendar(values), column.bucket)
             case "key":
-                return to_key(values, self.key_types[name], self.calendar)
+                return to_key(within_calendar(values), self.key_types[name], self.calendar)
             case "id":
                 return to_id(values, self.key_types[name])
         classes, missing = to_class(values, writing, self.declared_classes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -11,12 +12,17 @@ from fastevals.logs.unfit import Unfit, lost, refuse_any, wrong_type
 INSTANT = pl.Datetime("us", "UTC")
 
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
-_ISO = ("%Y-%m-%d",)
+_ISO = (
+    "%Y-%m-%d",
+    *(f"%Y-%m-%d{t}{clock}{zone}" for clock in _CLOCKS for t in "T " for zone in ("%#z", "")),
+)
 _PLAIN = ("%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y")
 _DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y")
 # From 1973 to 5138, a count since 1970 shows its unit by its size.
 _EPOCH_UNITS = ((1e8, 1e6), (1e11, 1e3), (1e14, 1), (1e17, 1e-3))
+_TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+_DAYS = range(-719_162, 2_932_897)  # of the years 1 to 9999, counted from 1970
 _WAY_OUT = "Write times as in 2026-03-01T14:30:00Z, or give --date-format."
 
 
@@ -39,9 +45,8 @@ class Calendar:
             return values.cast(INSTANT)
         if dtype.is_numeric() and not self.date_format:
             times = self._from_numbers(values)
-            refuse_any(
-                lost(values.cast(pl.Float64).fill_nan(None), times), "is not a time", _WAY_OUT
-            )
+            numbers = values.cast(pl.Float64).fill_nan(None)
+            refuse_any(lost(numbers, times), "is not a time", _WAY_OUT)
             return times
         if dtype in TEXT_TYPES or dtype.is_integer():
             return self._from_text(as_text(values))
@@ -94,11 +99,11 @@ class Calendar:
         text = present(text)
         if self.date_format:
             times = self._parsed(text, [self.date_format])
-            times = times.fill_null(self._parsed(_left(text, times), _forms(_ISO)))
+            times = times.fill_null(self._parsed(_left(text, times), _ISO))
             refuse_any(lost(text, times), f"is not written as {self.date_format}", _WAY_OUT)
             return times
         tidy = text.str.replace(r"\s*(UTC|GMT)$", "Z")
-        times = self._parsed(tidy, [*_forms(_ISO), "%Y-%m-%d %H:%M:%S%.f %#z"])
+        times = self._parsed(tidy, _ISO)
         if len(lost(text, times)):
             times = times.fill_null(self._in_other_forms(_left(tidy, times)))
         refuse_any(lost(text, times), "is not a time", _WAY_OUT)
@@ -108,7 +113,7 @@ class Calendar:
         """The quick way, for a column that a program wrote in one ISO form."""
         first = text.head(1)
         if first.str.contains(r"^\d{4}-").any():
-            for form in _forms(_ISO):
+            for form in _ISO:
                 if not self._parsed(first, [form]).has_nulls():
                     times = self._parsed(text, [form])
                     return None if len(lost(text, times)) else times
@@ -148,17 +153,19 @@ class Calendar:
         return times
 
 
+def within_calendar(values: pl.Series) -> pl.Series:
+    """The values, unless they are times that no calendar can print."""
+    dtype = values.dtype
+    if dtype in (pl.Date, pl.Datetime):
+        ticks: Any = values.to_physical()
+        a_day = 86_400 * _TICKS[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
+        if any(end // a_day not in _DAYS for end in (ticks.min() or 0, ticks.max() or 0)):
+            raise Unfit("holds a time outside the years 1 to 9999. Leave it out with --where.")
+    return values
+
+
 def _forms(dates: Iterable[str]) -> list[str]:
-    forms = []
-    for day in dates:
-        clocks = [f"{day} {clock}" for clock in _CLOCKS]
-        if day in _ISO:
-            clocks = [
-                f"{day}{between}{clock}" for clock in _CLOCKS[:2] for between in "T "
-            ] + clocks[2:]
-            clocks = [form + zone for form in clocks for zone in ("%#z", "")]
-        forms += [day, *clocks]
-    return forms
+    return [form for day in dates for form in (day, *(f"{day} {clock}" for clock in _CLOCKS))]
 
 
 def _left(text: pl.Series, times: pl.Series) -> pl.Series:

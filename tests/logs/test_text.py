@@ -70,6 +70,19 @@ def test_quoted_lines_may_cross_from_one_chunk_to_the_next(monkeypatch):
     assert values("a.csv", key("n")) == list(map(str, range(60)))
 
 
+@pytest.mark.parametrize("note", ["a", '"a,b"', '"a\nb"', '5" disk'])
+@pytest.mark.parametrize("size", [20, 33, 64])
+def test_large_files_are_shared_out_and_lose_no_row(note, size, monkeypatch):
+    monkeypatch.setattr(text, "STRETCH_BYTES", size)
+    write("logs/a.csv", "n,note\n0,a\n")
+    write("logs/b.csv", "n,note\r\n" + "".join(f"{n},{note}\r\n" for n in range(1, 40)))
+    write("logs/c.json", "".join(f'{{"n": {n}}}\n' for n in range(40, 60)))
+    assert len(select("logs", {"n": key("n")}).parts) > 3
+    assert values("logs", key("n")) == list(map(str, range(60)))
+    write("logs/a.csv", "n,note\n" + "0,a\n" * 50 + "0\n")
+    assert "line 52" in refusal("logs", {"n": key("n")})
+
+
 def test_a_cut_gzip_is_refused():
     assert "a.gz" in refusal(write("a.gz", gzip.compress(PLAIN.encode())[:-9]))
 

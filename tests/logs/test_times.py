@@ -110,5 +110,6 @@ def test_a_bad_bound_names_its_flag(options):
 
 
 def test_a_time_beyond_the_calendar_is_refused():
-    log = {"ts": pl.Series([2**62]).cast(pl.Datetime("ms"))}
-    assert "'ts'" in refusal(log, {"day": key("ts", "day")})
+    log = {"ts": pl.Series([2**62]).cast(pl.Datetime("us"))}
+    for column in (key("ts"), key("ts", "day")):
+        assert "years 1 to 9999" in refusal(log, {"key": column})

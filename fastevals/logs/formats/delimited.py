@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Self, TextIO
 
@@ -43,28 +43,37 @@ class Delimited(Table):
             notes.append(f"{name}: passed over {counted(dialect.titles, 'line')} above the header.")
         return cls(text, dialect, name, schema, rows, writing, notes)
 
+    def split(self, columns: Sequence[str]) -> Sequence[Table]:
+        return [replace(self, text=stretch) for stretch in self.text.split(b'"')]
+
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         with self.text.open() as stream:
-            *_, header = islice(stream, self.dialect.header_end)
+            for _ in range(0 if self.text.start else self.dialect.header_end):
+                stream.readline()
             for chunk in chunks(stream):
-                frame = self._parse(self._without_filler(chunk, header), columns)
+                frame = self._rows(chunk, columns)
                 if frame is None:
-                    finished = chunk + _rest_of_quote(stream)
-                    frame = self._parse(self._without_filler(finished, header), columns)
+                    frame = self._rows(chunk + _rest_of_quote(stream), columns)
                 if frame is None:
                     raise self._malformed()
-                if len(chunk) < CHUNK_CHARACTERS:
+                if self.text.stop is None and len(chunk) < CHUNK_CHARACTERS:
                     self._check_no_totals(chunk)
                 yield frame
 
-    def _without_filler(self, chunk: str, header: str) -> str:
+    def _rows(self, chunk: str, columns: Sequence[str]) -> pl.DataFrame | None:
         """Without a spreadsheet's empty rows, and the headers of files joined end to end."""
-        lines = f"\n{chunk}\n"
-        fillers = [self.dialect.separator * (len(self.schema) - 1) + "\n", header]
-        for filler in [*fillers, "\ufeff" + header] if len(self.schema) > 1 else []:
-            while f"\n{filler}" in lines:
-                lines = lines.replace(f"\n{filler}", "\n")
-        return lines[1:-1]
+        frame = self._parse(chunk, columns)
+        if frame is None or len(self.schema) == 1:
+            return frame
+        # Searching the text is slow, so the parsed columns must show a sign of either first.
+        fillers = []
+        if all(column.has_nulls() for column in frame):
+            fillers += [self.dialect.separator * (len(self.schema) - 1)]
+        column = frame.to_series()
+        if column.str.ends_with(self.dialect.header[list(self.schema).index(column.name)]).any():
+            fillers += [self.dialect.header_line, "\ufeff" + self.dialect.header_line]
+        bare = _without_lines(chunk, fillers)
+        return frame if len(bare) == len(chunk) else self._parse(bare, columns)
 
     def _check_no_totals(self, end: str) -> None:
         """A spreadsheet's last row may add up the others. A word that other rows have is data."""
@@ -122,8 +131,18 @@ class Delimited(Table):
 
     def _malformed(self) -> InputError:
         """Read again, slowly, to say which line is at fault."""
-        with self.text.open() as stream:
+        with self.text.whole.open() as stream:
             return InputError(f"{self.name}: {_fault(stream, self.dialect)}")
+
+
+def _without_lines(text: str, unwanted: list[str]) -> str:
+    if not unwanted:
+        return text
+    text = f"\n{text}\n"
+    for line in unwanted:
+        while f"\n{line}\n" in text:
+            text = text.replace(f"\n{line}\n", "\n")
+    return text[1:-1]
 
 
 def _rest_of_quote(stream: TextIO) -> str:

@@ -23,6 +23,7 @@ Row = tuple[int, list[str]]  # the line on which it ends, and its fields
 class Dialect:
     separator: str
     header: tuple[str, ...]
+    header_line: str
     header_end: int  # how many lines come before the data
     titles: int  # how many of them hold text, besides the header
     decimal_mark: str | None
@@ -43,9 +44,8 @@ def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
     (header_end, header), *body = rows
     mark = decimal_mark_of([field.strip() for _, fields in body for field in fields])
     usual = "." if separator == "," else None
-    return Dialect(
-        separator, tuple(header), header_end, titles, mark or usual, _is_spaced(sample, separator)
-    )
+    line, is_spaced = sample.split("\n")[header_end - 1], _is_spaced(sample, separator)
+    return Dialect(separator, tuple(header), line, header_end, titles, mark or usual, is_spaced)
 
 
 def _is_spaced(sample: str, separator: str) -> bool:

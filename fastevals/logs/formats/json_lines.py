@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import polars as pl
@@ -40,6 +40,9 @@ class JsonLines(Table):
             schema = pl.concat(empties, how="diagonal_relaxed").schema
         return cls(text, text.file.name, dict(schema), rows, text.notes)
 
+    def split(self, columns: Sequence[str]) -> Sequence[Table]:
+        return [replace(self, text=stretch) for stretch in self.text.split()]
+
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         schema = {name: self.schema[name] for name in columns or list(self.schema)[:1]}
 
@@ -70,7 +73,7 @@ def _parsed(text: Text, chunk: str, parse: Callable[[bytes], Parsed]) -> Parsed:
     try:
         return parse(_NOT_JSON.sub(lambda found: _AS_JSON.get(found[1], found[0]), chunk).encode())
     except FAILURES:
-        _refuse_first_bad_line(text)
+        _refuse_first_bad_line(text.whole)
         raise
 
 

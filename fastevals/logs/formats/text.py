@@ -4,14 +4,16 @@ import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Self, TextIO
+from dataclasses import dataclass, replace
+from gzip import GzipFile
+from typing import BinaryIO, Self, TextIO
 
 from fastevals.errors import InputError
 from fastevals.logs.files import File, reading
 
 SAMPLE_BYTES = 1 << 17
 CHUNK_CHARACTERS = 8 << 20
+STRETCH_BYTES = 32 << 20
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -20,6 +22,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _WINDOWS = "cp1252"
+_CUT_AT_NEWLINES = ("utf-8", "utf-8-sig", _WINDOWS)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Text:
     file: File
     encoding: str
     is_guessed: bool = False
+    start: int = 0
+    stop: int | None = None  # in bytes, if this is a stretch of the file that ends before it
 
     @classmethod
     def sampled(cls, file: File, encoding: str | None) -> tuple[Self, str]:
@@ -58,11 +63,29 @@ class Text:
         )
         return [note] if self.is_guessed else []
 
+    @property
+    def whole(self) -> Self:
+        return replace(self, start=0, stop=None)
+
+    def split(self, quote: bytes | None = None) -> list[Self]:
+        """Stretches of whole lines, where the file is large and can be entered in the middle."""
+        can_cut = self.encoding in _CUT_AT_NEWLINES and not self.file.is_remote
+        if not can_cut or self.file.size <= STRETCH_BYTES:
+            return [self]
+        with self.explained(), self.file.unpacked() as stream:
+            cuts = [] if isinstance(stream, GzipFile) else list(_cuts(stream, quote))
+        spans = zip([0, *cuts], [*cuts, None], strict=True)
+        return [replace(self, start=start, stop=stop) for start, stop in spans]
+
     @contextmanager
     def open(self) -> Iterator[TextIO]:
         """The characters, with every line end as a newline."""
         with self.explained(), self.file.unpacked() as stream:
-            yield io.TextIOWrapper(stream, self.encoding)
+            stream.seek(self.start)
+            content = (
+                stream if self.stop is None else io.BytesIO(stream.read(self.stop - self.start))
+            )
+            yield io.TextIOWrapper(content, self.encoding)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -81,6 +104,16 @@ def chunks(stream: TextIO) -> Iterator[str]:
     """The rest of the stream in runs of whole lines."""
     while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline():
         yield chunk
+
+
+def _cuts(stream: BinaryIO, quote: bytes | None) -> Iterator[int]:
+    """Starts of lines, until one may be within quotes."""
+    while len(stretch := stream.read(STRETCH_BYTES)) == STRETCH_BYTES:
+        end = stream.readline(STRETCH_BYTES)
+        quotes = sum(each.count(quote) for each in (stretch, end) if quote and quote in each)
+        if quotes % 2 or not end.endswith(b"\n"):
+            return
+        yield stream.tell()
 
 
 def _checked(encoding: str) -> str:
