@@ -16,6 +16,7 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Side = dict[str, Array]  # what one model said, column by column
 
 # In a ranking, each distinct score of the positives is a step, numbered from 1 at the highest.
 # A row's place is its step times PLACES, plus which of these it is:
@@ -32,7 +33,7 @@ class Cells:
     actual: Array  # the class's number (in a binary task, 1 is positive), or a regression's label
     weight: Array  # of each one row
     cluster: Array | None  # ascending within a slice
-    sides: tuple[dict[str, Array], ...]  # what each model said: one model, or it and its baseline
+    sides: tuple[Side, ...]  # of one model, or of it and its baseline
 
     def __len__(self) -> int:
         return len(self.slice)
@@ -95,7 +96,12 @@ def _combine(pieces: Sequence[Cells], how: Callable[[list[Array]], Array]) -> Ce
     )
 
 
-def numbered(name: str, columns: Sequence[Array]) -> dict[str, Array]:
+def summed(bins: Array, values: Array, size: int = 0) -> Floats:
+    """The sum of the values that fall in each bin."""
+    return np.asarray(np.bincount(bins, values, size), np.float64)
+
+
+def numbered(name: str, columns: Sequence[Array]) -> Side:
     """A side's columns of one kind: a single one, or one for each class."""
     return (
         {name: columns[0]}
@@ -104,7 +110,7 @@ def numbered(name: str, columns: Sequence[Array]) -> dict[str, Array]:
     )
 
 
-def columns_named(name: str, side: dict[str, Array]) -> list[Array]:
+def columns_named(name: str, side: Side) -> list[Array]:
     return [column for key, column in side.items() if key.rstrip("0123456789") == name]
 
 

@@ -9,7 +9,7 @@ from fastevals.cli.flags import help_of
 from fastevals.metrics import Metric
 from fastevals.metrics.registry import UNDEFINED
 from fastevals.options import declarations, flag
-from fastevals.results.tables import SLICED
+from fastevals.schemas import SLICED
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PAGES = (DOCS / "reference.md", DOCS / "metrics.md")

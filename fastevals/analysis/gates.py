@@ -61,8 +61,8 @@ def gates_table(
         is_exempt = is_small & (pl.col("slice") != _OVERALL)
         if exempt := rows.filter(is_exempt)["slice"].n_unique():
             notes.append(
-                f"{counted(exempt, 'slice')} with fewer than {counted(options.min_positives, 'positive')} "
-                f"{'is' if exempt == 1 else 'are'} exempt from {gate.rule.text!r}."
+                f"Exempt from {gate.rule.text!r}: {counted(exempt, 'slice')} with fewer than "
+                f"{counted(options.min_positives, 'positive')}."
             )
         verdict = _verdict(gate.rule, options)
         judged.append(

@@ -32,7 +32,7 @@ class Measured:
         return self.cells[order_for(Source.CONFUSION, model)]
 
     def sizes(self, request: Request) -> dict[str, Array]:
-        """`rows` and `positives`, by class and slice. Positives are NaN without a positive class."""
+        """`rows` and `positives`, by class and slice. With no positive class, those are NaN."""
         task, cells = self.book.task, self.decisions(self.book.plan.models[0])
         rows = cells.total(lambda page: page.count)[None]
         if task.is_binary:

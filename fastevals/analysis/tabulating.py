@@ -46,7 +46,9 @@ def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.
 
     numbers = {name: column([block.arrays[name] for block in blocks]) for name in blocks[0].arrays}
     reasons = [block.request.metric.undefined for block in blocks]
-    codes = numbers.pop("doubts") * len(blocks) + column([np.uint32(n) for n in range(len(blocks))])
+    codes = numbers.pop("doubts") * len(blocks) + column(
+        [np.array(n, np.uint32) for n in range(len(blocks))]
+    )
     distinct = pl.Series(codes).unique()
     statuses = [status(code // len(blocks), reasons[code % len(blocks)]) for code in distinct]
     slice_of = np.repeat(np.arange(slices.height, dtype=np.uint32), lines.height)

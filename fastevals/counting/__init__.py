@@ -1,7 +1,7 @@
 """From a log's rows to cells, in two streaming passes.
 
-The survey learns the slices, the classes and the positives' scores, and checks every row. The second
-pass sorts rows into cells. A plain confusion matrix needs the survey alone.
+The survey learns the slices, the classes and the positives' scores, and checks every row. The
+second pass sorts rows into cells. A plain confusion matrix needs the survey alone.
 """
 
 from fastevals.counting.cells import count_cells

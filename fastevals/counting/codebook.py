@@ -8,7 +8,7 @@ import polars as pl
 from fastevals.counting.cuts import Cuts, cuts_of
 from fastevals.counting.payoffs import by_outcome
 from fastevals.counting.plan import Plan
-from fastevals.counting.slices import KeyIndex, Slices, index_of, lookalikes
+from fastevals.counting.slices import KeyIndex, Slices, as_text, index_of, lookalikes
 from fastevals.counting.survey import Survey, Surveyor, check_slices
 from fastevals.counting.task import Seen, Task, settle
 from fastevals.errors import InputError, counted
@@ -96,5 +96,5 @@ def _slices(survey: Survey, plan: Plan, log: Log) -> Slices:
 
 def _cluster_index(clusters: pl.Series) -> KeyIndex:
     # Ordered as text, short before long, so that CSV and Parquet give the same draws.
-    text = pl.col("cluster").cast(pl.String)
+    text = pl.lit(as_text(clusters))
     return KeyIndex(clusters.to_frame().sort(text.str.len_bytes(), text.alias("text")))

@@ -40,7 +40,7 @@ def condense(table: Table) -> Table:
         found = np.flatnonzero(totals)
         a_row_of = np.empty(span, np.uint32)
         a_row_of[key] = np.arange(rows, dtype=np.uint32)
-        examples, totals = a_row_of[found], totals[found]
+        examples, totals = a_row_of[found].astype(np.int64), totals[found]
     else:
         # Sorting values is several times faster than argsort, so the row rides in the low bits.
         bits = rows.bit_length()

@@ -19,7 +19,7 @@ class Cuts:
     rankings: int
     scores: Floats
     bounds: Ints
-    index: tuple[Array, ...]  # see kernels/search.py
+    index: tuple[Array, Array, Array]  # see kernels/search.py
 
     def places(self, slices: Array, ranking: int, scores: Floats, is_positive: Bools) -> Array:
         runs = (

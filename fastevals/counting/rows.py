@@ -44,7 +44,8 @@ class Rows:
         self.batch, self._plan, self._task, self._ledger = batch, plan, task, ledger
 
     def numbers(self, name: str) -> Floats:
-        return np.add(self.batch[name].to_numpy(), 0.0, dtype=np.float64)  # -0 becomes 0
+        values: Floats = np.add(self.batch[name].to_numpy(), 0.0, dtype=np.float64)  # -0 becomes 0
+        return values
 
     @cached_property
     def actual(self) -> Array:
@@ -66,7 +67,7 @@ class Rows:
             return said.to_numpy().view(np.uint8)
         if model.kind == "prediction":
             return self._classes_or_numbers(said, model.name)
-        return self._numbers_of(model)[said.to_numpy()]
+        return self._numbers_of(model).take(said.to_numpy())
 
     def _numbers_of(self, model: Model) -> Array:
         return np.array([self._task.number(name) for name in model.classes], np.uint16)

@@ -41,6 +41,10 @@ class KeyIndex:
         return numbers.to_numpy()
 
 
+def as_text(keys: pl.Series) -> pl.Series:
+    return keys.dt.to_string() if keys.dtype == pl.Duration else keys.cast(pl.String)
+
+
 def index_of(keys: pl.DataFrame, typed: Callable[[pl.Series], pl.Series]) -> KeyIndex:
     """`typed` sees numbers and dates in text, so that 9 comes before 10."""
     if not keys.width:
@@ -84,7 +88,7 @@ class Slices:
         names = [
             repr((seed, slicing.title, *keys))
             for slicing, index in zip(self.plan.slicings, self.indexes, strict=True)
-            for keys in (index.keys.cast(pl.String).rows() if slicing.keys else [()])
+            for keys in (pl.DataFrame(map(as_text, index.keys)).rows() if slicing.keys else [()])
         ]
         digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
         return np.frombuffer(b"".join(digests), "<u8")

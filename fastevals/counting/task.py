@@ -136,16 +136,15 @@ def _names(seen: Seen) -> dict[str | None, str]:
 def _binary(task: Task, options: Options, seen: Seen, log: str) -> Task:
     label, names = next(iter(seen)), _names(seen)
     labels = _names({label: seen[label]})
-    if not options.positive and not _is_conventional(
-        {*labels} - {*map(class_of, options.negative)}
-    ):
-        if len(labels) <= 2 or POSITIVE not in labels:
-            raise InputError(
-                f"{log}: {label!r} holds {listing(labels.values())}, and the positive class is "
-                "never guessed. Name it with --positive."
-            )
+    is_clear = _is_conventional({*labels} - {*map(class_of, options.negative)})
+    has_strays = len(labels) > 2 and POSITIVE in labels  # which are named below
+    if not (options.positive or is_clear or has_strays):
+        raise InputError(
+            f"{log}: {label!r} holds {listing(labels.values())}, and the positive class is "
+            "never guessed. Name it with --positive."
+        )
     others = [name for name in (*labels, *names) if name not in task.positives]
-    negatives = [*map(class_of, options.negative)] or others[:1]
+    negatives: Sequence[str | None] = [*map(class_of, options.negative)] or others[:1]
     if not options.positive and not options.negative:
         negatives = [name for name in others if name in (NEGATIVE, "-1")][:1]
     allowed = {*task.positives, *negatives, LISTED, UNLISTED, None}

@@ -11,7 +11,7 @@ from fastevals.inference import intervals, methods, significance
 from fastevals.inference.intervals import Bca, Interval, Replicates
 from fastevals.inference.jackknife import Influence, jackknife
 from fastevals.inference.priors import DIRICHLET_UP_TO
-from fastevals.inference.sample import Draw, Sample
+from fastevals.inference.sample import Draw, Sample, measure
 from fastevals.inference.status import Doubt
 from fastevals.metrics import Request
 from fastevals.tallies import Array, Floats
@@ -27,6 +27,7 @@ METHODS = (
     "wilson",
     "delong",
 )
+_MISRANKED = 5  # rows' worth; with fewer, a difference in AUC is too skewed for DeLong's interval
 
 Drawn = dict[Draw, dict[Request, Floats]]
 
@@ -111,6 +112,7 @@ class _Assessor:
     ) -> Assessment:
         design, value, doubts = self._design, found.value, found.doubts.copy()
         draw = methods.interval_draw(request, design)
+        method: Array | int
         if draw is None:
             interval, method = self._by_formula(request, value), METHODS.index(design.interval)
         else:
@@ -121,17 +123,18 @@ class _Assessor:
                 (design.resamples + 1) * design.tail < 1 - 1e-9
             )
 
-        metric = request.metric
-        bounds = metric.difference_bounds if self._sample.is_paired else metric.bounds
-        lower, upper = (np.clip(end, *bounds) for end in interval[:2])
+        lower, upper = (np.clip(end, *self._bounds(request)) for end in interval[:2])
         doubts |= ~(upper - lower > 1e-13 * np.abs(value)) * np.uint32(Doubt.NO_SPREAD)
         doubts |= self._size_doubts(request)
         has_interval = ~np.isnan(value + lower + upper)
         lower, upper, std_error = np.where(has_interval, [lower, upper, interval.std_error], np.nan)
-        method = (has_interval * method).astype(np.uint8)
+        used = (has_interval * method).astype(np.uint8)
         return replace(
-            found, doubts=doubts, lower=lower, upper=upper, std_error=std_error, method=method
+            found, doubts=doubts, lower=lower, upper=upper, std_error=std_error, method=used
         )
+
+    def _bounds(self, request: Request) -> tuple[float, float]:
+        return request.metric.difference_bounds if self._sample.is_paired else request.metric.bounds
 
     def _by_formula(self, request: Request, value: Floats) -> Interval:
         if self._design.interval == "wilson" and request.metric.proportion:
@@ -148,16 +151,23 @@ class _Assessor:
             return intervals.percentile(replicates, tail), METHODS.index("percentile")
         if design.interval == "basic":
             return intervals.basic(value, replicates, tail), METHODS.index("basic")
-        if design.interval == "bca" or request.terms:
+        if design.interval == "bca" or methods.automatic_draw(request, design) is Draw.PLAIN:
             bca = Bca(value, replicates, self._influence[request], design.interval == "auto")
             return bca.interval(tail), METHODS.index("expanded_bca" if bca.is_expanded else "bca")
 
-        evidence, interval = self._sample.evidence, intervals.smoothed(value, replicates, tail)
+        evidence = self._sample.evidence
+        interval = intervals.smoothed(value, replicates, tail, self._bounds(request))
+        if request.metric.is_flattered and not self._sample.is_paired:
+            reflected = intervals.basic(value, replicates, tail).lower
+            interval = interval._replace(lower=np.minimum(interval.lower, reflected))
         is_dirichlet = evidence.units <= DIRICHLET_UP_TO
         method = np.where(is_dirichlet, METHODS.index("dirichlet"), METHODS.index("smoothed"))
         if self._sample.is_paired and design.is_plain and request.metric.test == "delong":
             delong = intervals.symmetric(value, *self._delong(request), tail)
-            holds = (evidence.rarest >= methods.FEW) & (delong.std_error > 1e-12)
+            areas = np.array([measure(request, [side])[..., 0] for side in self._sample.tallies])
+            misranked = evidence.rarest * np.minimum(areas, 1 - areas).min(axis=0)
+            holds = (evidence.rarest >= methods.FEW) & (misranked >= _MISRANKED)
+            holds &= delong.std_error > 1e-12
             interval = Interval(*np.where(holds, delong, interval))
             method = np.where(holds, METHODS.index("delong"), method)
         return interval, method
@@ -187,8 +197,8 @@ class _Assessor:
         elif test == "delong":
             outcome = significance.student(value, *self._delong(request))
         elif self._design.resamples:
-            drawn = replicates[methods.automatic_draw(request, self._design)]
-            bca = Bca(value, drawn, self._influence[request], True) if request.terms else None
+            drawn = replicates[draw := methods.automatic_draw(request, self._design)]
+            bca = Bca(value, drawn, self._influence[request], True) if draw is Draw.PLAIN else None
             outcome = significance.bootstrap(value, drawn, bca)
         else:
             return replace(found, doubts=found.doubts | np.uint32(Doubt.NO_RESAMPLES))
@@ -206,7 +216,7 @@ class _Assessor:
         return jackknife(self._sample, areas, by_class=True)
 
     def _delong(self, request: Request) -> tuple[Floats, Floats]:
-        """DeLong's variance, which is the jackknife's within classes, and its degrees of freedom."""
+        """DeLong's variance, which is the jackknife's within classes, and its freedom."""
         rarest = self._sample.evidence.rarest
         variance = np.where(rarest > 1, self._influence_by_class[request].variance, np.nan)
         is_few = self._sample.is_paired & (rarest < methods.FEW)

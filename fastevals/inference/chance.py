@@ -12,7 +12,7 @@ from fastevals.inference.evidence import evidence_of
 from fastevals.inference.rankings import running_sums
 from fastevals.metrics import Request, Source
 from fastevals.metrics.regression import SQUARED_ERROR
-from fastevals.tallies import PLACES, POSITIVE, TIED, Cells, Floats, columns_named, numbered
+from fastevals.tallies import PLACES, POSITIVE, TIED, Cells, Floats, columns_named, numbered, summed
 
 
 def chance_cells(cells: Cells, request: Request, classes: int) -> Cells | None:
@@ -56,7 +56,7 @@ def _with_two_predictions(cells: Cells, *, by_spread: bool) -> Cells:
     shares = cells.mass / total
 
     def mean_of(values: Floats) -> Floats:
-        return np.bincount(cells.slice, shares * values)[cells.slice]
+        return summed(cells.slice, shares * values)[cells.slice]
 
     mean = mean_of(predicted)
     if by_spread:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fastevals.inference.pages import cut_pages, units_of
-from fastevals.tallies import Array, Cells, Floats
+from fastevals.tallies import Array, Cells, Floats, summed
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def evidence_of(cells: Cells, groups: int, group_of: Callable[[Cells], Array]) -
         unit, each = units.of_cell, units.mass
         if page.cluster is not None:  # a cluster's cells in one group move as one
             pairs, pair_of_cell = np.unique(unit * groups + group, return_inverse=True)
-            (unit, group), each = np.divmod(pairs, groups), np.bincount(pair_of_cell, each)
+            (unit, group), each = np.divmod(pairs, groups), summed(pair_of_cell, each)
         targets, total = group * slices + units.slice[unit], units.sizes[unit] * each
         mass += np.bincount(targets, total, len(mass))
         squares += np.bincount(targets, total * each, len(mass))

@@ -1,4 +1,4 @@
-"""Intervals, from resampled values or from a formula. SciPy is slow to load, so it waits for need."""
+"""Intervals, from resamples or from a formula. SciPy is slow to load, so it waits for need."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,9 +63,20 @@ def basic(estimate: Floats, replicates: Replicates, tail: float) -> Interval:
     return Interval(2 * estimate - upper, 2 * estimate - lower, std_error)
 
 
-def smoothed(estimate: Floats, replicates: Replicates, tail: float) -> Interval:
-    """Pseudo-rows pull resamples off an estimate of 0 or 1, so the interval reaches back to it."""
-    lower, upper, std_error = percentile(replicates, tail)
+def smoothed(
+    estimate: Floats, replicates: Replicates, tail: float, bounds: tuple[float, float]
+) -> Interval:
+    """Pseudo-rows pull the resamples away from the estimate, and the end behind them follows.
+
+    That end is moved back by the same share of its way to the bound. So the interval always holds
+    the estimate, and ends at 1 when the estimate does.
+    """
+    (lower, upper, std_error), median = percentile(replicates, tail), replicates.quantile(0.5)
+
+    def moved_back(end: Floats, bound: float) -> Floats:
+        return bound + (end - bound) * np.fmin((estimate - bound) / (median - bound), 1)
+
+    lower, upper = moved_back(lower, bounds[0]), moved_back(upper, bounds[1])
     return Interval(np.minimum(lower, estimate), np.maximum(upper, estimate), std_error)
 
 

@@ -14,7 +14,7 @@ FEW = 30  # rows of the rarer class, or clusters, below which large-sample metho
 
 def automatic_draw(request: Request, design: Design) -> Draw:
     """A sum of unbounded values has no worst row that a pseudo-row could stand for."""
-    if request.terms:
+    if request.terms and request.metric.source is not Source.AMOUNT:
         return Draw.PLAIN
     is_per_class = request.metric.per_class and not design.is_binary
     return Draw.SMOOTHED_EACH_CLASS if is_per_class else Draw.SMOOTHED
@@ -46,7 +46,7 @@ def draws(
 
 
 def check_methods(requests: Iterable[Request], design: Design) -> None:
-    """Refuse a method by name where it does not fit. `design.test` is set if models are compared."""
+    """Refuse a method by name where it does not fit. Only a comparison has a `design.test`."""
     if design.test not in (None, *TESTS):
         raise InputError(
             f"evaluate has no --test {design.test}. {suggest(design.test, TESTS, 'tests')}"

@@ -28,7 +28,7 @@ class Goal:
 
     @property
     def spares_false_alarms(self) -> bool:
-        """Whether fewer false alarms never hurt. The best threshold is then at a positive's score."""
+        """Whether fewer false alarms never hurt, so that the best is at a positive's score."""
         wishes = [self.sign > 0, *(rule.is_floor for rule in self.rules)]
         return all(
             wants_more == (request.metric.better == "higher")
@@ -123,7 +123,8 @@ class Search:
         return values, np.where(highest < len(merit), highest, NO_STEP)
 
     def choose(self) -> Choice:
-        values, best = (column[:, 0] for column in self._best(*self._bootstrap.observed()))
+        values, best = self._best(*self._bootstrap.observed())
+        values, best = values[:, 0], best[:, 0]
         starts, is_found = self._candidates.bounds[:-1], best != NO_STEP
         is_defined = np.logical_or.reduceat(~np.isnan(values), starts)
         return Choice(

@@ -6,7 +6,7 @@ wrong. For a pair of models, these are rows that one gets right and the other wr
 docs/intervals.md has the coverage that these sizes give.
 """
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from fastevals.tallies import (
     ABOVE,
     PLACES,
     POSITIVE,
-    Array,
     Bools,
     Cells,
     Floats,
     Ints,
+    Side,
     columns_named,
     numbered,
 )
@@ -39,16 +39,18 @@ def prior_of(cells: Cells, design: Design, evidence: Evidence, *, each_class: bo
     slices, classes = (np.repeat(index, 2) for index in np.nonzero(is_present.T))
     is_right = np.arange(len(slices)) % 2 == 0  # by the first model; the second says the opposite
     weights = evidence.unit_mass()[classes, slices]
+    is_paired, sizes = len(cells.sides) == 2, np.full(len(slices), HALF)
 
-    said: Callable[[int, Bools], dict[str, Array]]
     if "predicted" in cells.sides[0]:
-        sizes, rivals = np.full(len(slices), HALF), _rivals(slices, classes, design.classes)
-        said = lambda side, right: {"predicted": np.where(right, classes, rivals)}  # noqa: E731
-        if design.is_binary and len(cells.sides) == 1:
+        said = partial(_predictions, slices, classes, design.classes)
+        if design.is_binary and not is_paired:
             sizes, weights = _of_outcomes(cells, evidence)
+    elif "caught" in cells.sides[0]:
+        said = partial(_amounts, cells, slices, classes)
     else:
-        sizes = _fading(evidence, slices, classes, is_right & (len(cells.sides) == 1))
-        said = lambda side, right: _ends(cells, side, slices, classes, right)  # noqa: E731
+        said = partial(_ends, cells, slices, classes)
+        # A row at opposite ends for two models is twice as extreme.
+        sizes = _fading(evidence, slices, classes, is_right & (not is_paired)) / len(cells.sides)
     if not each_class:
         sizes *= np.minimum(1, 2 / is_present.sum(axis=0))[slices]
 
@@ -58,12 +60,21 @@ def prior_of(cells: Cells, design: Design, evidence: Evidence, *, each_class: bo
     return Prior(pseudo, is_last, evidence.units <= DIRICHLET_UP_TO)
 
 
-def _rivals(slices: Ints, classes: Ints, count: int) -> Ints:
-    """What a wrong prediction says: the slice's next class, or any other where it has but one."""
+def _predictions(slices: Ints, classes: Ints, count: int, side: int, is_right: Bools) -> Side:
+    """A wrong prediction says the slice's next class, or any other where it has but one."""
     following = np.roll(classes, -2)
     is_last = (np.roll(slices, -2) != slices) | (following <= classes)
     rivals = np.where(is_last, classes[np.searchsorted(slices, slices)], following)
-    return np.where(rivals == classes, (classes + 1) % count, rivals)
+    rivals = np.where(rivals == classes, (classes + 1) % count, rivals)
+    return {"predicted": np.where(is_right, classes, rivals)}
+
+
+def _amounts(cells: Cells, slices: Ints, classes: Ints, side: int, is_right: Bools) -> Side:
+    """A positive as large as the one that a random unit of money lies in."""
+    total = cells.total(lambda page: page.mass * page.sides[side]["amount"])
+    squares = cells.total(lambda page: page.mass * page.sides[side]["amount"] ** 2)
+    amount = classes * (squares / np.maximum(total, 1e-300))[slices]
+    return {"amount": amount, "caught": amount * is_right}
 
 
 def _of_outcomes(cells: Cells, classes: Evidence) -> tuple[Floats, Floats]:
@@ -71,20 +82,26 @@ def _of_outcomes(cells: Cells, classes: Evidence) -> tuple[Floats, Floats]:
     outcomes = evidence_of(
         cells, 4, lambda page: 2 * page.actual + (page.actual != page.sides[0]["predicted"])
     )
-    weights = outcomes.unit_mass(np.repeat(classes.unit_mass(), 2, axis=0))
-    return np.where(outcomes.mass > 0, HALF, 1).T.ravel(), weights.T.ravel()
+    weights = np.repeat(classes.unit_mass(), 2, axis=0)
+    if (
+        cells.cluster is None
+    ):  # an unseen cluster could fall wholly in one cell, whatever it holds now
+        weights = outcomes.unit_mass(weights)
+    sizes = np.maximum(HALF, 1 - HALF * outcomes.mass / weights)
+    return sizes.T.ravel(), weights.T.ravel()
 
 
 def _fading(evidence: Evidence, slices: Ints, classes: Ints, flatters: Bools) -> Floats:
     rarest = evidence.rarest[slices]
-    sizes = HALF * np.maximum(0, 1 - rarest / FADED_AT)
+    # One heavy row above a light class moves its precision as much as if that class were small.
+    lightest = np.where(evidence.mass > 0, evidence.mass, np.inf).min(axis=0)
+    outweighed = (lightest / evidence.unit_mass())[classes, slices]
+    sizes = HALF * np.maximum(0, 1 - np.minimum(rarest, outweighed) / FADED_AT)
     lasts = (evidence.effective[classes, slices] <= rarest) & ~flatters
     return np.where(lasts, np.maximum(sizes, LASTING), sizes)
 
 
-def _ends(
-    cells: Cells, side: int, slices: Ints, classes: Ints, is_right: Bools
-) -> dict[str, Array]:
+def _ends(cells: Cells, slices: Ints, classes: Ints, side: int, is_right: Bools) -> Side:
     """Places at the top or the bottom of each ranking."""
     columns = columns_named("place", cells.sides[side])
     places = []

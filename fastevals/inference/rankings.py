@@ -20,6 +20,7 @@ from fastevals.tallies import (
     Ranking,
     bounds_of,
     columns_named,
+    summed,
 )
 
 PSEUDO_STEPS = 2  # room below the last step, for the pseudo-rows of a prior
@@ -113,7 +114,7 @@ class Areas(FewSums):
         """From prefix sums, so that the jackknife takes one pass."""
         targets, bounds, first = self._bins(self._cells)
         mass = np.tile(self._cells.mass, len(targets))
-        steps = np.bincount(targets.ravel(), mass, bounds[-1]).reshape(-1, PLACES)
+        steps = summed(targets.ravel(), mass, bounds[-1]).reshape(-1, PLACES)
         runs, found, tied = bounds // PLACES, steps[:, POSITIVE], steps[:, TIED]
 
         def after(sums: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Drawing a page's units. Each segment gets the cheapest exact method, judged by its cells alone."""
+"""Drawing a page's units. A segment gets the cheapest exact method, judged by its cells alone."""
 
 from collections.abc import Callable
 from functools import partial

@@ -61,7 +61,7 @@ def _batched(sample: Sample) -> Iterator[Sample]:
 
 
 def _draw_heavy(tasks: Sequence[Sample], runner: Runner) -> dict[int, Drawn]:
-    """The resamples of the few batches that would otherwise keep one worker busy and others idle."""
+    """The resamples of the few batches that would keep one worker busy and the others idle."""
     costs = [len(task.cells) * task.design.resamples for task in tasks]
     shares = [
         (number, stretch)

@@ -16,7 +16,7 @@ class Outcome(NamedTuple):
 
 
 def mcnemar(cells: Cells) -> Outcome:
-    """Exact. The statistic is the smaller of the two counts of rows that only one model got right."""
+    """Exact. The statistic is the smaller count of rows that only one of the models got right."""
     from scipy.special import betainc
 
     first, second = (side["predicted"] == cells.actual for side in cells.sides)

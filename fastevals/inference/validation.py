@@ -40,7 +40,7 @@ def spread_of(values: Floats, slice_of: Ints, slices: int) -> Spread:
 
 
 def corrected_variance(spread: Spread, test_to_train: float) -> Floats:
-    """Of the mean, by Nadeau and Bengio. Folds share training rows, so they are not independent."""
+    """Of the mean, by Nadeau and Bengio. It allows for the rows that folds train on."""
     return (1 / np.maximum(spread.defined, 1) + test_to_train) * spread.std**2
 
 

@@ -67,7 +67,7 @@ def find_places(
     for row in range(len(scores)):
         part, score = slices[row], scores[row]
         first, size = bounds[part], bounds[part + 1] - bounds[part]
-        low = 0  # will be the number of cuts at or below the score
+        low = np.int64(0)  # will be the number of cuts at or below the score
         if size > 0 and score >= cuts[first]:
             distance = _ordinal(min(score, cuts[first + size - 1])) - _ordinal(cuts[first])
             bucket = bucket_bounds[part] + np.int64(distance >> shifts[part])

@@ -40,7 +40,7 @@ def balanced_accuracy(matrix: Confusion) -> Floats:
     return _class_mean(matrix, _class_recalls(matrix))
 
 
-@metric(undefined="one_class", averaged=_class_recalls)
+@metric(undefined="one_class", averaged=_class_recalls, holds_from=10)
 def harmonic_accuracy(matrix: Confusion) -> Floats:
     """The harmonic mean of the classes' recalls; 0 if any of them is."""
     return 1 / _class_mean(matrix, 1 / _class_recalls(matrix))

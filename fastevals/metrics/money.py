@@ -36,6 +36,7 @@ def mean_profit(total: Floats, weight: Floats) -> Floats:
 @metric(
     source=Source.AMOUNT,
     tasks=BINARY,
+    holds_from=10,
     undefined="no_positive_amount",
     terms=lambda: (Term(_caught), Term(_amount)),
 )

@@ -38,7 +38,7 @@ def gini(ranking: Ranking) -> Floats:
     return 2 * roc_auc(ranking) - 1
 
 
-@metric(source=Source.CURVE, holds_from=10)
+@metric(source=Source.CURVE, is_flattered=True, holds_from=30)
 def ks(curve: Curve) -> Floats:
     """The largest distance between recall and fpr at any threshold (Kolmogorov-Smirnov)."""
     return curve.best(np.abs(curve.tp / curve.positives - curve.fp / curve.negatives))

@@ -87,6 +87,7 @@ class Metric:
     proportion: Callable[..., tuple[Floats, Floats]] | None = None  # successes and trials
     averaged: Callable[..., Floats] | None = None  # the classes' values, if it is their average
     test: str = "bootstrap"  # the paired test for independent, unweighted rows
+    is_flattered: bool = False  # by noise, as a maximum is, and again by each resample
     holds_from: float = 0  # rows of the rarest class, from which the automatic interval holds
 
     @property
@@ -148,4 +149,4 @@ def mean_of_defined(values: Floats, weights: Floats | float = 1.0) -> Floats:
     """The mean over the first axis, leaving out what is undefined."""
     defined = ~np.isnan(values)
     total: Floats = np.where(defined, values * weights, 0).sum(axis=0)
-    return total / (defined * weights).sum(axis=0, dtype=np.float64)
+    return np.asarray(total / (defined * weights).sum(axis=0))

@@ -23,7 +23,7 @@ from fastevals.results.stamp import (
     stamp_of,
     stamped,
 )
-from fastevals.results.tables import NAMES
+from fastevals.schemas import NAMES
 
 Location = str | os.PathLike[str]
 Run = tuple[dict[str, pl.DataFrame], dict[str, Any]]  # the tables and the metadata

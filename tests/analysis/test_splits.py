@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from fastevals.analysis.splits import split
 from fastevals.errors import InputError
 from fastevals.options.resolve import resolve
-from fastevals.results.tables import SPLITS
+from fastevals.schemas import SPLITS
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 class_sizes = st.lists(st.integers(1, 40), min_size=1, max_size=6).filter(lambda s: sum(s) >= 10)

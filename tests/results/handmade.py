@@ -6,7 +6,7 @@ import polars as pl
 
 from fastevals.options import describe, resolve
 from fastevals.results.result import Result
-from fastevals.results.tables import SLICED
+from fastevals.schemas import SLICED
 
 REASONS = ("filtered", "immature", "unlabelled", "missing_score", "used")
 USUAL = {

@@ -21,7 +21,7 @@ from fastevals.results.summary.reading import (
     option,
 )
 from fastevals.results.summary.statuses import Footnotes
-from fastevals.results.tables import slice_columns
+from fastevals.schemas import slice_columns
 
 # Of the default metrics, those that say most about a slice.
 _TELLING = ("recall", "precision", "average_precision", "balanced_accuracy", "f1_macro", "mae")

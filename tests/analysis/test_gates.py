@@ -1,0 +1,98 @@
+import polars as pl
+import pytest
+
+from fastevals import InputError
+from tests.samples import counts, random_log, row, run
+
+PREDICTED = {"prediction": "said", "count": "n"}
+SLICED = pl.concat(
+    counts(*cells).with_columns(g=pl.lit(name))
+    for name, cells in {
+        "good": (900, 100, 5, 900),
+        "bad": (1, 7, 0, 90),
+        "none": (0, 0, 1, 9),
+    }.items()
+)
+
+
+@pytest.mark.parametrize(
+    ("rule", "on_interval", "on_value"),
+    [
+        ("recall>=0.6", "pass", "pass"),
+        ("recall >= 0.8", "inconclusive", "pass"),
+        ("recall>0.8", "inconclusive", "fail"),
+        ("recall<=0.8", "inconclusive", "pass"),
+        ("tpr>=0.95", "fail", "fail"),
+        ("fpr<0.5", "pass", "pass"),
+        ("said:fbeta@beta=2<0.1", "fail", "fail"),
+    ],
+)
+def test_a_rule_is_judged_on_the_interval_or_else_the_value(rule, on_interval, on_value):
+    log = counts(80, 20, 10, 200)
+    assert run(log, require=rule, **PREDICTED).verdict == on_interval
+    assert run(log, require=rule, resamples=0, **PREDICTED).verdict == on_value
+
+
+def test_an_undefined_value_or_a_disowned_interval_is_inconclusive():
+    assert (
+        run(counts(0, 5, 0, 9), require="precision>=0", resamples=0, **PREDICTED).verdict
+        == "inconclusive"
+    )
+    found = row(
+        run(counts(3, 0, 0, 9), require="recall>=0.5", interval="percentile", **PREDICTED).gates
+    )
+    assert (found["lower"], found["verdict"]) == (1, "inconclusive")
+
+
+def test_each_slice_is_judged_unless_it_is_exempt():
+    options = {"by": "g", "require_each": "recall>=0.7", "require": "fpr<0.1", **PREDICTED}
+    verdicts = run(SLICED, **options).gates.select("by_g", "metric", "verdict").rows()
+    assert verdicts[:2] == [(None, "fpr", "pass"), (None, "recall", "pass")]
+    assert verdicts[2:] == [
+        ("bad", "recall", "fail"),
+        ("good", "recall", "pass"),
+        ("none", "recall", "inconclusive"),
+    ]
+    lenient = run(SLICED, min_positives=9, **options)
+    assert lenient.verdict == "pass"
+    assert "2 slices with fewer than 9 positives" in lenient.metadata["notes"][0]
+
+
+def test_rules_bind_every_model_but_the_baseline():
+    rules = ["roc_auc>0.5", "old:roc_auc>0.5", "delta(ks)>0"]
+    result = run(
+        random_log("binary", 3000), score=["new", "old"], baseline="old", metric="f1", require=rules
+    )
+    assert result.gates.select("model", "verdict").rows() == [
+        ("new", "pass"),
+        ("old", "pass"),
+        ("new", "pass"),
+    ]
+    assert result.gates["lower"][2] == row(result.comparison, metric="ks")["lower"]
+
+
+def test_a_per_class_rule_must_hold_in_every_class():
+    log = {"label": list("aabbcc"), "said": list("abbacc"), "n": [90, 1, 20, 70, 50, 50]}
+    result = run(log, require="recall>0.5", **PREDICTED)
+    assert result.gates.select("class_label", "verdict").rows() == [
+        ("a", "pass"),
+        ("b", "fail"),
+        ("c", "pass"),
+    ]
+    assert result.verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("recall=0.7", "Cannot read the rule"),
+        ("recall>=nan", "Cannot read the rule"),
+        ("recal>=0.7", "Did you mean 'recall'"),
+        ("nwe:recall>=0.7", "names no model"),
+        ("delta(recall)>0", "--baseline"),
+        ("roc_auc>0.5", "'label' has none"),
+    ],
+)
+def test_a_rule_that_cannot_be_judged_is_refused(rule, words):
+    with pytest.raises(InputError, match=words):
+        run(random_log("binary"), score="new", prediction="label", require=rule)

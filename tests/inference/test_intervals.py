@@ -1,0 +1,175 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from sklearn.metrics import average_precision_score, roc_auc_score
+from statsmodels.stats.proportion import proportion_confint
+
+from fastevals import InputError
+from fastevals.inference import assessment
+from tests.samples import MODELS, counts, random_log, row, run
+
+
+@pytest.mark.parametrize("method", ["percentile", "basic", "bca"])
+def test_intervals_equal_scipys(method):
+    errors = np.random.default_rng(0).standard_t(4, 80)
+    log = {"label": np.zeros(80), "said": errors}
+    found = row(
+        run(
+            log,
+            prediction="said",
+            task="regression",
+            metric="mse",
+            interval=method,
+            resamples=40_000,
+        ).metrics
+    )
+    expected = stats.bootstrap([errors**2], np.mean, n_resamples=40_000, method=method, rng=0)
+    slack = 0.1 * expected.standard_error
+    assert (found["lower"], found["upper"]) == pytest.approx(
+        expected.confidence_interval, abs=slack
+    )
+    assert found["std_error"] == pytest.approx(expected.standard_error, rel=0.02)
+    assert found["method"] == method
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "design", "slack"),
+    [
+        ("binary", "roc_auc", {}, 1e-9),
+        ("binary", "roc_auc", {"weight": "w"}, 1e-9),
+        ("binary", "average_precision", {}, 0.05),  # this and the next are to first order
+        ("binary", "roc_auc", {"cluster": "card"}, 0.1),
+        ("binary", "f1", {"cluster": "card"}, 1e-9),
+        ("multiclass", "roc_auc_ovo", {}, 1e-9),
+    ],
+)
+def test_the_jackknife_equals_leaving_rows_out(task, metric, design, slack, monkeypatch):
+    log, seen, jackknife = random_log(task, 120), [], assessment.jackknife
+    monkeypatch.setattr(
+        assessment, "jackknife", lambda *a, **k: seen.append(jackknife(*a, **k)) or seen[-1]
+    )
+    model = {"score": "new"} if task == "binary" else {"class_scores": "new_{class}"}
+    run(log, metric=metric, interval="bca", **model, **design)
+    (influence,) = seen[0].values()
+
+    log = log.with_columns(unit=design.get("cluster", np.arange(120)))
+    rests = log.join(log.select(out="unit").unique(), how="cross").filter(
+        pl.col("unit") != pl.col("out")
+    )
+    left = run(rests, metric=metric, by="out", resamples=0, **model, **design).metrics["value"][1:]
+    drops = left.mean() - left.to_numpy()
+    assert influence.variance.item() == pytest.approx((len(drops) - 1) * drops.var(), rel=slack)
+    acceleration = (drops**3).sum() / (6 * (drops**2).sum() ** 1.5)
+    assert influence.acceleration.item() == pytest.approx(acceleration, abs=slack / 10)
+
+
+@pytest.mark.parametrize("task", MODELS)
+def test_bca_is_never_nan(task):
+    log = random_log(task, 60)
+    if task != "multiclass":
+        log = log.with_columns(new="label")  # a perfect model
+    table = run(log, interval="bca", by="card", resamples=100, **MODELS[task]).metrics
+    assert table.drop_nulls("value").select(
+        pl.col("lower", "upper").is_finite().all(ignore_nulls=False)
+    ).row(0) == (True, True)
+
+
+@pytest.mark.parametrize("hits", [0, 6, 9])
+def test_wilson_equals_statsmodels(hits):
+    options = {"prediction": "said", "count": "n", "metric": "recall", "confidence": 0.9}
+    found = row(run(counts(hits, 9 - hits, 2, 9), interval="wilson", **options).metrics)
+    assert (found["lower"], found["upper"]) == pytest.approx(
+        proportion_confint(hits, 9, 0.1, "wilson")
+    )
+
+
+def delong_variance(label, *signed_scores):
+    """From the table of every positive against every negative."""
+    wins = sum(
+        sign * (np.sign(s[label == 1, None] - s[label == 0]) + 1) / 2 for sign, s in signed_scores
+    )
+    return sum(wins.mean(axis=a).var(ddof=1) / wins.shape[1 - a] for a in (0, 1))
+
+
+def test_delong_equals_the_quadratic_formula():
+    log = random_log("binary")
+    y, new, old = (log[name].to_numpy() for name in ("label", "new", "old"))
+    result = run(log, score=["new", "old"], baseline="old", metric="roc_auc", interval="delong")
+    found, paired = row(result.metrics, model="new"), row(result.comparison)
+    error = np.sqrt(delong_variance(y, (1, new)))
+    assert (found["lower"], found["upper"]) == pytest.approx(
+        stats.norm(roc_auc_score(y, new), error).interval(0.95)
+    )
+    z = (roc_auc_score(y, new) - roc_auc_score(y, old)) / np.sqrt(
+        delong_variance(y, (1, new), (-1, old))
+    )
+    assert (paired["statistic"], paired["p_value"]) == pytest.approx((z, 2 * stats.norm.sf(abs(z))))
+
+
+def test_three_of_three_is_not_certainty():
+    log = {"label": [1, 1, 1, 0, 0, 0, 0], "s": [0.9, 0.8, 0.7, 0.4, 0.3, 0.2, 0.1]}
+    table = run(log, score="s", resamples=300_000).metrics
+    recall, area = row(table, metric="recall"), row(table, metric="roc_auc")
+    assert recall["lower"] == pytest.approx(stats.beta(3.5, 1).ppf(0.025), abs=0.004)
+    assert (recall["upper"], recall["method"], recall["status"]) == (1, "dirichlet", "ok")
+    assert area["lower"] < 0.6 < area["upper"] == 1
+    assert row(table, metric="average_precision")["status"].startswith("few_positives")
+
+
+def test_with_many_rows_the_automatic_interval_is_the_usual_one():
+    log = random_log("binary", 9000, decimals=9)
+    auto, usual = (
+        run(log, score="new", interval=i, resamples=4000).metrics for i in ("auto", "percentile")
+    )
+    assert row(auto, metric="average_precision")["value"] == pytest.approx(
+        average_precision_score(log["label"], log["new"])
+    )
+    assert row(auto, metric="roc_auc")["method"] == "smoothed"
+    for end in ("lower", "upper"):
+        assert ((auto[end] - usual[end]).abs() < 0.3 * usual["std_error"]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ({}, "ok"),
+        ({"cluster": "g"}, "few_clusters"),
+        ({"resamples": 20}, "few_resamples"),
+        ({"metric": "ece"}, "biased_resamples"),
+        ({"metric": "prevalence", "stratify": True}, "no_spread"),
+        ({"interval": "percentile", "where": "label = 0 or amount < 5"}, "few_positives"),
+    ],
+)
+def test_status_disowns_an_interval_that_may_not_hold(options, status):
+    assert (
+        row(run(random_log("binary"), score="new", **{"metric": "f1", **options}).metrics)["status"]
+        == status
+    )
+
+
+def test_no_resamples_means_no_interval():
+    found = row(run(random_log("binary"), score="new", metric="f1", resamples=0).metrics)
+    assert [found[name] for name in ("lower", "upper", "std_error", "method")] == [None] * 4
+    assert found["status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"interval": "wilson", "metric": "f1"}, "wilson does not fit f1"),
+        ({"interval": "wilson", "metric": "recall", "weight": "w"}, "wilson does not fit --weight"),
+        ({"interval": "wilson", "metric": "recall", "baseline": "old"}, "--baseline"),
+        ({"interval": "delong", "metric": "recall"}, "delong does not fit recall"),
+        ({"interval": "delong", "metric": "roc_auc", "cluster": "card"}, "does not fit --cluster"),
+        ({"interval": "bca", "metric": "ks"}, "bca does not fit ks"),
+        ({"stratify": True, "cluster": "card"}, "--stratify"),
+        ({"test": "mcnemar", "baseline": "old"}, "mcnemar does not fit balanced_accuracy"),
+        ({"test": "5x2_f", "baseline": "old"}, "no --test 5x2_f"),
+        ({"test": "delong"}, "needs --baseline"),
+        ({"baseline": "olde"}, "Did you mean 'old'"),
+    ],
+)
+def test_a_method_that_does_not_fit_is_refused_by_name(options, words):
+    with pytest.raises(InputError, match=words):
+        run(random_log("binary"), score=["new", "old"], **options)

@@ -1,0 +1,62 @@
+"""The ranking kernels against plain references."""
+
+import numpy as np
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from fastevals import kernels
+from fastevals.counting.cuts import cuts_of
+from fastevals.counting.slices import KeyIndex, Slices
+from fastevals.inference.rankings import running_sums
+from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
+
+any_scores = st.lists(st.floats(allow_nan=False) | st.sampled_from([0.0, 0.5, 1.0]), max_size=30)
+
+
+@given(positives=any_scores, negatives=any_scores)
+def test_places_equal_a_linear_search(positives, negatives):
+    found = pl.DataFrame({"score": np.array(positives) + 0.0})
+    cuts = cuts_of([found], Slices(None, [KeyIndex(pl.DataFrame())]), rankings=1)
+    scores, steps = np.array(positives + negatives), set(positives)
+    is_positive = np.arange(len(scores)) < len(positives)
+    expected = [
+        PLACES * (1 + sum(step > score for step in steps))
+        + (POSITIVE if positive else TIED if score in steps else ABOVE)
+        for score, positive in zip(scores, is_positive, strict=True)
+    ]
+    slices = np.zeros(len(scores), np.uint32)
+    assert cuts.places(slices, 0, scores, is_positive).tolist() == expected
+
+
+def test_areas_equal_sums_over_pairs():
+    bins = np.random.default_rng(0).integers(0, 3, (7, PLACES, 5)).astype(float)
+    sums = np.zeros((4, 1, 5))
+    for page in (bins[:3], bins[3:]):  # the second carries on from the first
+        kernels.sweep_areas(page.reshape(-1, 5), np.array([0, len(page) * PLACES]), sums)
+
+    above, tied, found = bins[:, ABOVE], bins[:, TIED], bins[:, POSITIVE]
+    concordant = sum(
+        found[i] * (tied[i] / 2 + (above + tied)[i + 1 :].sum(axis=0)) for i in range(7)
+    )
+    precision = found.cumsum(axis=0) / np.maximum(bins.sum(axis=1).cumsum(axis=0), 1)
+    expected = [
+        found.sum(axis=0),
+        (above + tied).sum(axis=0),
+        concordant,
+        (found * precision).sum(axis=0),
+    ]
+    assert_allclose(sums[:, 0], expected)
+
+
+def test_scatter_equals_a_matrix_product():
+    random = np.random.default_rng(0)
+    counts, values = random.random((6, 5)), random.integers(0, 3, (2, 9)).astype(float)
+    units, targets, bins = random.integers(0, 6, 9), random.integers(0, 4, (2, 9)), np.zeros((4, 5))
+    kernels.scatter(counts, units, targets, values, bins)
+    assert_allclose(bins, np.einsum("tcb,tc,cl->bl", np.eye(4)[targets], values, counts[units]))
+
+
+def test_running_sums_begin_anew_in_each_run():
+    assert running_sums(np.ones(5), np.array([0, 2, 2, 5])).tolist() == [1, 2, 1, 2, 3]

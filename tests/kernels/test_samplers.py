@@ -1,0 +1,81 @@
+"""Each sampler against the distribution that it must have."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from fastevals.inference import sampler
+from fastevals.inference.sampler import Sampler
+
+LANES = 40_000
+SIGNIFICANT = 1e-4
+
+
+def draw(sizes, *, smooth=False, total=None, first=0, lanes=LANES, key=1):
+    sizes = np.array(sizes, float)
+    bounds, keys = np.array([0, len(sizes)]), np.array([key], np.uint64)
+    totals = np.full((1, lanes), sizes.sum() if total is None else float(total))
+    return Sampler(sizes, bounds, keys, np.array([smooth]), totals_vary=False).draw(first, totals)
+
+
+@pytest.fixture(params=["binomial", "poisson", "overshooting poisson"])
+def any_method(request, monkeypatch):
+    monkeypatch.setattr(sampler, "_BINOMIAL_COST", 0 if request.param == "binomial" else 1e12)
+    if request.param == "overshooting poisson":
+        monkeypatch.setattr(sampler, "_SHORTFALL", 0)
+
+
+def p_value(counts, distribution):
+    """Of a chi-squared test, in about twenty bins of like chance."""
+    edges = np.unique(distribution.ppf(np.linspace(0.001, 0.999, 20)))
+    chances = np.diff(distribution.cdf(edges), prepend=0, append=1)
+    found = np.bincount(np.searchsorted(edges, counts), minlength=len(chances))
+    return stats.chisquare(found[chances > 0], chances[chances > 0] * len(counts)).pvalue
+
+
+@pytest.mark.parametrize(
+    "sizes", [[1, 2, 3], [1] * 60, [5, 300, 40, 1, 100_000], [12, 11], [3, 10**9, 10**8, 2000]]
+)
+def test_each_count_is_binomial(sizes, any_method):
+    counts, rows = draw(sizes, lanes=LANES if sum(sizes) < 10**6 else 2000), sum(sizes)
+    assert (counts.sum(axis=0) == rows).all()
+    for unit in range(min(len(sizes), 5)):
+        assert p_value(counts[unit], stats.binom(rows, sizes[unit] / rows)) > SIGNIFICANT
+
+
+def test_the_counts_are_jointly_multinomial(any_method):
+    sizes = np.array([5, 9, 6])
+    outcomes, found = np.unique(draw(sizes).T, axis=0, return_counts=True)
+    expected = stats.multinomial(20, sizes / 20).pmf(outcomes) * LANES
+    common = expected > 20
+    pooled = [np.append(each[common], LANES - each[common].sum()) for each in (found, expected)]
+    assert stats.chisquare(*pooled).pvalue > SIGNIFICANT
+
+
+def test_a_page_can_get_more_or_fewer_draws_than_it_has_rows(any_method):
+    for total in (0, 150, 260):
+        counts = draw([2] * 100, total=total, lanes=4000)
+        assert (counts.sum(axis=0) == total).all()
+        assert counts[:50].sum(axis=0).var() == pytest.approx(total / 4, rel=0.1)
+
+
+def test_resamples_and_keys_are_independent(any_method):
+    first, second = (draw([3] * 40, key=key)[0] for key in (1, 2))
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.02
+    assert abs(np.corrcoef(first[1:], first[:-1])[0, 1]) < 0.02
+
+
+def test_a_resample_does_not_depend_on_its_lane(any_method):
+    assert (draw([3] * 40, lanes=50)[:, 13:20] == draw([3] * 40, first=13, lanes=7)).all()
+
+
+@pytest.mark.parametrize("shape", [0.05, 0.5, 1, 3, 1e6])
+def test_pseudo_rows_are_gamma(shape):
+    counts = draw([shape, 2], smooth=True, total=0)[0]
+    assert stats.kstest(counts, stats.gamma(shape).cdf).pvalue > SIGNIFICANT
+
+
+def test_a_smooth_draw_is_dirichlet():
+    counts = draw([3, 0.5, 7], smooth=True, total=10)
+    assert counts.sum(axis=0) == pytest.approx(10)
+    assert stats.kstest(counts[0] / 10, stats.beta(3, 7.5).cdf).pvalue > SIGNIFICANT

@@ -1,0 +1,115 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import f1_score, r2_score
+
+from fastevals import InputError
+from tests.samples import counts, random_log, row, run
+
+
+@pytest.mark.parametrize(
+    ("cells", "metric", "status"),
+    [
+        ((0, 3, 0, 5), "precision", "no_alerts"),
+        ((0, 3, 0, 5), "mcc", "empty_margin"),
+        ((0, 0, 2, 5), "recall", "no_positives"),
+        ((0, 0, 2, 5), "balanced_accuracy", "one_class"),
+        ((0, 0, 2, 5), "harmonic_accuracy", "one_class"),
+        ((0, 0, 0, 5), "f1", "no_positives_or_alerts"),
+        ((2, 1, 0, 0), "fpr", "no_negatives"),
+        ((2, 0, 1, 0), "npv", "only_alerts"),
+    ],
+)
+def test_what_is_undefined_is_null_with_a_reason(cells, metric, status):
+    found = row(run(counts(*cells), prediction="said", count="n", metric=metric).metrics)
+    assert (found["value"], found["lower"], found["method"]) == (None, None, None)
+    assert found["status"] == status
+
+
+def test_a_slice_of_no_weight_says_so():
+    log = random_log("binary").with_columns(w=pl.col("g") == "x")
+    table = run(log, score="new", weight="w", by="g").metrics
+    assert table.filter(by_g="y")["status"].unique().to_list() == ["no_weight"]
+
+
+def test_mcc_does_not_overflow():
+    cells = np.array([3, 1, 0.5, 5.5])
+    small, large = (
+        row(run(counts(*cells * scale), prediction="said", count="n", metric="mcc").metrics)
+        for scale in (2, 1e12)
+    )
+    assert large["value"] == pytest.approx(small["value"], rel=1e-14)
+    assert large["rows"] == 10**13
+
+
+def test_an_average_says_that_it_left_a_class_out():
+    log = {"label": ["cat", "cat", "dog"], "said": ["cat", "fox", "dog"]}
+    table = run(log, prediction="said", metric=["recall_macro", "f1_macro"], resamples=0).metrics
+    assert table.select("value", "status").rows() == [
+        (0.75, "classes_left_out"),
+        (pytest.approx(5 / 9), "ok"),
+    ]
+
+
+def test_a_thousand_classes():
+    random = np.random.default_rng(0)
+    label = np.arange(20_000) % 1000
+    said = np.where(random.random(20_000) < 0.7, label, random.integers(0, 1000, 20_000))
+    result = run({"label": label, "said": said}, prediction="said", resamples=100)
+    found = row(result.metrics, metric="f1_macro")
+    assert found["value"] == pytest.approx(f1_score(label, said, average="macro"))
+    assert found["lower"] < found["value"] < found["upper"]
+    assert result.confusion.height == len(set(zip(label, said, strict=True)))
+
+
+def test_r2_keeps_its_digits_far_from_zero():
+    log = random_log("regression")
+    far = log.with_columns(pl.col("label", "new") + 1e9)
+    found = row(run(far, prediction="new", task="regression").metrics, metric="r2")
+    near = row(run(log, prediction="new", task="regression").metrics, metric="r2")
+    assert found["value"] == pytest.approx(r2_score(far["label"], far["new"]), rel=1e-12)
+    assert found["lower"] == pytest.approx(near["lower"], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("label", "metric", "status"),
+    [
+        ([0.1] * 3, "r2", "constant_label"),
+        ([1e9 + 0.1] * 3, "r2", "constant_label"),
+        ([0, 1, 2], "mape", "zero_label"),
+    ],
+)
+def test_undefined_regression_metrics(label, metric, status):
+    log = {"label": label, "said": [0.2, 0.1, 0.0]}
+    found = row(run(log, prediction="said", task="regression", metric=metric).metrics)
+    assert (found["value"], found["status"]) == (None, status)
+
+
+def test_tables_hold_the_name_and_the_parameter_as_typed():
+    table = run(
+        random_log("binary"), score="new", metric=["TPR", "recall", "auc", "fbeta@beta=0.50"]
+    ).metrics
+    assert table["metric"].to_list() == ["recall", "roc_auc", "fbeta@beta=0.50"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"metric": "precison"}, "Did you mean 'precision'"),
+        ({"metric": "fbeta"}, "needs a parameter.*fbeta@beta=X"),
+        ({"metric": "recall@fpx=0.1"}, "no parameter 'fpx'"),
+        ({"metric": "recall@fpr=2"}, "fpr must be from 0 to 1"),
+        ({"metric": "profit"}, "needs --profit"),
+        ({"metric": "amount_recall"}, "needs --amount"),
+        ({"metric": "mae"}, "--task regression"),
+        ({"metric": "f1_macro"}, "multiclass task, and this one is binary"),
+        ({"metric": "roc_auc", "score": [], "prediction": "label"}, "needs scores.*--score"),
+        (
+            {"metric": "log_loss", "score": "amount"},
+            r"outside \[0, 1\].*log_loss needs probabilities",
+        ),
+    ],
+)
+def test_a_metric_that_cannot_be_given_says_what_is_needed(options, words):
+    with pytest.raises(InputError, match=words):
+        run(random_log("binary"), **{"score": "new", **options})
