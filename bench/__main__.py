@@ -1,0 +1,52 @@
+"""Runs the benchmarks, prints each ratio, and writes the results into bench/results/ as Parquet."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+import polars as pl
+
+from bench import in_memory, logs, processes, scaling, studies
+
+RESULTS = Path(__file__).with_name("results")
+SPEED = [
+    *(in_memory.confusion, in_memory.ranking, in_memory.sums, in_memory.folds),
+    *(scaling.options, scaling.threads, scaling.bytes_a_row),
+    *(
+        processes.start_up,
+        processes.nightly,
+        processes.late_labels,
+        processes.large,
+        processes.dask,
+    ),
+]
+STUDIES = [
+    studies.interval_coverage,
+    studies.false_alarms,
+    studies.fold_false_alarms,
+    studies.optimism,
+]
+CHOICES = {"speed": SPEED, "studies": STUDIES} | {each.__name__: [each] for each in SPEED + STUDIES}
+
+
+def table_of(benchmark):
+    if benchmark in STUDIES:
+        with pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=3, tbl_hide_dataframe_shape=True):
+            print(table := benchmark(), flush=True)
+        return table
+    rows = []
+    for figure in benchmark():
+        print(figure, flush=True)
+        rows.append(asdict(figure) | {"ratio": figure.ratio, "is_met": figure.is_met})
+    return pl.DataFrame(rows).cast(dict.fromkeys(["theirs", "at_least", "at_most"], pl.Float64))
+
+
+parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+parser.add_argument("names", nargs="*", help=f"any of {', '.join(CHOICES)}; speed unless given")
+names = parser.parse_args().names or ["speed"]
+if unknown := set(names) - set(CHOICES):
+    parser.error(f"there is no benchmark {min(unknown)!r}; --help lists them")
+print(f"Card fraud is {logs.card_fraud_path().name}. Results go to bench/results/.\n")
+RESULTS.mkdir(exist_ok=True)
+for chosen in (benchmark for name in names for benchmark in CHOICES[name]):
+    table_of(chosen).write_parquet(RESULTS / f"{chosen.__name__}.parquet")
