@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,18 +34,22 @@ class Measured:
 
     def sizes(self, request: Request) -> dict[str, Array]:
         """`rows` and `positives`, by class and slice. With no positive class, those are NaN."""
+        has_positives = self.book.task.is_binary or request.metric.per_class
+        return {
+            "rows": self._rows,
+            "positives": self._members if has_positives else np.array(np.nan),
+        }
+
+    @cached_property
+    def _rows(self) -> Array:
+        return self.decisions(self.book.plan.models[0]).total(lambda page: page.count)[None]
+
+    @cached_property
+    def _members(self) -> Array:
         task, cells = self.book.task, self.decisions(self.book.plan.models[0])
-        rows = cells.total(lambda page: page.count)[None]
-        if task.is_binary:
-            return {
-                "rows": rows,
-                "positives": cells.total(lambda page: page.count * page.actual)[None],
-            }
-        if not request.metric.per_class:
-            return {"rows": rows, "positives": np.array(np.nan)}
         groups = cells.actual.astype(np.int64) * cells.slices + cells.slice
         members = np.bincount(groups, cells.count, len(task.names) * cells.slices)
-        return {"rows": rows, "positives": members.reshape(-1, cells.slices)}
+        return members.reshape(-1, cells.slices)[task.is_binary :]
 
 
 def measure(

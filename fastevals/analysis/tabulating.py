@@ -49,8 +49,10 @@ def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.
     codes = numbers.pop("doubts") * len(blocks) + column(
         [np.array(n, np.uint32) for n in range(len(blocks))]
     )
-    distinct = pl.Series(codes).unique()
-    statuses = [status(code // len(blocks), reasons[code % len(blocks)]) for code in distinct]
+    distinct = np.unique(codes)
+    statuses = [
+        status(code // len(blocks), reasons[code % len(blocks)]) for code in distinct.tolist()
+    ]
     slice_of = np.repeat(np.arange(slices.height, dtype=np.uint32), lines.height)
     return pl.DataFrame(
         [
@@ -58,14 +60,15 @@ def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.
             *slices[slice_of],
             *lines[np.tile(np.arange(lines.height, dtype=np.uint32), slices.height)],
             *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
-            pl.Series("status", codes).replace_strict(distinct, statuses, return_dtype=pl.String),
+            pl.Series("status", statuses, pl.String).gather(np.searchsorted(distinct, codes)),
         ]
     )
 
 
 def named(table: pl.DataFrame, column: str, names: Sequence[str | None]) -> pl.DataFrame:
     """Replace a column of numbers by the names that they index."""
-    return table.with_columns(pl.Series(column, names, pl.String).gather(table[column]))
+    text = pl.Series(column, names, pl.String).gather(table[column])
+    return table.clone().replace_column(table.get_column_index(column), text)
 
 
 def with_slices(table: pl.DataFrame, book: Codebook) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from fastevals.cli.line import run
 INTERRUPTED = 130
 
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def main() -> NoReturn:
@@ -23,6 +24,8 @@ def main() -> NoReturn:
     for variable in _BLAS_THREADS:
         os.environ.setdefault(variable, "1")
 
+    _keep_freed_memory()
+
     # Registered first, this runs after every library's clean-up, and skips only the interpreter's
     # slow teardown. Everything we print is flushed at once.
     status = 1
@@ -30,6 +33,19 @@ def main() -> NoReturn:
 
     status = run(sys.argv[1:])
     sys.exit(status)
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives each batch's arrays back to the system, which then faults them in anew.
+
+    Few arenas also keep the address space small, as `ulimit -v` needs.
+    """
+    import ctypes
+
+    if mallopt := sys.platform == "linux" and getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        mallopt(_M_ARENA_MAX, 2)
 
 
 def _end_on_interrupt() -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from fastevals.counting.cuts import Cuts, cuts_of
+from fastevals.counting.grouping import count_groups
 from fastevals.counting.payoffs import by_outcome
 from fastevals.counting.plan import Plan
 from fastevals.counting.slices import KeyIndex, Slices, as_text, index_of, lookalikes
@@ -43,7 +44,9 @@ def survey_log(log: Log, plan: Plan, runner: Runner) -> Codebook:
     task = settle(plan.presumed, plan.options, _seen(survey, plan), log.name)
     by_outcome(plan.payoffs, task)  # refuses an unknown cell before the second pass
     slices = _slices(survey, plan, log)
-    notes += [*slices.notes(), *lookalikes(pl.Series(task.names, dtype=pl.String), "Classes")]
+    notes += slices.notes()
+    if task.kind == "multiclass":
+        notes += lookalikes(pl.Series(task.names), "Classes")
     rankings = 1 if task.is_binary else len(task.names)
     cuts = {name: cuts_of(tables, slices, rankings) for name, tables in survey.cuts.items()}
     clusters = _cluster_index(survey.clusters[0]) if survey.clusters else None
@@ -73,7 +76,7 @@ def _seen(survey: Survey, plan: Plan) -> Seen:
         if model.kind == "prediction":
             columns.setdefault(model.name, model.key)
     seen = {
-        source: Counter(dict(survey.groups[0].group_by(name).agg(pl.sum("count")).rows()))
+        source: Counter(dict(count_groups(survey.groups[0], [name]).rows()))
         for source, name in columns.items()
     }
     if plan.presumed.is_binary:  # each column of class scores must be on one side

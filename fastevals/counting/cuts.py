@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from fastevals import kernels
-from fastevals.counting.condense import CHUNK, condense, merge
 from fastevals.counting.slices import Slices
-from fastevals.tallies import Array, Bools, Floats, Ints, bounds_of
+from fastevals.tallies import Array, Bools, Floats, Ints, bounds_of, run_starts
 
 
 @dataclass(frozen=True)
@@ -38,19 +37,23 @@ class Cuts:
 
 
 def cuts_of(tables: Sequence[pl.DataFrame], slices: Slices, rankings: int) -> Cuts:
-    found = pl.concat(tables)
-    pieces = []
-    for chunk in found.iter_slices(CHUNK) if found.height else [found]:
-        for slicing in range(len(slices.indexes)):
-            runs = slices.find(slicing, chunk) * np.uint32(rankings)
-            if rankings > 1:
-                runs += chunk["ranking"].to_numpy()
-            pieces.append(condense({"run": runs, "score": chunk["score"].to_numpy()}))
-    merged = merge(pieces)
-    runs = np.arange(len(slices) * rankings + 1, dtype=np.uint32)
-    scores, bounds = merged["score"], np.searchsorted(merged["run"], runs)
+    found = pl.concat(tables).sort("score")
+    lengths, pieces = [], []
+    for index in slices.indexes:
+        runs, scores = index.find(found), found["score"].to_numpy()
+        if rankings > 1:
+            runs = runs * np.uint32(rankings) + found["ranking"].to_numpy()
+        if len(index) * rankings > 1:
+            order = np.argsort(
+                runs.astype(np.min_scalar_type(len(index) * rankings)), kind="stable"
+            )
+            runs, scores = runs[order], scores[order]
+        distinct = run_starts(runs, scores)
+        lengths.append(np.bincount(runs[distinct], minlength=len(index) * rankings))
+        pieces.append(scores[distinct])
+    scores, bounds = np.concatenate(pieces), bounds_of(np.concatenate(lengths))
 
-    bucket_bounds = bounds_of(np.minimum(8 * np.diff(bounds), np.diff(bounds) // 4 + (1 << 18)) + 3)
+    bucket_bounds = bounds_of(np.minimum(8 * np.diff(bounds), np.diff(bounds) // 4 + (1 << 18)) + 4)
     shifts, below = np.zeros(len(bounds) - 1, np.uint64), np.zeros(bucket_bounds[-1], np.uint32)
     kernels.index_cuts(scores, bounds, bucket_bounds, shifts, below)
     return Cuts(rankings, scores, bounds, (bucket_bounds, shifts, below))

@@ -1,7 +1,7 @@
 """A batch of used rows as arrays: classes as numbers, and what each model said."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,15 @@ from fastevals.counting.plan import Plan
 from fastevals.counting.task import Task, distinct_classes
 from fastevals.tallies import Array, Floats
 
+_FEW = 200
+
 
 def recode(values: pl.Series, column: str, code: Callable[[Any], Any], dtype: Any) -> pl.Series:
     """Apply a Python function to a column of classes, calling it once for each distinct value."""
+    if len(values) <= _FEW:  # as after a grouping, where this is quicker than a query
+        return pl.Series(values.name, list(map(cache(code), values.to_list())), dtype)
     distinct = distinct_classes(values, column)
     codes = pl.Series([code(value) for value in distinct], dtype=dtype)
-    if values.dtype == pl.Null or values.is_empty():
-        return pl.repeat(code(None), len(values), dtype=dtype, eager=True).alias(values.name)
     return values.replace_strict(distinct, codes, return_dtype=dtype)
 
 

@@ -84,7 +84,7 @@ def _missing(values: pl.Series, plan: Plan) -> pl.Series | None:
     if values.dtype.is_float():
         mask = values.is_nan()
         return mask.fill_null(True) if mask.any() or values.has_nulls() else None
-    if values.dtype in (pl.String, pl.Categorical, pl.Enum):
+    if values.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
         distinct = distinct_classes(values, plan.source(values.name)).drop_nulls()
         if blanks := [text for text in distinct if class_of(text) is None]:
             return values.cast(pl.String).is_in(blanks).fill_null(True)

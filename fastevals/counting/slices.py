@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from fastevals.counting.grouping import as_plain, dense_groups
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, listing
 from fastevals.tallies import Array, bounds_of
@@ -29,9 +30,16 @@ class KeyIndex:
         names = self.keys.columns
         if not names:
             return np.zeros(batch.height, np.uint32)
-        numbers = batch.select(names).join(
+        if groups := dense_groups([batch[name] for name in names]):
+            numbers = np.empty(int(groups.codes[-1]) + 1, np.uint32)
+            numbers[groups.codes] = self._look_up(groups.keys)
+            return numbers.take(groups.of_row)
+        return self._look_up(as_plain(batch.select(names)))
+
+    def _look_up(self, keys: pl.DataFrame) -> Array:
+        numbers = keys.join(
             self.keys.with_row_index("number"),
-            on=names,
+            on=keys.columns,
             how="left",
             nulls_equal=True,
             maintain_order="left",

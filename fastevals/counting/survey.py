@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fastevals.counting.grouping import as_plain, count_groups
 from fastevals.counting.ledger import Ledger
 from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan, Slicing
@@ -14,6 +15,8 @@ from fastevals.counting.screening import check_values, screen
 from fastevals.errors import InputError
 from fastevals.logs import Census, Part
 from fastevals.logs.classes import spelling
+
+_SMALL = 10_000  # rows
 
 
 @dataclass
@@ -43,6 +46,7 @@ class Surveyor:
             used = screen(batch, plan, ledger)
             check_values(used, plan, ledger)
             if used.height:
+                self._check_slices_early(used)
                 clusters = [used[name].unique() for name in plan.present(["cluster"])]
                 surveys.append(
                     Survey(Ledger(), Census(), self._groups(used), self._cuts(used), clusters)
@@ -55,7 +59,7 @@ class Surveyor:
         groups, cuts, clusters = merged.groups, merged.cuts, merged.clusters
         if len(found) > 1:
             groups = [
-                self._summed(pl.concat(tables), slicing)
+                self._summed(tables, slicing)
                 for slicing, *tables in zip(
                     self.plan.slicings, *(s.groups for s in found), strict=True
                 )
@@ -70,35 +74,49 @@ class Surveyor:
         is_regression = self.plan.presumed.kind == "regression"
         return [] if is_regression else ["label", *(model.key for model in self.plan.models)]
 
-    def _groups(self, used: pl.DataFrame) -> list[pl.DataFrame]:
-        """One group-by of the rows on every key. Each slicing then sums that small table."""
-        plan = self.plan
-        if self._outcome:
-            used = used.with_columns(decision(used, model) for model in plan.models)
-        rows = (pl.sum("count") if "count" in used.columns else pl.len()).cast(pl.Int64)
-        crossed = _grouped(used, plan.keys + self._outcome, rows.alias("count"))
-        # Files may store classes in different types, so from here on they are text.
-        spelled = {"label": plan.source("label")}
-        spelled |= {model.key: model.name for model in plan.models if model.kind == "prediction"}
-        crossed = crossed.with_columns(
-            recode(crossed[name], column, spelling, pl.String)
-            for name, column in spelled.items()
-            if self._outcome
-        )
-        return [self._summed(crossed, slicing) for slicing in plan.slicings]
+    def _check_slices_early(self, used: pl.DataFrame) -> None:
+        """A mistaken key, such as an id, shows in the first rows, before any large allocation."""
+        limit = self.plan.options.max_slices
+        for slicing in self.plan.slicings if used.height > 2 * limit else ():
+            if (
+                slicing.by
+                and len(set(zip(*(used[key][:50] for key in slicing.by), strict=True))) > 45
+            ):
+                found = used.head(2 * limit).n_unique(slicing.by)
+                check_slices(found, f"--by {slicing.title}", self.plan)
 
-    def _summed(self, table: pl.DataFrame, slicing: Slicing) -> pl.DataFrame:
-        summed = _grouped(table, [*slicing.keys, *self._outcome], pl.sum("count"))
-        if slicing.by and summed.height > self.plan.options.max_slices:
-            check_slices(summed.n_unique(slicing.by), f"--by {slicing.title}", self.plan)
-        return summed
+    def _groups(self, used: pl.DataFrame) -> list[pl.DataFrame]:
+        """One grouping of the rows on every key. Each slicing then takes that small table."""
+        plan = self.plan
+        if not self._outcome:
+            crossed = count_groups(used, plan.keys)
+        else:
+            decided = used.hstack([decision(used, model) for model in plan.models])
+            crossed = count_groups(decided, plan.keys + self._outcome)
+            # Files may store classes in different types, so from here on they are text.
+            spelled = {"label": plan.source("label")}
+            spelled |= {m.key: m.name for m in plan.models if m.kind == "prediction"}
+            for name, column in spelled.items():
+                text = recode(crossed[name], column, spelling, pl.String)
+                crossed.replace_column(crossed.get_column_index(name), text)
+        return [self._summed([crossed], slicing) for slicing in plan.slicings]
+
+    def _summed(self, tables: Sequence[pl.DataFrame], slicing: Slicing) -> pl.DataFrame:
+        """Equal rows add up in the end, so a small table is left as it is."""
+        keys = [*slicing.keys, *self._outcome]
+        table = pl.concat(pl.DataFrame([t[name] for name in (*keys, "count")]) for t in tables)
+        if table.height > _SMALL:
+            table = count_groups(table, keys)
+        if slicing.by and table.height > self.plan.options.max_slices:
+            check_slices(table.n_unique(slicing.by), f"--by {slicing.title}", self.plan)
+        return table
 
     def _cuts(self, used: pl.DataFrame) -> dict[str, list[pl.DataFrame]]:
         if self.plan.cuts is None:
             return {}
         rows = Rows(used, self.plan, self.plan.presumed, Ledger())
         ranking = [model for model in self.plan.models if model.kind != "prediction"]
-        return {model.name: self._model_cuts(rows, model) for model in ranking}
+        return {m.name: [*map(as_plain, self._model_cuts(rows, m))] for m in ranking}
 
     def _model_cuts(self, rows: Rows, model: Model) -> list[pl.DataFrame]:
         plan, scores = self.plan, rows.scores(model)
@@ -113,12 +131,14 @@ class Surveyor:
         is_cut, tops = rows.actual == 1, []
         if plan.cuts == "promising":  # wherever a best threshold could lie
             is_cut |= rows.profit(1) > rows.profit(0)
-            tops = [_grouped(table, plan.keys, pl.max("score"))]
-        return [(table if plan.cuts == "all" else table.filter(is_cut)).unique(), *tops]
+            tops = [table.group_by(plan.keys).max() if plan.keys else table.max()]
+        return [_fewer(table if plan.cuts == "all" else table.filter(is_cut)), *tops]
 
 
-def _grouped(table: pl.DataFrame, keys: list[str], value: pl.Expr) -> pl.DataFrame:
-    return table.group_by(keys).agg(value) if keys else table.select(value)
+def _fewer(table: pl.DataFrame, sample: int = 4096) -> pl.DataFrame:
+    """Without its repeated rows, if they are many enough to repay the search."""
+    repeats_often = table.height > sample and table.head(sample).n_unique() < 0.9 * sample
+    return table.unique() if repeats_often else table
 
 
 def check_slices(slices: int, cause: str, plan: Plan) -> None:

@@ -18,8 +18,8 @@ from fastevals.tallies import Array, Bools, Cells, Floats, Ints, run_starts
 
 _CACHED = 1 << 16  # floats that a block of lanes should fit in
 _STATE = 1 << 18  # floats of state to gather before the metrics are read
-_LANES = 16  # at least, so that the kernels' inner loops vectorise
-_MOST_FLOATS = 1 << 24  # but no more than this for a block
+_LANES = 64  # at least, so that the kernels' inner loops vectorise
+_MOST_FLOATS = 1 << 21  # but no more than this for a block
 _PSEUDO = 1 << 16  # the stratum of pseudo-rows that are drawn apart
 _PAGE_SALT, _STRATUM_SALT, _SHARE_SALT = 0xA0761D6478BD642F, 0xE7037ED1A0B428DB, 0x8EBC6AF09C88C6E3
 
@@ -70,8 +70,8 @@ class Bootstrap:
         """Each side's state, for one stretch of the resamples after another."""
         first_page = self._prepare(0, prior)
         state_rows = sum(layout.rows for layout in self._layouts)
-        floats = first_page.units + state_rows + max(a.scratch_rows for a in first_page.absorbers)
-        lanes = max(_CACHED // floats, min(_LANES, _MOST_FLOATS // floats)) // 8 * 8 or 2
+        floats = first_page.units + state_rows
+        lanes = max(_CACHED // floats, min(_LANES, _MOST_FLOATS // floats)) // 8 * 8 or 8
         lanes = min(lanes, len(resamples))
         stretch = lanes * max(1, _STATE // (state_rows * lanes))
 

@@ -25,16 +25,23 @@ class Replicates:
         self._has_gaps = bool(np.isnan(self._sorted[..., -1]).any())
         self.drawn = values.shape[-1]
         self.defined = np.full(values.shape[:-1], self.drawn)
+        self._starts = np.arange(0, values.size, self.drawn).reshape(self.defined.shape)
         if self._has_gaps:
             self.defined -= np.isnan(self._sorted).sum(axis=-1)
 
     def quantile(self, level: Floats | float) -> Floats:
+        """Interpolated, as NumPy's is. Each slice may have a level of its own."""
         last = np.maximum(self.defined - 1, 0)
-        position = np.nan_to_num(level * last)
+        position = np.fmax(level * last, 0)
         below = position.astype(np.int64)
-        ranks = np.stack([below, np.minimum(below + 1, last)], axis=-1)
-        low, high = np.moveaxis(np.take_along_axis(self._sorted, ranks, axis=-1), -1, 0)
+        low, high = (
+            self._sorted.take(self._starts + at) for at in (below, np.minimum(below + 1, last))
+        )
         return np.asarray(low + (high - low) * (position - below))
+
+    @cached_property
+    def median(self) -> Floats:
+        return self.quantile(0.5)
 
     def count(self, bound: Floats | float) -> tuple[Floats, Floats]:
         """How many lie below the bound, and how many above, beyond rounding."""
@@ -46,7 +53,7 @@ class Replicates:
 
     @cached_property
     def std_error(self) -> Floats:
-        deviations = self._sorted - self.quantile(0.5)[..., None]
+        deviations = self._sorted - self.median[..., None]
         if self._has_gaps:
             np.nan_to_num(deviations, copy=False)
         squares = np.einsum("...i,...i", deviations, deviations)
@@ -71,7 +78,7 @@ def smoothed(
     That end is moved back by the same share of its way to the bound. So the interval always holds
     the estimate, and ends at 1 when the estimate does.
     """
-    (lower, upper, std_error), median = percentile(replicates, tail), replicates.quantile(0.5)
+    (lower, upper, std_error), median = percentile(replicates, tail), replicates.median
 
     def moved_back(end: Floats, bound: float) -> Floats:
         return bound + (end - bound) * np.fmin((estimate - bound) / (median - bound), 1)

@@ -6,7 +6,6 @@ after another, and the metrics are then read from it.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,26 +17,21 @@ from fastevals.tallies import Array, Bools, Cells, Confusion, Floats, Ints, Outc
 
 Entries = tuple[Ints, Floats]  # for each term and cell: where it adds, and what a unit weight adds
 Tallies = Callable[[Request], tuple[Any, ...]]  # the arguments of each metric's formula
+# Adds one page to a state, given how often each of the page's units was drawn.
+Absorber = Callable[[Floats, Floats], None]
 
 
-@dataclass(frozen=True)
-class Absorber:
-    """Adds one page to a state, given how often each of its units was drawn."""
+def scatterer(unit_of_cell: Ints, targets: Ints, values: Floats) -> Absorber:
+    """For each term and cell, one draw adds its value to its target row of the state."""
 
-    unit_of_cell: Ints
-    targets: Ints
-    values: Floats
-
-    @property
-    def scratch_rows(self) -> int:
-        return 0
-
-    def __call__(self, counts: Floats, state: Floats) -> None:
+    def scatter(counts: Floats, state: Floats) -> None:
         if counts.shape[1] == 1:  # an estimate alone need not wait for numba to load
-            added = self.values * counts[self.unit_of_cell, 0]
-            state[:, 0] += np.bincount(self.targets.ravel(), added.ravel(), len(state))
+            added = values * counts[unit_of_cell, 0]
+            state[:, 0] += np.bincount(targets.ravel(), added.ravel(), len(state))
         else:
-            kernels.scatter(counts, self.unit_of_cell, self.targets, self.values, state)
+            kernels.scatter(counts, unit_of_cell, targets, values, state)
+
+    return scatter
 
 
 class Layout(ABC):
@@ -82,7 +76,7 @@ class FewSums(Layout):
 
     def absorber(self, page: Cells, unit_of_cell: Ints, mass: Floats) -> Absorber:
         slots, values = self.gradient(page)
-        return Absorber(unit_of_cell, slots * self.slices + page.slice, values * mass)
+        return scatterer(unit_of_cell, slots * self.slices + page.slice, values * mass)
 
 
 class Matrix(FewSums):

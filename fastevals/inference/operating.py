@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastevals.inference.bootstrap import Bootstrap
-from fastevals.inference.layouts import Absorber, Layout, Tallies, binary_tallies
+from fastevals.inference.layouts import Absorber, Layout, Tallies, binary_tallies, scatterer
 from fastevals.inference.rankings import running_sums
 from fastevals.metrics import Request
 from fastevals.metrics.rules import Rule
@@ -58,7 +58,7 @@ class Candidates(Layout):
         values += [term.value(rows) for term in self._terms for rows in (alert, quiet)]
         steps = self.bounds[page.slice] + side["place"] // PLACES
         targets = np.arange(len(values))[:, None] * self.bounds[-1] + steps
-        return Absorber(unit_of_cell, targets, np.stack([value * mass for value in values]))
+        return scatterer(unit_of_cell, targets, np.stack([value * mass for value in values]))
 
     def read(self, state: Floats) -> Tallies:
         above = [

@@ -1,12 +1,11 @@
 """The layouts of ranked scores: areas under curves, and the curves themselves."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fastevals import kernels, memory
-from fastevals.inference.layouts import Absorber, Entries, FewSums, Layout, Tallies
+from fastevals.inference.layouts import Absorber, Entries, FewSums, Layout, Tallies, scatterer
 from fastevals.tallies import (
     ABOVE,
     PLACES,
@@ -31,22 +30,6 @@ def running_sums(values: Floats, bounds: Ints) -> Floats:
     sums = values.reshape(len(values), -1).copy()
     kernels.running_sums(sums, bounds)
     return sums.reshape(values.shape)
-
-
-@dataclass(frozen=True)
-class _Sweep(Absorber):
-    """Fills the bins of a page's steps, and walks down them."""
-
-    bounds: Ints
-
-    @property
-    def scratch_rows(self) -> int:
-        return int(self.bounds[-1])
-
-    def __call__(self, counts: Floats, state: Floats) -> None:
-        bins = np.zeros((self.scratch_rows, counts.shape[1]))
-        super().__call__(counts, bins)
-        kernels.sweep_areas(bins, self.bounds, state.reshape(4, -1, counts.shape[1]))
 
 
 class Areas(FewSums):
@@ -85,34 +68,41 @@ class Areas(FewSums):
         scorers = np.concatenate([np.broadcast_to(own, other.shape), other])
         return rankings, np.take_along_axis(places, scorers, axis=0)
 
-    def _bins(self, cells: Cells) -> tuple[Ints, Ints, int]:
-        """The cells' bins, where each run's bins begin, and the place of a run's first bin."""
-        rankings, places = self._places(cells)
-        runs, first = rankings * self.slices + cells.slice, places.min() // PLACES * PLACES
-        last = np.full(self._rankings * self.slices, -1)
-        np.maximum.at(last, runs.ravel(), places.ravel() - first)
-        bounds = bounds_of((last // PLACES + 1) * PLACES)
-        return bounds[runs] + places - first, bounds, first
-
     def absorber(self, page: Cells, unit_of_cell: Ints, mass: Floats) -> Absorber:
-        targets, bounds, _ = self._bins(page)
-        return _Sweep(unit_of_cell, targets, np.tile(mass, (len(targets), 1)), bounds)
+        rankings, places = self._places(page)
+        runs, places = (rankings * self.slices + page.slice).ravel(), places.ravel()
+        order = np.argsort(runs * (places.max() + 1) + places, kind="stable")
+        cell = order % len(page) if len(rankings) > 1 else order
+        bounds = bounds_of(np.bincount(runs, minlength=self._rankings * self.slices))
+        walk = unit_of_cell[cell], mass[cell], places[order], bounds
+
+        def sweep(counts: Floats, state: Floats) -> None:
+            lanes = counts.shape[1]
+            sums = state.reshape(len(Ranking._fields), -1, lanes)
+            kernels.sweep_areas(counts, *walk, np.zeros((2, lanes)), sums)
+
+        return sweep
 
     def tallies(self, sums: Floats) -> Tallies:
         ranking = Ranking(*sums.reshape(-1, self._rankings, *sums.shape[1:]))
         return lambda request: (ranking,)
 
     def gradient(self, cells: Cells) -> Entries:
-        by_bin, bounds, first = self._gradient_by_bin
+        by_bin, bounds = self._gradient_by_bin
         rankings, places = self._places(cells)
-        bins = bounds[rankings * self.slices + cells.slice] + places - first
+        bins = bounds[rankings * self.slices + cells.slice] + places
         slots = np.arange(len(by_bin))[:, None, None] * self._rankings + rankings
         return slots.reshape(-1, len(cells)), by_bin[:, bins].reshape(-1, len(cells))
 
     @cached_property
-    def _gradient_by_bin(self) -> tuple[Floats, Ints, int]:
+    def _gradient_by_bin(self) -> tuple[Floats, Ints]:
         """From prefix sums, so that the jackknife takes one pass."""
-        targets, bounds, first = self._bins(self._cells)
+        rankings, places = self._places(self._cells)
+        run_of = rankings * self.slices + self._cells.slice
+        last = np.full(self._rankings * self.slices, -1)
+        np.maximum.at(last, run_of.ravel(), places.ravel())
+        bounds = bounds_of((last // PLACES + 1) * PLACES)
+        targets = bounds[run_of] + places
         mass = np.tile(self._cells.mass, len(targets))
         steps = summed(targets.ravel(), mass, bounds[-1]).reshape(-1, PLACES)
         runs, found, tied = bounds // PLACES, steps[:, POSITIVE], steps[:, TIED]
@@ -131,7 +121,7 @@ class Areas(FewSums):
         gradient[2, :, POSITIVE] = after(fp) + tied / 2
         gradient[3, :, ABOVE] = gradient[3, :, TIED] = -losses
         gradient[3, :, POSITIVE] = tp / alerts + gains
-        return gradient.reshape(len(gradient), -1), bounds, first
+        return gradient.reshape(len(gradient), -1), bounds
 
 
 class Corners(Layout):
@@ -150,7 +140,7 @@ class Corners(Layout):
     def absorber(self, page: Cells, unit_of_cell: Ints, mass: Floats) -> Absorber:
         steps, kinds = np.divmod(page.sides[self._side]["place"].astype(np.int64), PLACES)
         corners = self._bounds[page.slice] + 1 + 2 * steps + (kinds != ABOVE)
-        return Absorber(
+        return scatterer(
             unit_of_cell, (corners + self.rows // 2 * (kinds != POSITIVE))[None], mass[None]
         )
 

@@ -9,7 +9,7 @@ from fastevals import kernels
 from fastevals.tallies import Array, Bools, Floats, Ints, bounds_of
 
 # Nanoseconds, roughly, for one unit in one resample.
-_BINOMIAL_COST, _POISSON_COST, _TOP_UP_COST = 45, 2, 3
+_BINOMIAL_COST, _POISSON_COST, _TOP_UP_COST = 60, 3, 5
 # Poisson counts aim this many standard deviations short of their total, so that few overshoot.
 _SHORTFALL = 3
 _REACH = 8.5  # standard deviations that a table spans; beyond lies less than a float can hold
@@ -61,21 +61,21 @@ def _poisson_draw(chosen: Bools, sizes: Floats, rates: Floats, bounds: Ints, key
     lowest = np.floor(np.maximum(distinct - reach, 0))
     lengths = (distinct + reach + 12 - lowest).astype(np.int64)
     table_bounds = bounds_of(np.concatenate([np.diff(bounds)[segments], lengths]))
-    cutoffs = np.empty(table_bounds[-1])
-    cutoffs[: len(rate_of_unit)] = sizes[is_drawn]
-    kernels.poisson_weights(distinct, lowest, table_bounds[len(segments) :], cutoffs)
-    aliases, queue = np.empty((2, len(cutoffs)), np.uint32)
-    kernels.alias_tables(table_bounds, cutoffs, aliases, queue)
+    chances = np.empty(table_bounds[-1])
+    chances[: len(rate_of_unit)] = sizes[is_drawn]
+    kernels.poisson_weights(distinct, lowest, table_bounds[len(segments) :], chances)
+    guides = np.empty(kernels.GUIDES * len(chances), np.uint32)
+    kernels.guide_tables(table_bounds, chances, guides)
     tables = (
         table_of_unit,
         np.append(np.zeros(len(segments)), lowest),
         table_bounds,
-        cutoffs,
-        aliases,
+        chances,
+        guides,
     )
 
     def draw(first: int, totals: Floats, counts: Floats) -> None:
-        scratch = np.empty(counts.shape[1], np.uint64), np.empty(counts.shape[1])
+        scratch = np.empty(counts.shape[1], np.uint64), np.empty(counts.shape[1]), np.empty(256)
         kernels.draw_poissons(segments, bounds, keys, first, *tables, *scratch, totals, counts)
 
     return draw

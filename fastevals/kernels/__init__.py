@@ -7,10 +7,11 @@ if TYPE_CHECKING:
     from fastevals.kernels.samplers import draw_binomials, draw_gammas, draw_poissons
     from fastevals.kernels.search import find_places, index_cuts
     from fastevals.kernels.sweeps import running_sums, scatter, sweep_areas
-    from fastevals.kernels.tables import alias_tables, poisson_weights
+    from fastevals.kernels.tables import GUIDES, guide_tables, poisson_weights
 
 __all__ = [
-    "alias_tables",
+    "GUIDES",
+    "guide_tables",
     "draw_binomials",
     "draw_gammas",
     "draw_poissons",

@@ -13,6 +13,7 @@ from fastevals.kernels.compile import helper
 
 State = Any  # a uint64
 STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_ONE = np.float64(1).view(np.uint64)
 
 
 @helper
@@ -31,7 +32,8 @@ def stream(key: State, resample: int) -> State:
 @helper
 def uniform(state: State) -> float:
     """Strictly between 0 and 1."""
-    return (float(np.int64(scramble(state) >> np.uint64(12))) + 0.5) * 2.0**-52
+    one_to_two = np.uint64(scramble(state) >> np.uint64(12) | _ONE).view(np.float64)
+    return float(one_to_two - (1 - 2.0**-53))
 
 
 @helper

@@ -21,6 +21,7 @@ from fastevals.kernels.compile import (
     kernel,
 )
 from fastevals.kernels.random import STRIDE, binomial, gamma, scramble, stream, uniform
+from fastevals.kernels.tables import GUIDES
 from fastevals.tallies import Array
 
 DONE = -1.0  # in `totals`: this segment's lane has been drawn
@@ -47,11 +48,37 @@ def draw_binomials(
 
 
 @helper
-def _pick(cutoffs: Array, aliases: Array, start: Any, size: float, state: Any) -> Any:
-    x = uniform(state) * size
-    entry = np.uint32(x)
-    alias = aliases[start + entry]
-    return entry if x < cutoffs[start + entry] else alias
+def _invert(values: Array, chances: Array, guides: Array, least: float) -> None:
+    """Replace each uniform by its outcome: the first whose cumulative chance is above it."""
+    size = float(len(guides))
+    for index in range(len(values)):
+        u = values[index]
+        entry = np.uint64(guides[np.uint64(np.int64(u * size))])
+        entry += np.uint64(u >= chances[entry])  # the usual last step, taken without a branch
+        while u >= chances[entry]:
+            entry += np.uint64(1)
+        values[index] = least + np.int64(entry)
+
+
+@helper
+def _draw_light(states: Array, offset: Any, chances: Array, row: Array, drawn: Array) -> None:
+    """The same where outcomes are mostly below 6, by comparisons that vectorise."""
+    a, b, c, d, e, f = chances[0], chances[1], chances[2], chances[3], chances[4], chances[5]
+    has_higher = False
+    for lane in range(len(row)):
+        u = uniform(states[lane] + offset)
+        count = 1.0 if u >= a else 0.0
+        count = 2.0 if u >= b else count
+        count = 3.0 if u >= c else count
+        count = 4.0 if u >= d else count
+        count = 5.0 if u >= e else count
+        row[lane] = count
+        drawn[lane] += count
+        has_higher |= u >= f
+    for lane in range(len(row) if has_higher else 0):
+        while row[lane] >= 5 and uniform(states[lane] + offset) >= chances[int(row[lane])]:
+            row[lane] += 1
+            drawn[lane] += 1
 
 
 @kernel
@@ -63,10 +90,11 @@ def draw_poissons(
     table_of_unit: Ints,
     lowest: Floats,
     table_bounds: Ints,
-    cutoffs: Floats,
-    aliases: Indexes,
+    chances: Floats,
+    guides: Indexes,
     states: OutWords,
     drawn: OutFloats,
+    picks: OutFloats,
     totals: OutFloats2,
     counts: OutFloats2,
 ) -> None:
@@ -75,7 +103,7 @@ def draw_poissons(
     Given their sum, independent Poisson counts are multinomial, so the result is exact. The rare
     lane that overshoots is left for `draw_binomials`. The first tables pick a row's unit, one
     for each of `segments`; the others hold the Poisson distributions. `states` and `drawn` are
-    scratch, one for each lane.
+    scratch, one for each lane, and so is `picks`, of any length.
     """
     lanes = counts.shape[1]
     for number in range(len(segments)):
@@ -86,22 +114,36 @@ def draw_poissons(
         offset = np.uint64(0)
         for unit in range(bounds[segment], bounds[segment + 1]):
             table, row = table_of_unit[unit], counts[unit]
-            start, least = np.uint64(table_bounds[table]), lowest[table]
-            size = float(table_bounds[table + 1] - table_bounds[table])
+            start, stop = table_bounds[table], table_bounds[table + 1]
             offset += STRIDE
+            if lowest[table] == 0 and chances[start + 5] > 0.9:
+                _draw_light(states, offset, chances[start:stop], row, drawn)
+                continue
             for lane in range(lanes):
-                count = least + _pick(cutoffs, aliases, start, size, states[lane] + offset)
-                row[lane] = count
-                drawn[lane] += count
+                row[lane] = uniform(states[lane] + offset)
+            _invert(row, chances[start:stop], guides[GUIDES * start : GUIDES * stop], lowest[table])
+            for lane in range(lanes):
+                drawn[lane] += row[lane]
 
-        start, size = np.uint64(table_bounds[number]), float(bounds[segment + 1] - bounds[segment])
+        start, stop = table_bounds[number], table_bounds[number + 1]
         for lane in range(lanes):
-            if drawn[lane] <= totals[segment, lane]:
-                state = states[lane] + offset
-                for _ in range(int(totals[segment, lane] - drawn[lane])):
-                    state += STRIDE
-                    counts[bounds[segment] + _pick(cutoffs, aliases, start, size, state), lane] += 1
+            short, state = int(totals[segment, lane] - drawn[lane]), states[lane] + offset
+            if short >= 0:
                 totals[segment, lane] = DONE
+            while short > 0:
+                some = picks[: min(short, len(picks))]
+                for index in range(len(some)):
+                    state += STRIDE
+                    some[index] = uniform(state)
+                _invert(
+                    some,
+                    chances[start:stop],
+                    guides[GUIDES * start : GUIDES * stop],
+                    float(bounds[segment]),
+                )
+                for unit in some:
+                    counts[np.uint64(np.int64(unit)), lane] += 1
+                short -= len(some)
 
 
 @kernel

@@ -22,13 +22,14 @@ from fastevals.kernels.compile import (
 from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
 
 SIGN = np.uint64(1 << 63)
+ONE = np.uint64(1)  # unsigned indexes spare numba's check for negative ones
 
 
 @helper
 def _ordinal(score: float) -> Any:
     """An integer that sorts as the float does."""
-    bits = np.float64(score + 0.0).view(np.uint64)  # adding 0 turns -0 into 0
-    return ~bits if bits & SIGN else bits | SIGN
+    bits = np.float64(score + 0.0).view(np.int64)  # adding 0 turns -0 into 0
+    return np.uint64(bits) ^ (np.uint64(bits >> 63) | SIGN)
 
 
 @kernel
@@ -42,13 +43,13 @@ def index_cuts(
             continue
         origin, buckets = _ordinal(cuts[first]), bucket_bounds[part + 1] - bucket_bounds[part]
         span, shift = _ordinal(cuts[first + size - 1]) - origin, np.uint64(0)
-        while span >> shift >= np.uint64(buckets - 1):
+        while span >> shift >= np.uint64(buckets - 2):
             shift += np.uint64(1)
         shifts[part], passed = shift, 0
-        for bucket in range(buckets):
+        for bucket in range(buckets - 1):
             while passed < size and (_ordinal(cuts[first + passed]) - origin) >> shift < bucket:
                 passed += 1
-            below[bucket_bounds[part] + bucket] = passed
+            below[bucket_bounds[part] + 1 + bucket] = passed
 
 
 @kernel
@@ -66,18 +67,21 @@ def find_places(
     """Each row's place in its slice's ranking."""
     for row in range(len(scores)):
         part, score = slices[row], scores[row]
-        first, size = bounds[part], bounds[part + 1] - bounds[part]
-        low = np.int64(0)  # will be the number of cuts at or below the score
-        if size > 0 and score >= cuts[first]:
-            distance = _ordinal(min(score, cuts[first + size - 1])) - _ordinal(cuts[first])
-            bucket = bucket_bounds[part] + np.int64(distance >> shifts[part])
-            low, high = np.int64(below[bucket]), np.int64(below[bucket + 1])
+        first, stop = np.uint64(bounds[part]), np.uint64(bounds[part + ONE])
+        low, is_tied = first, False  # low will be the first cut above the score
+        if first < stop:
+            lowest = cuts[first]
+            distance = _ordinal(max(min(score, cuts[stop - ONE]), lowest)) - _ordinal(lowest)
+            # Scores below every cut go to bucket 0, which is empty.
+            bucket = (
+                np.uint64(bucket_bounds[part])
+                + (distance >> shifts[part])
+                + np.uint64(score >= lowest)
+            )
+            low, high = first + below[bucket], first + below[bucket + ONE]
             while low < high:
-                middle = (low + high) >> 1
-                if cuts[first + middle] <= score:
-                    low = middle + 1
-                else:
-                    high = middle
-        is_tied = low > 0 and cuts[first + low - 1] == score
+                middle = (low + high) >> ONE
+                low, high = (middle + ONE, high) if cuts[middle] <= score else (low, middle)
+            is_tied = cuts[max(low, first + ONE) - ONE] == score
         kind = POSITIVE if is_positive[row] else TIED if is_tied else ABOVE
-        places[row] = (size - low + 1) * PLACES + kind
+        places[row] = np.int64(stop - low + ONE) * PLACES + kind

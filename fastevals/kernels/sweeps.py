@@ -3,7 +3,16 @@
 Rows `bounds[r]` to `bounds[r + 1]` are run r: one slice's ranking, or one fold's.
 """
 
-from fastevals.kernels.compile import Floats2, Ints, Ints2, OutFloats2, OutFloats3, kernel
+from fastevals.kernels.compile import (
+    Floats,
+    Floats2,
+    Ints,
+    Ints2,
+    OutFloats2,
+    OutFloats3,
+    helper,
+    kernel,
+)
 from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
 
 
@@ -21,22 +30,53 @@ def scatter(
                     target[lane] += value * drawn[lane]
 
 
+@helper
+def _precision(tp: float, fp: float) -> float:
+    return tp / (tp + fp + 1e-300)  # the addend changes no sum, and spares the branch for 0 / 0
+
+
 @kernel
-def sweep_areas(bins: Floats2, bounds: Ints, sums: OutFloats3) -> None:
-    """Walk down each run's steps, carrying on the four `sums` of a `Ranking`."""
+def sweep_areas(
+    counts: Floats2,
+    units: Ints,
+    masses: Floats,
+    places: Ints,
+    bounds: Ints,
+    step: OutFloats2,
+    sums: OutFloats3,
+) -> None:
+    """Walk down each run's cells in order of place, carrying on the four `sums` of a `Ranking`.
+
+    `step` is zeroed scratch, for what a step's earlier cells hold: positives, and tied negatives.
+    """
+    found, tied, lanes = step[0], step[1], counts.shape[1]
     for run in range(len(bounds) - 1):
         tp, fp, concordant, precision_sum = sums[0, run], sums[1, run], sums[2, run], sums[3, run]
-        for step in range(bounds[run], bounds[run + 1], PLACES):
-            above, tied, found = bins[step + ABOVE], bins[step + TIED], bins[step + POSITIVE]
-            for lane in range(len(tp)):
-                concordant[lane] += above[lane] * tp[lane] + tied[lane] * (
-                    tp[lane] + found[lane] / 2
-                )
-                fp[lane] += above[lane] + tied[lane]
-            for lane in range(len(tp)):
+        for cell in range(bounds[run], bounds[run + 1]):
+            drawn, mass, kind = counts[units[cell]], masses[cell], places[cell] % PLACES
+            if kind != POSITIVE:
+                for lane in range(lanes):
+                    concordant[lane] += mass * drawn[lane] * tp[lane]
+                    fp[lane] += mass * drawn[lane]
+            if kind == ABOVE:
+                continue
+            is_last = (
+                cell + 1 == bounds[run + 1] or places[cell + 1] > places[cell] - kind + POSITIVE
+            )
+            is_first = cell == bounds[run] or places[cell - 1] < places[cell] - kind + TIED
+            if is_first and is_last and kind == POSITIVE:  # the usual step, of one positive cell
+                for lane in range(lanes):
+                    tp[lane] += mass * drawn[lane]
+                    precision_sum[lane] += mass * drawn[lane] * _precision(tp[lane], fp[lane])
+                continue
+            held = found if kind == POSITIVE else tied
+            for lane in range(lanes):
+                held[lane] += mass * drawn[lane]
+            for lane in range(lanes if is_last else 0):
                 tp[lane] += found[lane]
-                # The tiny addend changes no sum, and spares the branch for 0 / 0.
-                precision_sum[lane] += found[lane] * tp[lane] / (tp[lane] + fp[lane] + 1e-300)
+                precision_sum[lane] += found[lane] * _precision(tp[lane], fp[lane])
+                concordant[lane] += found[lane] * tied[lane] / 2
+                found[lane] = tied[lane] = 0
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 from fastevals.kernels.compile import Floats, Ints, OutFloats, OutIndexes, kernel
 
+GUIDES = 2
+
 
 @kernel
 def poisson_weights(rates: Floats, lowest: Floats, bounds: Ints, weights: OutFloats) -> None:
@@ -15,34 +17,18 @@ def poisson_weights(rates: Floats, lowest: Floats, bounds: Ints, weights: OutFlo
 
 
 @kernel
-def alias_tables(bounds: Ints, cutoffs: OutFloats, aliases: OutIndexes, queue: OutIndexes) -> None:
-    """Walker's tables, by Vose's method. `cutoffs` comes in as weights; `queue` is scratch.
+def guide_tables(bounds: Ints, chances: OutFloats, guides: OutIndexes) -> None:
+    """Turn weights into cumulative chances, and note where a search for each uniform may begin.
 
-    A uniform x in [0, size) picks entry int(x) if x is below that entry's cutoff, else its alias.
+    The guides part [0, 1) evenly, GUIDES of them for each entry (Chen and Asau's method).
     """
     for table in range(len(bounds) - 1):
-        start, size = bounds[table], bounds[table + 1] - bounds[table]
-        total = 0.0
-        for entry in range(size):
-            total += cutoffs[start + entry]
-        # Entries below the mean queue from the front, and the others from the back.
-        light, heavy = 0, size
-        for entry in range(size):
-            cutoffs[start + entry] *= size / total
-            aliases[start + entry] = entry
-            if cutoffs[start + entry] < 1:
-                queue[light] = entry
-                light += 1
-            else:
-                heavy -= 1
-                queue[heavy] = entry
-        # A donor that falls below the mean is next to the light ones, and so joins their queue.
-        served = 0
-        while served < heavy < size:
-            taker, donor = queue[served], queue[heavy]
-            aliases[start + taker] = donor
-            cutoffs[start + donor] -= 1 - cutoffs[start + taker]
-            heavy += cutoffs[start + donor] < 1
-            served += 1
-        for entry in range(size):
-            cutoffs[start + entry] += entry
+        start, stop = bounds[table], bounds[table + 1]
+        for entry in range(start + 1, stop):
+            chances[entry] += chances[entry - 1]
+        size, guide = GUIDES * (stop - start), 0
+        for entry in range(start, stop):
+            chances[entry] /= chances[stop - 1]
+            while guide < size and guide <= chances[entry] * size:
+                guides[GUIDES * start + guide] = entry - start
+                guide += 1

@@ -27,7 +27,7 @@ def to_id(values: pl.Series, dtype: pl.DataType) -> pl.Series:
         return values.cast(pl.Int128, strict=False).cast(dtype)
     if stored.is_integer() or stored == pl.Null or stored == dtype == pl.Binary:
         return values.cast(dtype)
-    if stored not in TEXT_TYPES:
+    if stored.base_type() not in TEXT_TYPES:
         raise wrong_type(stored, "an id")
     text = as_text(values)
     if dtype != pl.String and not (whole := text.cast(dtype, strict=False)).has_nulls():
@@ -41,6 +41,6 @@ def to_id(values: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 
 def is_empty(stored: pl.Series) -> pl.Series:
-    if stored.dtype in TEXT_TYPES and stored.dtype != pl.Binary:
+    if stored.dtype.base_type() in TEXT_TYPES and stored.dtype != pl.Binary:
         return (as_text(stored).str.strip_chars() == "").fill_null(True)
     return stored.fill_nan(None).is_null() if stored.dtype.is_float() else stored.is_null()

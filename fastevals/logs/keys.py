@@ -4,14 +4,18 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from fastevals.logs.strings import TEXT_TYPES, as_text
+from fastevals.logs.strings import CODED, TEXT_TYPES, as_text
 from fastevals.logs.times import Calendar
 from fastevals.logs.unfit import Unfit, lost, wrong_type
 
 
 def common_type(stored: Iterable[pl.DataType]) -> pl.DataType:
     """The narrowest type that holds every file's values, whatever the order of the files."""
-    dtypes = {pl.String() if each in TEXT_TYPES else each for each in stored if each != pl.Null}
+    dtypes = {
+        pl.String() if each.base_type() in TEXT_TYPES else each
+        for each in stored
+        if each != pl.Null
+    }
     if len(dtypes) == 1:
         return dtypes.pop()
     if dtypes and all(each in (pl.Date, pl.Datetime) for each in dtypes):
@@ -29,7 +33,7 @@ def to_key(values: pl.Series, dtype: pl.DataType, calendar: Calendar) -> pl.Seri
     stored = values.dtype
     if stored.is_nested() or stored == pl.Object:
         raise wrong_type(stored, "a key")
-    if stored == dtype:
+    if stored == dtype or (stored == CODED and dtype == pl.String):
         return values
     if dtype == pl.String:
         return as_text(values)

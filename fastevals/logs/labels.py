@@ -20,7 +20,7 @@ def to_class(
     dtype = values.dtype
     if dtype == pl.Null or dtype == pl.Binary or dtype == pl.Date:
         return as_text(values), []
-    if not (dtype.is_numeric() or dtype == pl.Boolean or dtype in TEXT_TYPES):
+    if not (dtype.is_numeric() or dtype == pl.Boolean or dtype.base_type() in TEXT_TYPES):
         raise wrong_type(dtype, "a class")
     if not writing.is_untyped or dtype != pl.String:
         return values, []

@@ -67,9 +67,9 @@ def _stored_columns(places: Iterable[Place]) -> list[str]:
 def parts_of(placed: Sequence[tuple[Piece, Mapping[str, Place]]], recipe: Recipe) -> list[Part]:
     """Large tables cut up and small neighbours grouped, in the order of the rows."""
     parts: list[Part] = []
-    room = 0
+    room, repetitive = 0, recipe.repetitive_columns()
     for piece, places in placed:
-        tables = piece.table.split(_stored_columns(places.values()))
+        tables = piece.table.with_coded(repetitive).split(_stored_columns(places.values()))
         # Pieces of one layout share their places, so that tells whether they are alike.
         joins = bool(parts) and parts[-1].places is places and len(parts[-1].pieces) < GROUPED_FILES
         if joins and len(tables) == 1 and piece.table.rows <= room:

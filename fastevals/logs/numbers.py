@@ -23,7 +23,7 @@ def to_number(values: pl.Series, decimal_mark: str | None) -> pl.Series:
     dtype = values.dtype
     if dtype.is_float():
         return values
-    if dtype in TEXT_TYPES:
+    if dtype.base_type() in TEXT_TYPES:
         return parse_numbers(as_text(values), decimal_mark)
     if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
         raise wrong_type(dtype, "a number")

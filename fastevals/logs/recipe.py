@@ -40,6 +40,18 @@ class Recipe:
                 needed |= dict.fromkeys(self._sources(name), self.columns[name].option)
         return needed | self.selection.needs() if self.selection else needed
 
+    def repetitive_columns(self) -> set[str]:
+        """The stored columns that serve only as slices' keys or as classes."""
+        few = {
+            n
+            for n, c in self.columns.items()
+            if c.role == "class" or (c.option == "by" and not c.bucket)
+        }
+        few -= {LABEL} if self.late else set()
+        return {self.columns[name].source for name in few} - set(
+            self.needs(self.columns.keys() - few)
+        )
+
     def batch(self, rows: Rows, names: Sequence[str], census: Census | None) -> pl.DataFrame:
         reasons = self.selection.reasons(rows) if self.selection else None
         kept = None if reasons is None else reasons == KEPT

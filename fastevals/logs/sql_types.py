@@ -34,7 +34,7 @@ _SAMPLE_ROWS = 200
 def widened(values: pl.Series, calendar: Calendar, as_floats: bool) -> pl.Series:
     """The column in a type that neither overflows nor takes NaN for the greatest number."""
     dtype = values.dtype
-    if dtype in TEXT_TYPES:
+    if dtype.base_type() in TEXT_TYPES:
         return as_text(values)
     if dtype in (pl.Datetime, pl.Date):
         return calendar.on_the_clock(values)

@@ -5,6 +5,8 @@ import polars as pl
 from fastevals.logs.unfit import Unfit
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Binary)
+# Text that repeats, such as a key. Polars reads it from a Parquet dictionary without hashing it.
+CODED = pl.Categorical(pl.Categories("fastevals"))
 # As R, Excel, pandas, SQL and Hive write them. "None" is left out, as it is often a real class.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N")
 _NO_VALUE = [*MISSING, "", "None", "Null", "na", "NaT"]

@@ -48,7 +48,7 @@ class Calendar:
             numbers = values.cast(pl.Float64).fill_nan(None)
             refuse_any(lost(numbers, times), "is not a time", _WAY_OUT)
             return times
-        if dtype in TEXT_TYPES or dtype.is_integer():
+        if dtype.base_type() in TEXT_TYPES or dtype.is_integer():
             return self._from_text(as_text(values))
         raise wrong_type(dtype, "a time")
 

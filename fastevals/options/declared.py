@@ -53,7 +53,7 @@ Texts = tuple[str, ...]
 
 
 # fmt: off
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Options:
     """The checked options of one run. `resolve` makes them."""
 

@@ -34,7 +34,9 @@ def test_areas_equal_sums_over_pairs():
     bins = np.random.default_rng(0).integers(0, 3, (7, PLACES, 5)).astype(float)
     sums = np.zeros((4, 1, 5))
     for page in (bins[:3], bins[3:]):  # the second carries on from the first
-        kernels.sweep_areas(page.reshape(-1, 5), np.array([0, len(page) * PLACES]), sums)
+        places = np.repeat(np.arange(len(page) * PLACES), 2)  # two cells share each place
+        cells = places, np.full(len(places), 0.5), places, np.array([0, len(places)])
+        kernels.sweep_areas(page.reshape(-1, 5), *cells, np.zeros((2, 5)), sums)
 
     above, tied, found = bins[:, ABOVE], bins[:, TIED], bins[:, POSITIVE]
     concordant = sum(

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from fastevals.counting.grouping import as_plain
 from fastevals.errors import InputError
 from fastevals.logs import Census, Column, open_source
 from fastevals.options import resolve
@@ -29,7 +30,7 @@ def select(log, columns=SCORED, **options):
 def batches(log, names, census=None):
     """Each part is read from a copy, as a worker would read it."""
     parts = pickle.loads(pickle.dumps(log.parts))
-    return [batch for part in parts for batch in part.batches(list(names), census)]
+    return [as_plain(batch) for part in parts for batch in part.batches(list(names), census)]
 
 
 def read(log, columns=SCORED, **options):

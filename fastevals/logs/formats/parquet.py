@@ -1,6 +1,6 @@
 """Parquet, read by Polars, and by PyArrow where Polars cannot decode it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self, cast
@@ -9,6 +9,7 @@ import polars as pl
 
 from fastevals.logs.files import FAILURES, File, reading
 from fastevals.logs.formats.table import BATCH_ROWS, Schema, Table, Together, only, ranges
+from fastevals.logs.strings import CODED
 
 # Below this size a file is not worth opening just to count its rows.
 SMALL_BYTES = 256 << 10
@@ -24,6 +25,7 @@ class Parquet(Table):
     rows: int
     is_counted: bool
     start: int = 0
+    coded: Sequence[str] = ()
 
     @classmethod
     def open(cls, file: File) -> Self:
@@ -41,6 +43,9 @@ class Parquet(Table):
         if not self.is_counted:
             return [self]
         return [replace(self, start=start, rows=rows) for start, rows in ranges(self.rows)]
+
+    def with_coded(self, columns: Collection[str]) -> Table:
+        return replace(self, coded=[name for name in columns if self.schema.get(name) == pl.String])
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         start = self.start
@@ -83,7 +88,9 @@ class Parquet(Table):
             cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"),
             **self.file.scan_options(),
         )
-        return only(scan, [*self.schema, _OWNER], columns)
+        scan = only(scan, [*self.schema, _OWNER], columns)
+        coded = [at for at, name in enumerate(columns) if name in self.coded]
+        return scan.with_columns(pl.nth(coded).cast(CODED)) if coded else scan
 
 
 def _safe(dtype: pl.DataType) -> pl.DataType:

@@ -1,7 +1,7 @@
 """What every format offers: a schema, and chosen columns in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -38,6 +38,10 @@ class Table(ABC):
     def split(self, columns: Sequence[str]) -> Sequence["Table"]:
         """The same rows, with at least these columns, as tables that can be read side by side."""
         return [self]
+
+    def with_coded(self, columns: Collection[str]) -> "Table":
+        """The same table, which may give these columns of text as CODED where that is quicker."""
+        return self
 
     def likeness(self) -> Hashable:
         """Equal for tables that `read_together` can take."""
