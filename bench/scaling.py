@@ -47,7 +47,7 @@ def options():
 
 
 def _resampling_seconds(log, threads, **given):
-    """From the first resampling task to the last, leaving out the counting before and the tables."""
+    """From the first resampling task to the last, without the counting and the tables."""
 
     def run():
         moments = []

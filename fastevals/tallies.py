@@ -96,6 +96,13 @@ def _combine(pieces: Sequence[Cells], how: Callable[[list[Array]], Array]) -> Ce
     )
 
 
+def aligned(rows: int, lanes: int) -> Floats:
+    """An empty array that begins on a cache line, so that no vector load straddles two."""
+    room = np.empty(rows * lanes + 8)
+    start = -room.__array_interface__["data"][0] % 64 // 8
+    return room[start : start + rows * lanes].reshape(rows, lanes)
+
+
 def summed(bins: Array, values: Array, size: int = 0) -> Floats:
     """The sum of the values that fall in each bin."""
     return np.asarray(np.bincount(bins, values, size), np.float64)

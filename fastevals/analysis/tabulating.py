@@ -60,14 +60,14 @@ def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.
             *slices[slice_of],
             *lines[np.tile(np.arange(lines.height, dtype=np.uint32), slices.height)],
             *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
-            pl.Series("status", statuses, pl.String).gather(np.searchsorted(distinct, codes)),
+            pl.Series("status", statuses, pl.String)[np.searchsorted(distinct, codes)],
         ]
     )
 
 
 def named(table: pl.DataFrame, column: str, names: Sequence[str | None]) -> pl.DataFrame:
     """Replace a column of numbers by the names that they index."""
-    text = pl.Series(column, names, pl.String).gather(table[column])
+    text = pl.Series(column, names, pl.String)[table[column]]
     return table.clone().replace_column(table.get_column_index(column), text)
 
 

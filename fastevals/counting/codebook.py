@@ -75,10 +75,11 @@ def _seen(survey: Survey, plan: Plan) -> Seen:
     for model in plan.models:
         if model.kind == "prediction":
             columns.setdefault(model.name, model.key)
-    seen = {
-        source: Counter(dict(count_groups(survey.groups[0], [name]).rows()))
-        for source, name in columns.items()
-    }
+    overall, seen = survey.groups[0], {source: Counter[str | None]() for source in columns}
+    for source, name in columns.items():
+        table = count_groups(overall, [name]) if overall.height > 100 else overall
+        for text, rows in zip(table[name], table["count"], strict=True):
+            seen[source][text] += rows
     if plan.presumed.is_binary:  # each column of class scores must be on one side
         seen |= {m.name: Counter(dict.fromkeys(m.classes, 0)) for m in plan.models if m.classes}
     return seen

@@ -1,7 +1,7 @@
 """Grouping a batch by its keys. Small whole numbers need no hashing, which is most of the cost."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,29 +22,24 @@ class _Digit(NamedTuple):
     """A column whose values are stored as the whole numbers from `lowest` to `lowest + span`."""
 
     column: pl.Series
+    numbers: Array
     lowest: int
     span: int
 
     def add_to(self, code: Array) -> None:
         if self.span > 1:
             code *= code.dtype.type(self.span)
-            numbers = _stored(self.column).to_numpy()
             # Both steps wrap around, and their sum fits.
-            np.add(code, numbers, out=code, dtype=code.dtype, casting="unsafe")
+            np.add(code, self.numbers, out=code, dtype=code.dtype, casting="unsafe")
             code -= np.array(self.lowest).astype(code.dtype)
 
     def values(self, digits: Array) -> pl.Series:
-        name, dtype = self.column.name, self.column.dtype
         if self.span == 1:
             return self.column.new_from_index(0, len(digits))
-        numbers = pl.Series(name, digits.astype(np.int64) + self.lowest).cast(
-            _stored(self.column[:0]).dtype
-        )
-        return (
-            numbers.cat.to(dtype)
-            if isinstance(dtype, pl.Categorical | pl.Enum)
-            else numbers.cast(dtype)
-        )
+        dtype = self.column.dtype
+        numbers = pl.Series(self.column.name, (digits + self.lowest).astype(self.numbers.dtype))
+        is_text = isinstance(dtype, pl.Categorical | pl.Enum)
+        return numbers.cat.to(dtype) if is_text else numbers.cast(dtype)
 
 
 def count_groups(batch: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
@@ -74,21 +69,25 @@ def dense_groups(columns: list[pl.Series]) -> Groups | None:
     return Groups(code, ordered[starts], as_plain(keys), np.diff(starts, append=rows))
 
 
-def _stored(column: pl.Series) -> pl.Series:
-    return column.cast(pl.UInt8) if column.dtype == pl.Boolean else column.to_physical()
-
-
 def _digit(column: pl.Series) -> _Digit | None:
-    stored = column.to_physical()
+    dtype = column.dtype
     if column.has_nulls():
         return None
-    if column.dtype == pl.Boolean:
-        return _Digit(column, 0, 2)
+    if dtype == pl.Boolean:
+        return _Digit(column, column.to_numpy().view(np.uint8), 0, 2)
+    stored = (
+        column
+        if dtype.is_integer()
+        else column.cast(pl.Int32)
+        if dtype == pl.Date
+        else column.to_physical()
+    )
     if not stored.dtype.is_integer() or stored.dtype in (pl.UInt64, pl.Int128, pl.UInt128):
         is_constant = stored[0] == stored[-1] and (stored == stored.head(1)).all()
-        return _Digit(column, 0, 1) if is_constant else None
-    ends: Any = stored.min(), stored.max()
-    return _Digit(column, ends[0], ends[1] - ends[0] + 1)
+        return _Digit(column, np.zeros(0), 0, 1) if is_constant else None
+    numbers = stored.to_numpy()
+    lowest, highest = int(numbers.min()), int(numbers.max())
+    return _Digit(column, numbers, lowest, highest - lowest + 1)
 
 
 def as_plain(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,8 @@
 """Which rows are used, and whether their values can be."""
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -81,9 +83,9 @@ def _with_plain_roles(batch: pl.DataFrame, plan: Plan, ledger: Ledger) -> pl.Dat
 
 def _missing(values: pl.Series, plan: Plan) -> pl.Series | None:
     """Where a value is null, NaN or blank. None if nowhere."""
-    if values.dtype.is_float():
-        mask = values.is_nan()
-        return mask.fill_null(True) if mask.any() or values.has_nulls() else None
+    if values.dtype.is_float() and math.isnan(values.sum()):  # or it holds both infinities
+        mask = values.is_nan().fill_null(True)
+        return mask if mask.any() else None
     if values.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
         distinct = distinct_classes(values, plan.source(values.name)).drop_nulls()
         if blanks := [text for text in distinct if class_of(text) is None]:
@@ -134,7 +136,7 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
             elif model.kind == "score" and model.threshold is None and _has_threshold(plan):
                 is_odd = _is_no_probability(batch[name])
                 if plan.options.missing_score == "lowest":
-                    is_odd &= batch[name] > float("-inf")
+                    is_odd = _is_no_probability(batch[name].replace(-math.inf, 0))
                 way_out = (
                     f"The default threshold of {DEFAULT_THRESHOLD} may not fit: see --threshold."
                 )
@@ -152,4 +154,6 @@ def _has_threshold(plan: Plan) -> bool:
 
 
 def _is_no_probability(scores: pl.Series) -> pl.Series:
-    return (scores < 0) | (scores > 1)
+    ends: Any = scores.min(), scores.max()
+    is_inside = scores.is_empty() or 0 <= ends[0] <= ends[1] <= 1
+    return pl.Series(dtype=pl.Boolean) if is_inside else (scores < 0) | (scores > 1)

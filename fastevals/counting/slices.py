@@ -84,12 +84,14 @@ class Slices:
         """A row for each slice: `slicing`, then the keys, those of --by under their titles."""
         blocks = [
             pl.DataFrame(
-                [pl.repeat(slicing.title, len(index), eager=True).alias("slicing"), *index.keys]
+                [pl.Series("slicing", [slicing.title]).new_from_index(0, len(index)), *index.keys]
             )
             for slicing, index in zip(self.plan.slicings, self.indexes, strict=True)
         ]
-        table = pl.concat(blocks, how="diagonal", rechunk=True).select("slicing", *self.plan.keys)
-        return table.rename(self.plan.titles)
+        table, titles = pl.concat(blocks, how="diagonal", rechunk=True), self.plan.titles
+        return pl.DataFrame(
+            {titles.get(name, name): table[name] for name in ("slicing", *self.plan.keys)}
+        )
 
     def streams(self, seed: int) -> Array:
         """Each slice's random key. It follows from the slice's own name, and no other's."""

@@ -80,7 +80,10 @@ class Surveyor:
         for slicing in self.plan.slicings if used.height > 2 * limit else ():
             if (
                 slicing.by
-                and len(set(zip(*(used[key][:50] for key in slicing.by), strict=True))) > 45
+                and len(
+                    set(zip(*(used[key].head(50).to_list() for key in slicing.by), strict=True))
+                )
+                > 45
             ):
                 found = used.head(2 * limit).n_unique(slicing.by)
                 check_slices(found, f"--by {slicing.title}", self.plan)
@@ -99,12 +102,17 @@ class Surveyor:
             for name, column in spelled.items():
                 text = recode(crossed[name], column, spelling, pl.String)
                 crossed.replace_column(crossed.get_column_index(name), text)
-        return [self._summed([crossed], slicing) for slicing in plan.slicings]
+        return [
+            self._summed(
+                [pl.DataFrame([crossed[n] for n in (*s.keys, *self._outcome, "count")])], s
+            )
+            for s in plan.slicings
+        ]
 
     def _summed(self, tables: Sequence[pl.DataFrame], slicing: Slicing) -> pl.DataFrame:
         """Equal rows add up in the end, so a small table is left as it is."""
         keys = [*slicing.keys, *self._outcome]
-        table = pl.concat(pl.DataFrame([t[name] for name in (*keys, "count")]) for t in tables)
+        table = tables[0] if len(tables) == 1 else pl.concat(tables)
         if table.height > _SMALL:
             table = count_groups(table, keys)
         if slicing.by and table.height > self.plan.options.max_slices:

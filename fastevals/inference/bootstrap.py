@@ -14,12 +14,12 @@ from fastevals import kernels, memory
 from fastevals.inference.layouts import Absorber, Layout
 from fastevals.inference.pages import Units, cut_pages, units_of
 from fastevals.inference.sampler import Sampler
-from fastevals.tallies import Array, Bools, Cells, Floats, Ints, run_starts
+from fastevals.tallies import Array, Bools, Cells, Floats, Ints, aligned, run_starts
 
 _CACHED = 1 << 16  # floats that a block of lanes should fit in
 _STATE = 1 << 18  # floats of state to gather before the metrics are read
-_LANES = 64  # at least, so that the kernels' inner loops vectorise
-_MOST_FLOATS = 1 << 21  # but no more than this for a block
+_VECTOR = 32  # lanes that a kernel's vectorised loop takes at once; a remainder goes slowly
+_MOST_FLOATS = 1 << 22  # of a block, even if that leaves it fewer lanes
 _PSEUDO = 1 << 16  # the stratum of pseudo-rows that are drawn apart
 _PAGE_SALT, _STRATUM_SALT, _SHARE_SALT = 0xA0761D6478BD642F, 0xE7037ED1A0B428DB, 0x8EBC6AF09C88C6E3
 
@@ -70,16 +70,15 @@ class Bootstrap:
         """Each side's state, for one stretch of the resamples after another."""
         first_page = self._prepare(0, prior)
         state_rows = sum(layout.rows for layout in self._layouts)
-        floats = first_page.units + state_rows
-        lanes = max(_CACHED // floats, min(_LANES, _MOST_FLOATS // floats)) // 8 * 8 or 8
-        lanes = min(lanes, len(resamples))
+        lanes = _lanes(first_page.units + state_rows, len(resamples))
         stretch = lanes * max(1, _STATE // (state_rows * lanes))
 
         for start in resamples[::stretch]:
-            width = min(stretch, resamples.stop - start)
+            wanted = min(stretch, resamples.stop - start)
+            width = _rounded_up(wanted, min(lanes, _VECTOR))
             offsets = range(0, width, lanes)
             blocks = [
-                [np.zeros((layout.rows, min(lanes, width - offset))) for layout in self._layouts]
+                [_zeros(layout.rows, min(lanes, width - offset)) for layout in self._layouts]
                 for offset in offsets
             ]
             shares = _Shares(self._strata_sizes, start, width) if len(self._pages) > 1 else None
@@ -90,7 +89,7 @@ class Bootstrap:
                     counts = page.sampler.draw(start + offset, totals[:, offset : offset + lanes])
                     for absorb, state in zip(page.absorbers, states, strict=True):
                         absorb(counts, state)
-            yield [np.concatenate(side, axis=1) for side in zip(*blocks, strict=True)]
+            yield [np.concatenate(side, axis=1)[:, :wanted] for side in zip(*blocks, strict=True)]
 
     def _strata(self, units: Units) -> Ints:
         return (
@@ -141,6 +140,23 @@ class Bootstrap:
         absorbers = [layout.absorber(cells, unit_of_cell, units.mass) for layout in self._layouts]
         rows = np.add.reduceat(real[order], starts)
         return _Page(len(order), strata, rows, keys, sampler, absorbers)
+
+
+def _lanes(floats_a_lane: int, resamples: int) -> int:
+    """How many resamples to draw at once."""
+    lanes = max(_CACHED // floats_a_lane, min(2 * _VECTOR, _MOST_FLOATS // floats_a_lane), 2)
+    return _rounded_up(
+        min(lanes, resamples), _VECTOR if lanes >= _VECTOR else 8 if lanes >= 8 else 2
+    )
+
+
+def _rounded_up(number: int, step: int) -> int:
+    return -(-number // step) * step
+
+
+def _zeros(rows: int, lanes: int) -> Floats:
+    (state := aligned(rows, lanes)).fill(0)
+    return state
 
 
 class _Shares:

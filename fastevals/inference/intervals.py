@@ -21,7 +21,7 @@ class Replicates:
     """Resampled values on the last axis. Those that are undefined are left out, never scored."""
 
     def __init__(self, values: Floats) -> None:
-        self._sorted = np.sort(values, axis=-1)  # NaN goes last
+        self._sorted = np.sort(np.ascontiguousarray(values), axis=-1)  # NaN goes last
         self._has_gaps = bool(np.isnan(self._sorted[..., -1]).any())
         self.drawn = values.shape[-1]
         self.defined = np.full(values.shape[:-1], self.drawn)

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from fastevals import kernels
-from fastevals.tallies import Array, Bools, Floats, Ints, bounds_of
+from fastevals.tallies import Array, Bools, Floats, Ints, aligned, bounds_of, run_starts
 
 # Nanoseconds, roughly, for one unit in one resample.
 _BINOMIAL_COST, _POISSON_COST, _TOP_UP_COST = 60, 3, 5
 # Poisson counts aim this many standard deviations short of their total, so that few overshoot.
 _SHORTFALL = 3
-_REACH = 8.5  # standard deviations that a table spans; beyond lies less than a float can hold
+_REACH = 6.5  # standard deviations that a table spans; no 32-bit uniform reaches further
 
 Draw = Callable[[int, Floats, Floats], None]  # the first resample, the totals, and the counts
 
@@ -43,8 +43,8 @@ class Sampler:
             self._draws.append(partial(kernels.draw_binomials, sizes, bounds, keys))
 
     def draw(self, first: int, totals: Floats) -> Floats:
-        """How often each unit is drawn, in each lane of `totals`, from resample `first` on."""
-        counts, left = np.empty((self._units, totals.shape[1])), totals.copy()
+        """How often each unit is drawn in each lane, from the even resample `first` on."""
+        counts, left = aligned(self._units, totals.shape[1]), totals.copy()
         for draw in self._draws:
             draw(first, left, counts)
         return counts
@@ -52,30 +52,29 @@ class Sampler:
 
 def _poisson_draw(chosen: Bools, sizes: Floats, rates: Floats, bounds: Ints, keys: Array) -> Draw:
     segments, is_drawn = np.flatnonzero(chosen), np.repeat(chosen, np.diff(bounds))
-    distinct, rate_of_unit = np.unique(rates[is_drawn], return_inverse=True)
+    ordered = np.sort(rates := rates[is_drawn])
+    distinct = ordered[run_starts(ordered)]
+    rate_of_unit = np.searchsorted(distinct, rates)
     table_of_unit = np.zeros(len(sizes), np.int64)
     table_of_unit[is_drawn] = len(segments) + rate_of_unit
 
     # First a table for each segment, to pick a row's unit; then one for each Poisson rate.
     reach = _REACH * np.sqrt(distinct)
     lowest = np.floor(np.maximum(distinct - reach, 0))
-    lengths = (distinct + reach + 12 - lowest).astype(np.int64)
+    lengths = (distinct + reach + 9 - lowest).astype(np.int64)
     table_bounds = bounds_of(np.concatenate([np.diff(bounds)[segments], lengths]))
-    chances = np.empty(table_bounds[-1])
-    chances[: len(rate_of_unit)] = sizes[is_drawn]
-    kernels.poisson_weights(distinct, lowest, table_bounds[len(segments) :], chances)
-    guides = np.empty(kernels.GUIDES * len(chances), np.uint32)
-    kernels.guide_tables(table_bounds, chances, guides)
-    tables = (
-        table_of_unit,
-        np.append(np.zeros(len(segments)), lowest),
-        table_bounds,
-        chances,
-        guides,
-    )
+    weights = np.empty(table_bounds[-1])
+    weights[: len(rate_of_unit)] = sizes[is_drawn]
+    kernels.poisson_weights(distinct, lowest, table_bounds[len(segments) :], weights)
+    limits, guides = (np.empty(n * len(weights), np.uint32) for n in (1, kernels.GUIDES))
+    kernels.guide_tables(table_bounds, weights, limits, guides)
+    lowest = np.append(np.zeros(len(segments)), lowest)
+    tables = table_of_unit, lowest, table_bounds, limits, guides
 
     def draw(first: int, totals: Floats, counts: Floats) -> None:
-        scratch = np.empty(counts.shape[1], np.uint64), np.empty(counts.shape[1]), np.empty(256)
+        width = max(counts.shape[1] + 1, 256) // 2
+        words = np.empty((2, width), np.uint64)
+        scratch = words, words[0].view(np.uint32), aligned(2, 2 * width)
         kernels.draw_poissons(segments, bounds, keys, first, *tables, *scratch, totals, counts)
 
     return draw

@@ -1,5 +1,6 @@
 """Spreading the work: small slices go in batches, and a heavy slice is split by resamples."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -29,8 +30,9 @@ def batches(cells: Cells, values_a_slice: int, size: int = PAGE) -> Iterator[tup
 
 
 def stretches(resamples: int, count: int) -> list[range]:
-    edges = np.linspace(0, resamples, min(count, resamples) + 1).astype(int).tolist()
-    return [range(start, stop) for start, stop in pairwise(edges)]
+    """Up to `count` runs of resamples. The sampler needs each to begin at an even one."""
+    length = 2 * math.ceil(resamples / count / 2)
+    return [range(start, min(start + length, resamples)) for start in range(0, resamples, length)]
 
 
 def assess_all(samples: Sequence[Sample], runner: Runner) -> list[dict[Request, Assessment]]:

@@ -40,7 +40,7 @@ def spread_of(values: Floats, slice_of: Ints, slices: int) -> Spread:
 
 
 def corrected_variance(spread: Spread, test_to_train: float) -> Floats:
-    """Of the mean, by Nadeau and Bengio. It allows for the rows that folds train on."""
+    """Of the mean, by Nadeau and Bengio, who allow for the training rows that folds share."""
     return (1 / np.maximum(spread.defined, 1) + test_to_train) * spread.std**2
 
 

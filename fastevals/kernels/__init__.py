@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "GUIDES",
-    "guide_tables",
     "draw_binomials",
     "draw_gammas",
     "draw_poissons",
     "find_places",
+    "guide_tables",
     "index_cuts",
     "poisson_weights",
     "running_sums",

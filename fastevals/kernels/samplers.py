@@ -4,8 +4,6 @@ Units `bounds[s]` to `bounds[s + 1]` are segment s, which shares `totals[s, lane
 proportion to its units' `sizes`. Lane l is resample `first + l`, with a stream of its own.
 """
 
-from typing import Any
-
 import numpy as np
 
 from fastevals.kernels.compile import (
@@ -13,14 +11,13 @@ from fastevals.kernels.compile import (
     Indexes,
     Int,
     Ints,
-    OutFloats,
     OutFloats2,
-    OutWords,
+    OutWords2,
     Words,
     helper,
     kernel,
 )
-from fastevals.kernels.random import STRIDE, binomial, gamma, scramble, stream, uniform
+from fastevals.kernels.random import STRIDE, binomial, gamma, scramble, stream
 from fastevals.kernels.tables import GUIDES
 from fastevals.tallies import Array
 
@@ -48,37 +45,34 @@ def draw_binomials(
 
 
 @helper
-def _invert(values: Array, chances: Array, guides: Array, least: float) -> None:
-    """Replace each uniform by its outcome: the first whose cumulative chance is above it."""
-    size = float(len(guides))
-    for index in range(len(values)):
-        u = values[index]
-        entry = np.uint64(guides[np.uint64(np.int64(u * size))])
-        entry += np.uint64(u >= chances[entry])  # the usual last step, taken without a branch
-        while u >= chances[entry]:
+def _invert(uniforms: Array, limits: Array, guides: Array, least: float, outcomes: Array) -> None:
+    """For each uniform, the first outcome whose limit is not below it."""
+    size = np.uint64(len(guides))
+    for index in range(len(outcomes)):
+        u = uniforms[index]
+        entry = np.uint64(guides[np.uint64(u) * size >> np.uint64(32)])
+        entry += np.uint64(u > limits[entry])  # the usual last step, taken without a branch
+        while u > limits[entry]:
             entry += np.uint64(1)
-        values[index] = least + np.int64(entry)
+        outcomes[index] = least + np.int64(entry)
 
 
 @helper
-def _draw_light(states: Array, offset: Any, chances: Array, row: Array, drawn: Array) -> None:
+def _invert_light(uniforms: Array, limits: Array, outcomes: Array) -> None:
     """The same where outcomes are mostly below 6, by comparisons that vectorise."""
-    a, b, c, d, e, f = chances[0], chances[1], chances[2], chances[3], chances[4], chances[5]
+    a, b, c, d, e, f = limits[0], limits[1], limits[2], limits[3], limits[4], limits[5]
     has_higher = False
-    for lane in range(len(row)):
-        u = uniform(states[lane] + offset)
-        count = 1.0 if u >= a else 0.0
-        count = 2.0 if u >= b else count
-        count = 3.0 if u >= c else count
-        count = 4.0 if u >= d else count
-        count = 5.0 if u >= e else count
-        row[lane] = count
-        drawn[lane] += count
-        has_higher |= u >= f
-    for lane in range(len(row) if has_higher else 0):
-        while row[lane] >= 5 and uniform(states[lane] + offset) >= chances[int(row[lane])]:
-            row[lane] += 1
-            drawn[lane] += 1
+    for index in range(len(outcomes)):
+        u = uniforms[index]
+        outcome = np.float32(1) if u > a else np.float32(0)  # narrow, for twice the lanes
+        outcome = np.float32(2) if u > b else outcome
+        outcome = np.float32(3) if u > c else outcome
+        outcome = np.float32(4) if u > d else outcome
+        outcomes[index] = np.float32(5) if u > e else outcome
+        has_higher |= u > f
+    for index in range(len(outcomes) if has_higher else 0):
+        while uniforms[index] > e and uniforms[index] > limits[int(outcomes[index])]:
+            outcomes[index] += 1
 
 
 @kernel
@@ -90,11 +84,11 @@ def draw_poissons(
     table_of_unit: Ints,
     lowest: Floats,
     table_bounds: Ints,
-    chances: Floats,
+    limits: Indexes,
     guides: Indexes,
-    states: OutWords,
-    drawn: OutFloats,
-    picks: OutFloats,
+    words: OutWords2,
+    uniforms: Indexes,
+    scratch: OutFloats2,
     totals: OutFloats2,
     counts: OutFloats2,
 ) -> None:
@@ -102,47 +96,59 @@ def draw_poissons(
 
     Given their sum, independent Poisson counts are multinomial, so the result is exact. The rare
     lane that overshoots is left for `draw_binomials`. The first tables pick a row's unit, one
-    for each of `segments`; the others hold the Poisson distributions. `states` and `drawn` are
-    scratch, one for each lane, and so is `picks`, of any length.
+    for each of `segments`; the others hold the Poisson distributions.
+
+    `uniforms` are the halves of `words[0]`. Two lanes share a word, so `first` must be even.
     """
-    lanes = counts.shape[1]
+    lanes, pairs = counts.shape[1], (counts.shape[1] + 1) // 2
+    random, states, drawn, picks = words[0], words[1], scratch[0], scratch[1]
     for number in range(len(segments)):
         segment = segments[number]
         for lane in range(lanes):
-            states[lane] = stream(keys[segment], first + lane)
+            states[lane // 2] = stream(keys[segment], (first + lane) // 2)
             drawn[lane] = 0
         offset = np.uint64(0)
         for unit in range(bounds[segment], bounds[segment + 1]):
             table, row = table_of_unit[unit], counts[unit]
             start, stop = table_bounds[table], table_bounds[table + 1]
             offset += STRIDE
-            if lowest[table] == 0 and chances[start + 5] > 0.9:
-                _draw_light(states, offset, chances[start:stop], row, drawn)
-                continue
-            for lane in range(lanes):
-                row[lane] = uniform(states[lane] + offset)
-            _invert(row, chances[start:stop], guides[GUIDES * start : GUIDES * stop], lowest[table])
+            for pair in range(pairs):
+                random[pair] = scramble(states[pair] + offset)
+            if lowest[table] == 0 and limits[start + 5] > 0.9 * 2**32:
+                _invert_light(uniforms, limits[start:stop], row)
+            else:
+                _invert(
+                    uniforms,
+                    limits[start:stop],
+                    guides[GUIDES * start : GUIDES * stop],
+                    lowest[table],
+                    row,
+                )
             for lane in range(lanes):
                 drawn[lane] += row[lane]
 
         start, stop = table_bounds[number], table_bounds[number + 1]
         for lane in range(lanes):
-            short, state = int(totals[segment, lane] - drawn[lane]), states[lane] + offset
+            short, state = (
+                int(totals[segment, lane] - drawn[lane]),
+                stream(~keys[segment], first + lane),
+            )
             if short >= 0:
                 totals[segment, lane] = DONE
             while short > 0:
                 some = picks[: min(short, len(picks))]
-                for index in range(len(some)):
+                for pair in range((len(some) + 1) // 2):
                     state += STRIDE
-                    some[index] = uniform(state)
+                    random[pair] = scramble(state)
                 _invert(
-                    some,
-                    chances[start:stop],
+                    uniforms,
+                    limits[start:stop],
                     guides[GUIDES * start : GUIDES * stop],
                     float(bounds[segment]),
+                    some,
                 )
-                for unit in some:
-                    counts[np.uint64(np.int64(unit)), lane] += 1
+                for pick in some:
+                    counts[np.uint64(np.int64(pick)), lane] += 1
                 short -= len(some)
 
 

@@ -17,18 +17,19 @@ def poisson_weights(rates: Floats, lowest: Floats, bounds: Ints, weights: OutFlo
 
 
 @kernel
-def guide_tables(bounds: Ints, chances: OutFloats, guides: OutIndexes) -> None:
-    """Turn weights into cumulative chances, and note where a search for each uniform may begin.
+def guide_tables(bounds: Ints, weights: OutFloats, limits: OutIndexes, guides: OutIndexes) -> None:
+    """Give each entry the 32-bit uniforms up to its limit, in proportion to its weight.
 
-    The guides part [0, 1) evenly, GUIDES of them for each entry (Chen and Asau's method).
+    The guides part the uniforms evenly, and say where each one's search begins (Chen and Asau).
     """
     for table in range(len(bounds) - 1):
         start, stop = bounds[table], bounds[table + 1]
         for entry in range(start + 1, stop):
-            chances[entry] += chances[entry - 1]
+            weights[entry] += weights[entry - 1]
         size, guide = GUIDES * (stop - start), 0
         for entry in range(start, stop):
-            chances[entry] /= chances[stop - 1]
-            while guide < size and guide <= chances[entry] * size:
+            limit = max(int(weights[entry] / weights[stop - 1] * 2**32 + 0.5) - 1, 0)
+            limits[entry] = limit
+            while guide <= limit * size >> 32:
                 guides[GUIDES * start + guide] = entry - start
                 guide += 1

@@ -157,7 +157,7 @@ def within_calendar(values: pl.Series) -> pl.Series:
     """The values, unless they are times that no calendar can print."""
     dtype = values.dtype
     if dtype in (pl.Date, pl.Datetime):
-        ticks: Any = values.to_physical()
+        ticks: Any = values.cast(pl.Int32 if dtype == pl.Date else pl.Int64)
         a_day = 86_400 * _TICKS[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
         if any(end // a_day not in _DAYS for end in (ticks.min() or 0, ticks.max() or 0)):
             raise Unfit("holds a time outside the years 1 to 9999. Leave it out with --where.")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,9 @@ class Request:
             values = self.metric.formula(*tallies, *arguments)
         return np.clip(values, *self.metric.bounds)  # sums of weights can round past a bound
 
+    def __hash__(self) -> int:
+        return hash(self.title)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return request, (self.title,)
 
@@ -49,6 +53,7 @@ def default_metrics(task: str, *, score: bool, profit: bool, amount: bool) -> tu
     )
 
 
+@cache
 def request(text: str) -> Request:
     typed, at, setting = (piece.strip() for piece in text.partition("@"))
     names = {alias: m.name for m in REGISTRY.values() for alias in (m.name, *m.aliases)}

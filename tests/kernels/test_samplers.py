@@ -66,7 +66,7 @@ def test_resamples_and_keys_are_independent(any_method):
 
 
 def test_a_resample_does_not_depend_on_its_lane(any_method):
-    assert (draw([3] * 40, lanes=50)[:, 13:20] == draw([3] * 40, first=13, lanes=7)).all()
+    assert (draw([3] * 40, lanes=50)[:, 14:21] == draw([3] * 40, first=14, lanes=7)).all()
 
 
 @pytest.mark.parametrize("shape", [0.05, 0.5, 1, 3, 1e6])
