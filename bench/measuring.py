@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,9 +49,15 @@ def timed(work):
     return time.perf_counter() - start, result
 
 
-def best_time(work, runs=7):
+def best_time(work, runs=15):
     """The fastest of some runs, and a result. The first also warms what can be warmed."""
     return min((timed(work) for _ in range(runs)), key=lambda run: run[0])
+
+
+def in_turns(*measurements, runs=7):
+    """The least of each. They take turns, so that a slow spell of the machine falls on all."""
+    rounds = [[measure() for measure in measurements] for _ in range(runs)]
+    return [min(found) for found in zip(*rounds, strict=True)]
 
 
 class Usage(NamedTuple):
@@ -69,7 +76,6 @@ def process(*command, **environment):
         return Usage(*map(float, report.read().split()), done.stdout)
 
 
-def side_by_side(*commands, runs=7):
-    """Each command's fastest run. They take turns, so that a slow spell falls on all of them."""
-    rounds = [[process(*command) for command in commands] for _ in range(runs)]
-    return [min(usages) for usages in zip(*rounds, strict=True)]
+def side_by_side(*commands, runs=15):
+    """Each command's fastest run."""
+    return in_turns(*(partial(process, *command) for command in commands), runs=runs)

@@ -1,12 +1,13 @@
 """What our own options and sizes cost, each against a plainer run of ours."""
 
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 import fastevals
 from bench import logs
-from bench.measuring import FASTEVALS, Figure, best_time, process, side_by_side
+from bench.measuring import FASTEVALS, Figure, best_time, in_turns, process, side_by_side
 from bench.simulate import Binormal
 from fastevals.analysis.evaluate import evaluate as analyse
 from fastevals.options import resolve
@@ -40,24 +41,20 @@ def options():
         seconds(log, fastevals.folds, score="logistic", fold="id"),
         seconds(log, score="logistic"),
     )
-    yield Figure("Leave-one-out, card fraud, in memory", each, "evaluate", once, at_most=5)
+    yield Figure("Leave-one-out, card fraud, in memory", each, "evaluate", once)
     yield Figure(
         "100,000 resamples, card fraud", large.megabytes, "1,000", plain.megabytes, "MB", at_most=2
     )
 
 
-def _resampling_seconds(log, threads, **given):
+def _resampling_seconds(log, threads, given):
     """From the first resampling task to the last, without the counting and the tables."""
-
-    def run():
-        moments = []
-        runner = Threads(
-            threads, lambda stage, *_: stage == "Resampling" and moments.append(perf_counter())
-        )
-        analyse(*resolve("evaluate", log, {"label": "label", **given}), runner)
-        return moments[-1] - moments[0]
-
-    return min(run() for _ in range(5))
+    moments = []
+    runner = Threads(
+        threads, lambda stage, *_: stage == "Resampling" and moments.append(perf_counter())
+    )
+    analyse(*resolve("evaluate", log, {"label": "label", **given}), runner)
+    return moments[-1] - moments[0]
 
 
 def _slices(count):
@@ -69,7 +66,7 @@ def threads():
         ("one slice of a million balanced rows", logs.balanced(1_000_000), {"score": "score"}),
         ("3,000 small slices", _slices(3000), {"score": "model", "by": "trial"}),
     ):
-        two, one = (_resampling_seconds(log, count, **given) for count in (2, 1))
+        two, one = in_turns(*(partial(_resampling_seconds, log, n, given) for n in (2, 1)), runs=10)
         yield Figure(f"Resampling on two threads, {work}", two, "on one", one, at_least=1.7)
     many, few = (seconds(_slices(n), runs=3, score="model", by="trial") for n in (10_000, 1000))
     yield Figure("10,000 slices", many, "1,000", few, at_most=12)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from fastevals import job
-from fastevals.errors import InputWarning
+from fastevals.errors import InputWarning, Remark
 from fastevals.options import declarations, resolve
 from fastevals.results.result import Result
 
@@ -83,5 +83,6 @@ def split(log: Any = None, **options: Any) -> Result:
 def _run(command: str, log: Any, given: dict[str, Any]) -> Result:
     result = job.run(*resolve(command, log, given))
     for note in result.metadata["notes"]:
-        warnings.warn(note, InputWarning, stacklevel=3)
+        if not isinstance(note, Remark):
+            warnings.warn(note, InputWarning, stacklevel=3)
     return result

@@ -5,6 +5,9 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+# The files that are open now, to be named if a library ends the process over one of them.
+being_read: list[str] = []
+
 
 class InputError(ValueError):
     """Bad input or usage. The message names the cause and the way out."""
@@ -12,6 +15,10 @@ class InputError(ValueError):
 
 class InputWarning(UserWarning):
     """Something about the input that may make the result mislead."""
+
+
+class Remark(str):
+    """A note that reports no problem. It is no warning, and --quiet leaves it out."""
 
 
 def suggest(name: str, known: Iterable[str], what: str) -> str:

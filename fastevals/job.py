@@ -3,6 +3,7 @@
 import importlib
 import os
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from fastevals.analysis.findings import Findings
@@ -48,8 +49,9 @@ def _analyse(log: Any, options: Options, progress: Progress) -> Findings:
         return split(log, options)
     # Each command has a module and a function of its name, and pays for no other's imports.
     module = importlib.import_module(f"fastevals.analysis.{options.command}")
+    portable = replace(options, scheduler=None)  # a client cannot travel to its workers
     with _runner(options, progress) as runner:
-        findings: Findings = getattr(module, options.command)(log, options, runner)
+        findings: Findings = getattr(module, options.command)(log, portable, runner)
     return findings
 
 

@@ -83,6 +83,14 @@ def find(url: str) -> list[Object]:
         return [each for each in candidates if _matches(each.url.split("/"), pattern)]
 
 
+def has_folder(url: str) -> bool:
+    """As far as we may look."""
+    bucket, key = bucket_and_key(url)
+    with explained(url), suppress(PermissionError):
+        return any(True for _ in objects(bucket, as_folder(key)))
+    return False
+
+
 def describe(url: str) -> Object:
     """The object as it is now. Raises OSError."""
     bucket, key = bucket_and_key(url)

@@ -16,6 +16,7 @@ from polars.testing import assert_frame_equal
 
 import fastevals
 from fastevals import job
+from fastevals.logs import Column, open_source
 from fastevals.options import resolve
 
 BINARY = ["--label", "label", "--score", "score"]
@@ -159,10 +160,25 @@ def test_a_log_that_changes_between_two_passes_is_refused(tmp_path, write):
         ([*BINARY, "--resamples", 1_000_001], "1,000,000"),
     ],
 )
-def test_the_limits_refuse_within_two_gigabytes(tmp_path, arguments, says):
+@pytest.mark.parametrize("limit", ["RLIMIT_DATA", "RLIMIT_AS"])
+def test_the_limits_refuse_within_two_gigabytes(tmp_path, arguments, says, limit):
     log_of(1_200_000).write_parquet(log := tmp_path / "log.parquet")
-    capped = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))"
+    capped = f"import resource; resource.setrlimit(resource.{limit}, (2 << 30, 2 << 30))"
     process = start(log, *arguments, "--threads", 2, "--out", tmp_path / "out", before=capped)
     status, said = finish(process)
     assert (status, says in said) == (2, True), said
     assert not (tmp_path / "out").exists()
+
+
+def test_a_page_that_aborts_polars_is_refused_by_name():
+    damaged = Path(__file__).parent / "data" / "impossible_page.parquet"
+    status, said = finish(start(damaged, *BINARY))
+    assert (status, damaged.name in said) == (2, True)
+
+
+def test_a_worker_with_another_file_at_the_path_is_noticed(log):
+    source = open_source(*resolve("evaluate", log, {}))
+    (part,) = source.select({"score": Column("score", "number", "score")}).parts
+    log_of(2500).write_parquet(log)
+    with pytest.raises(fastevals.InputError, match="differs between machines"):
+        list(part.batches(["score"]))

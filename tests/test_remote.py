@@ -264,3 +264,14 @@ def test_a_nightly_job_on_a_cluster_lives_in_s3(root):
     assert names(f"{root}/out") == {"metrics", "confusion", "audit", "report.html"}
     stored = b"".join(remote.open_object(each).read() for each in remote.find(f"{root}/out"))
     assert b"dummy" not in said + stored
+
+
+def test_a_partition_of_a_delta_table_is_refused(root):
+    log_of(10).write_parquet(part := io.BytesIO())
+    name = root.removeprefix("s3://")
+    with remote.s3() as client:
+        client.put_object(Bucket=name, Key="t/day=1/part.parquet", Body=part.getvalue())
+        assert fastevals.evaluate(f"{root}/t/day=1", **BINARY).audit["rows"][0] == 10
+        client.put_object(Bucket=name, Key="t/_delta_log/0.json", Body=b"{}")
+    with pytest.raises(InputError, match="Delta"):
+        fastevals.evaluate(f"{root}/t/day=1", **BINARY)

@@ -7,7 +7,7 @@ import polars as pl
 
 from fastevals.analysis.choosing import can_give, model_named
 from fastevals.counting import Model, Plan
-from fastevals.errors import InputError, counted
+from fastevals.errors import InputError, Remark, counted
 from fastevals.inference.status import TRUSTED
 from fastevals.metrics.rules import Rule, rule
 from fastevals.options import Options
@@ -50,7 +50,7 @@ def gates_table(
     gates: Sequence[Gate], tables: Mapping[str, pl.DataFrame], options: Options
 ) -> tuple[pl.DataFrame, list[str]]:
     """The table, and a note for each rule that small slices are exempt from."""
-    judged, notes = [], []
+    judged, notes = [], list[str]()
     for gate in gates:
         rows = tables["comparison" if gate.rule.is_delta else "metrics"].filter(
             pl.col("metric") == gate.rule.request.title,
@@ -61,8 +61,10 @@ def gates_table(
         is_exempt = is_small & (pl.col("slice") != _OVERALL)
         if exempt := rows.filter(is_exempt)["slice"].n_unique():
             notes.append(
-                f"Exempt from {gate.rule.text!r}: {counted(exempt, 'slice')} with fewer than "
-                f"{counted(options.min_positives, 'positive')}."
+                Remark(
+                    f"Exempt from {gate.rule.text!r}: {counted(exempt, 'slice')} with fewer than "
+                    f"{counted(options.min_positives, 'positive')}."
+                )
             )
         verdict = _verdict(gate.rule, options)
         judged.append(

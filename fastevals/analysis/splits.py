@@ -17,7 +17,7 @@ from fastevals.logs.columns import Role
 from fastevals.options.declared import Options, flag
 
 MAX_TABLE_ROWS = 500_000_000
-_KINDS: dict[str, Role] = {"label": "class", "id": "key", "cluster": "key", "time": "time"}
+_KINDS: dict[str, Role] = {"label": "class", "id": "key", "cluster": "key", "time": "key"}
 
 
 def split(log: Any, options: Options) -> Findings:
@@ -36,6 +36,8 @@ def split(log: Any, options: Options) -> Findings:
     census = Census()
     rows, values = _read(selected, list(columns), census, options)
     _check_size(selected, rows, plan)
+    if options.time:
+        values["time"] = selected.in_time_order(values["time"], options.time)
     _check_keys(selected, values, options)
     population = population_of(
         rows,

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fastevals.cli import console
+from fastevals.errors import Remark
 from fastevals.options import Options, declarations, describe, flag, resolve
 
 if TYPE_CHECKING:
@@ -46,8 +47,10 @@ def carry_out(log: Any, options: Options) -> int:
     if summary := _summary(result, options):
         console.show(summary)
     # Last, where a terminal leaves them in sight.
-    remarks = [f"Warning: {note}" for note in result.metadata["notes"]]
+    notes = result.metadata["notes"]
+    remarks = [f"Warning: {note}" for note in notes if not isinstance(note, Remark)]
     if not options.quiet:
+        remarks += [note for note in notes if isinstance(note, Remark)]
         remarks += _closing(result, options)
     if remarks:
         console.tell("\n" * (bool(summary) and console.is_interactive()) + "\n".join(remarks))

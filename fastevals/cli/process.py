@@ -1,6 +1,7 @@
 """What only a process of our own may do: set its threads, take its signals, and end it."""
 
 import atexit
+import ctypes
 import gc
 import os
 import signal
@@ -8,7 +9,9 @@ import sys
 import threading
 from typing import NoReturn
 
-from fastevals.cli.line import run
+from fastevals.cli import console
+from fastevals.cli.line import BAD_INPUT, run
+from fastevals.errors import being_read, listing
 
 INTERRUPTED = 130
 
@@ -24,7 +27,10 @@ def main() -> NoReturn:
     for variable in _BLAS_THREADS:
         os.environ.setdefault(variable, "1")
 
-    _keep_freed_memory()
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        _keep_freed_memory(libc)
+        libc.signal(signal.SIGABRT, _explain_abort)
 
     # Registered first, this runs after every library's clean-up, and skips only the interpreter's
     # slow teardown. Everything we print is flushed at once.
@@ -35,17 +41,26 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
-def _keep_freed_memory() -> None:
+def _keep_freed_memory(libc: ctypes.CDLL) -> None:
     """glibc gives each batch's arrays back to the system, which then faults them in anew.
 
     Few arenas also keep the address space small, as `ulimit -v` needs.
     """
-    import ctypes
+    if hasattr(libc, "mallopt"):
+        libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        libc.mallopt(_M_ARENA_MAX, 2)
 
-    if mallopt := sys.platform == "linux" and getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-        mallopt(_M_ARENA_MAX, 2)
+
+@ctypes.CFUNCTYPE(None, ctypes.c_int)  # type: ignore[untyped-decorator]
+def _explain_abort(_: int) -> None:
+    """Polars aborts when a damaged page claims an impossible size. Python's handlers never run."""
+    if files := list(dict.fromkeys(being_read)):
+        console.tell(
+            f"Error: Cannot read {listing(files)}: a file is damaged, or memory ran out. "
+            "Restore it or leave it out. With --threads 1, only that file is named."
+        )
+        os._exit(BAD_INPUT)
 
 
 def _end_on_interrupt() -> None:

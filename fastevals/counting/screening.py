@@ -120,6 +120,8 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
         weight = batch["weight"]
         yield fault("weight", ~weight.is_finite().fill_null(False), "is missing or infinite")
         yield fault("weight", weight < 0, "is negative")
+        is_extreme = (weight > 0) & ~weight.cast(pl.Float64).is_between(1e-50, 1e50)
+        yield fault("weight", is_extreme, "is outside 1e-50 to 1e50", "Rescale it, or use 0.")
     if "cluster" in batch.columns:
         way_out = "Give each such row a cluster of its own, or leave them out with --where."
         yield fault("cluster", batch["cluster"].is_null(), "is missing", way_out)

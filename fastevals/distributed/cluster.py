@@ -4,7 +4,6 @@ Work and results travel as pickled bytes. So Dask never looks inside them for ke
 knows their true size.
 """
 
-import io
 import pickle
 import uuid
 from collections import deque
@@ -48,7 +47,7 @@ class Cluster:
         items: Sequence[Item],
         merge: Callable[[list[Partial]], Partial],
     ) -> Partial:
-        merger = partial(_merge, _pickled(merge))
+        merger = partial(_merge, cloudpickle.dumps(merge))
 
         def merged(futures: list[Future]) -> Future:
             if len(futures) == 1:
@@ -72,14 +71,14 @@ class Cluster:
     ) -> Iterator[Future]:
         """Each item's task, in order, once it has succeeded. Its result stays on its worker."""
         client, name, ahead = self._client, _key("work"), _AHEAD * self.workers
-        shared = _pickled(work)
+        shared = cloudpickle.dumps(work)
         # As a task of its own, the work is sent once and outlives any worker. But Dask would run
         # so few tasks all beside it, on one worker: those take a copy each.
         if len(items) > 2 * self.workers:
             shared = client.submit(partial(bytes, shared), key=_key("share"))
 
         def start(first: int, stop: int) -> Any:
-            packed = [_pickled(item) for item in items[first:stop]]
+            packed = [cloudpickle.dumps(item) for item in items[first:stop]]
             keys = [f"{name}-{first + offset}" for offset in range(len(packed))]
             return client.map(_apply, [shared] * len(packed), packed, key=keys, pure=False)
 
@@ -126,20 +125,9 @@ def _merge(merge: bytes, *outcomes: Any) -> Outcome:
 def _attempt(function: Callable[[Any], Any], argument: Any) -> Outcome:
     """A refusal is returned, as Dask would log a raised one with the task's data."""
     try:
-        return _pickled(function(argument))
+        return cloudpickle.dumps(function(argument))
     except InputError as error:
         return InputError(str(error))  # without its cause, which may not pickle
-
-
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: Any) -> Any:
-        # A run's options may hold the client. It cannot travel, and no worker needs it.
-        return (type(None), ()) if isinstance(value, Client) else super().reducer_override(value)
-
-
-def _pickled(value: Any) -> bytes:
-    _Pickler(file := io.BytesIO()).dump(value)
-    return file.getvalue()
 
 
 def _key(kind: str) -> str:

@@ -72,7 +72,7 @@ def draw_all(sample: Sample, resamples: range) -> Drawn:
 
 def assess(sample: Sample, drawn: Drawn) -> dict[Request, Assessment]:
     assessor = _Assessor(sample, drawn)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         return {request: assessor.assess(request) for request in sample.requests}
 
 

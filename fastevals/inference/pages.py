@@ -7,7 +7,7 @@ import numpy as np
 
 from fastevals.tallies import Array, Bools, Cells, Floats, Ints
 
-PAGE = 4096  # cells; random streams depend on it
+PAGE = 8192  # cells; random streams depend on it
 
 
 def cut_pages(

@@ -98,7 +98,7 @@ def _fading(evidence: Evidence, slices: Ints, classes: Ints, flatters: Bools) ->
     outweighed = (lightest / evidence.unit_mass())[classes, slices]
     sizes = HALF * np.maximum(0, 1 - np.minimum(rarest, outweighed) / FADED_AT)
     lasts = (evidence.effective[classes, slices] <= rarest) & ~flatters
-    return np.where(lasts, np.maximum(sizes, LASTING), sizes)
+    return np.asarray(np.maximum(sizes, LASTING * lasts))
 
 
 def _ends(cells: Cells, slices: Ints, classes: Ints, side: int, is_right: Bools) -> Side:

@@ -45,7 +45,7 @@ def corrected_variance(spread: Spread, test_to_train: float) -> Floats:
 
 
 def five_by_two(differences: Floats, test: str) -> Outcome:
-    """Alpaydin's F or Dietterich's t. The last two axes are the five repeats and their two folds."""
+    """Alpaydin's F or Dietterich's t. The last two axes are the repeats and their folds."""
     from scipy.special import fdtrc
 
     variance = ((differences[..., 0] - differences[..., 1]) ** 2 / 2).mean(axis=-1)

@@ -36,8 +36,10 @@ OutFloats = Annotated[Array, _array(numba.float64, writable=True)]
 OutFloats2 = Annotated[Array, _array(numba.float64, 2, writable=True)]
 OutFloats3 = Annotated[Array, _array(numba.float64, 3, writable=True)]
 
-# Kernels allocate nothing, so they need no reference counting and no wrapper for C callers.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+# Kernels are bare loops that allocate nothing. They compile sooner without reference counting,
+# rewrites of array expressions and a wrapper for C callers.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS |= {"no_rewrites": True, "no_cfunc_wrapper": True}
 _LOCK = threading.Lock()
 
 

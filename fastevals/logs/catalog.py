@@ -78,7 +78,7 @@ def _of_files(locations: list[str], options: Options, selection: Selection | Non
     named = frozenset(folded(column) for column in columns if column)
 
     def piece(each: Listed) -> Piece:
-        return Piece(open_table(each.file, options.encoding, named), each.partitions)
+        return Piece(open_table(each.file, options.encoding, named), each.partitions, each.file)
 
     listed = list_files(locations)
     others = len(locations) - 1

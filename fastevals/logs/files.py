@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, cast
 import polars as pl
 
 from fastevals import remote
-from fastevals.errors import InputError, printable
+from fastevals.errors import InputError, being_read, printable
 
 # A panic in Polars is not an Exception.
 FAILURES = (Exception, pl.exceptions.PanicException)
@@ -56,6 +56,15 @@ class File:
         access = remote.scan_options(self.location) if self.is_remote else {}
         return {"glob": False, "hive_partitioning": False, **access}
 
+    def check_same_size(self) -> None:
+        """For whoever reads it: a worker may have another file at this path."""
+        with reading(self.name, "It must stay in place, at the same path on every worker."):
+            if not self.is_remote and Path(self.location).stat().st_size != self.size:
+                raise InputError(
+                    f"{self.name} changed while it was being read, or differs between machines. "
+                    "Run again once it is complete."
+                )
+
     def check_unchanged(self) -> None:
         try:
             if self.is_remote:
@@ -76,12 +85,15 @@ class File:
 @contextmanager
 def reading(name: str, way_out: str = "Restore the file, or leave it out.") -> Iterator[None]:
     """Name the file in whatever goes wrong, as the libraries do not."""
+    being_read.append(name)
     try:
         yield
     except InputError:
         raise
     except FAILURES as error:
         raise InputError(f"Cannot read {name}: {cause_of(error)}. {way_out}") from error
+    finally:
+        being_read.remove(name)
 
 
 def cause_of(error: BaseException) -> str:

@@ -133,6 +133,11 @@ def _check_not_table(folder: Path) -> None:
 
 def _in_s3(url: str) -> list[File]:
     found = remote.find(url)
+    if "=" in url:  # a partition, perhaps of a table
+        table = url.partition("=")[0].rpartition("/")[0]
+        for mark, kind in _TABLE_MARKS.items():
+            if remote.has_folder(f"{table}/{mark}"):
+                raise _refuse_table(table, *kind)
     typed = set(url.split("/"))
     files = []
     for each in found:

@@ -13,6 +13,7 @@ from fastevals.logs.files import File
 from fastevals.logs.formats.table import BATCH_ROWS
 from fastevals.logs.pieces import Piece, Place, Rows
 from fastevals.logs.recipe import Recipe
+from fastevals.logs.unfit import Unfit
 
 # Small files are read together until they make a part of this size.
 GROUPED_ROWS = BATCH_ROWS // 2
@@ -34,6 +35,8 @@ class Part:
 
     def batches(self, names: Sequence[str], census: Census | None = None) -> Iterator[pl.DataFrame]:
         """The named columns, and REASON if the options leave rows out. No row is dropped."""
+        for file in (piece.file for piece in self.pieces if piece.file):
+            file.check_same_size()
         places = [self.places[name] for name in self.recipe.needs(names)]
         stored = _stored_columns(places)
         with_owners = not all(place.address for place in places)
@@ -105,6 +108,17 @@ class Log:
         if self.has_untyped_keys and values.dtype == pl.String:
             return keys.typed(values, self.recipe.calendar)
         return values
+
+    def in_time_order(self, values: pl.Series, column: str) -> pl.Series:
+        """A key that says when: a time, or any number that grows with it."""
+        if values.dtype != pl.String:
+            return values
+        if (typed := keys.typed(values, self.recipe.calendar)).dtype != pl.String:
+            return typed
+        try:
+            return self.recipe.calendar.instants(values)
+        except Unfit as fault:
+            raise InputError(f"{self.name}: --time {column!r} {fault}") from None
 
     def notes_from(self, census: Census) -> list[str]:
         late = self.recipe.late

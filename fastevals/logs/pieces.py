@@ -8,7 +8,7 @@ import polars as pl
 
 from fastevals.errors import InputError
 from fastevals.logs.columns import match
-from fastevals.logs.files import cause_of
+from fastevals.logs.files import File, cause_of
 from fastevals.logs.formats.table import Address, Table, Writing, fetch, flattened
 from fastevals.logs.unfit import Unfit
 from fastevals.options import flag
@@ -30,6 +30,7 @@ class Place:
 class Piece:
     table: Table
     partitions: Mapping[str, str | None] = field(default_factory=dict)
+    file: File | None = None
 
     def layout(self) -> Hashable:
         """Equal for pieces that keep their columns in the same places."""

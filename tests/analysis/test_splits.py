@@ -269,3 +269,25 @@ def test_refusals(options, says):
 def test_a_continuous_label_cannot_stratify():
     with pytest.raises(InputError, match="limit of 1,000 classes"):
         findings(pl.DataFrame({"y": np.linspace(0, 1, 2000)}), label="y", stratify=True)
+
+
+@pytest.mark.parametrize(
+    "at",
+    [
+        [9, 10, 2, 11],
+        ["9", "10", "2", "11"],
+        ["14.03.2026", "01.04.2026", "20.02.2026", "02.04.2026"],
+    ],
+)
+def test_any_number_or_text_that_grows_with_time_orders_the_folds(at):
+    table = splits(pl.DataFrame({"at": at}), scheme="time", time="at", k=3)
+    assert table["fold"].to_list() == [0, 1, None, 2]
+
+
+def test_text_labels_in_parquet_are_stratified(tmp_path):
+    data = pl.DataFrame({"y": ["a", "b", "b", "b"] * 100})
+    data.write_parquet(tmp_path / "data.parquet")
+    from_file, from_frame = (
+        findings(d, label="y", stratify=True) for d in (tmp_path / "data.parquet", data)
+    )
+    assert_frame_equal(from_file.tables["splits"], from_frame.tables["splits"])

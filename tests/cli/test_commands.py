@@ -137,3 +137,9 @@ def test_the_demo_spares_a_users_log(command, folder):
     (folder / "log.parquet").rename("fraud_log.parquet")
     assert command("demo --out .").code == 2
     assert pl.read_parquet("fraud_log.parquet").height == 30_000
+
+
+def test_exempt_slices_are_counted_and_are_no_problem(command):
+    line = f"{EVALUATE} --by country --require-each 'fpr<0.5' --min-positives 1000"
+    assert "6 slices with fewer than 1,000 positives" in command(line).err
+    assert command(f"{line} --quiet") == (0, "", "")
