@@ -15,10 +15,10 @@ from fastevals.analysis.splitting.population import (
     Integers,
     Population,
     class_names,
-    is_missing,
     population_of,
 )
 from fastevals.analysis.splitting.schemes import TEST, TRAIN, Assignment, assignments
+from fastevals.counting.screening import is_blank
 from fastevals.errors import InputError, InputWarning, counted, listing, suggest
 from fastevals.logs.classes import NEGATIVE, POSITIVE, class_of
 from fastevals.options import values
@@ -202,7 +202,7 @@ def _column(name: str, given: Any, rows: int) -> pl.Series:
     if (shape := np.shape(given)) not in ((rows,), (rows, 1)):
         raise InputError(f"{name} has shape {shape}. Give one value for each of {counted(rows)}.")
     column = _series(given).alias(name)
-    if len(empty := is_missing(column).arg_true()):
+    if len(empty := is_blank(column).arg_true()):
         raise InputError(
             f"{name} is missing in {counted(len(empty))}, such as row {empty[0]} (from 0). "
             "Fill or remove them."

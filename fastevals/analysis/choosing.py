@@ -23,8 +23,17 @@ def requests_for(plan: Plan, task: Task, further: Iterable[Request] = ()) -> lis
 def with_needs(plan: Plan, requests: Sequence[Request]) -> Plan:
     """Tell the survey what the metrics will need, and refuse what no log could supply."""
     check_inputs(requests, plan)
-    if any(model.kind != "prediction" for model in plan.models):  # the task is then known
-        check_task(requests, plan.presumed)
+    if has_scores := any(model.kind != "prediction" for model in plan.models):
+        check_task(requests, plan.presumed)  # which is then known
+    if plan.options.curves and not (has_scores and plan.presumed.is_binary):
+        raise InputError("--curves needs a binary model's scores. Give --score, or leave it out.")
+    if baseline := baseline_of(plan):
+        for model in plan.models:
+            if not any(can_give(model, r) and can_give(baseline, r) for r in requests):
+                raise InputError(
+                    f"{model.name!r} and the baseline share no metric, as one has no scores. "
+                    "Add a metric of predictions, such as accuracy."
+                )
     ranks = any(Trait.PLACE in order_for(r.metric.source).traits for r in requests)
     return replace(
         plan,

@@ -9,8 +9,9 @@ import polars as pl
 from fastevals.analysis.findings import Findings
 from fastevals.analysis.splitting.cautions import cautions
 from fastevals.analysis.splitting.plan import Plan, plan_of
-from fastevals.analysis.splitting.population import class_names, is_missing, population_of
+from fastevals.analysis.splitting.population import class_names, population_of
 from fastevals.analysis.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments
+from fastevals.counting.screening import is_blank
 from fastevals.errors import InputError, counted
 from fastevals.logs import Census, Column, Log, open_source
 from fastevals.logs.columns import Role
@@ -90,7 +91,7 @@ def _check_size(log: Log, rows: int, plan: Plan) -> None:
 
 def _check_keys(log: Log, values: dict[str, pl.Series], options: Options) -> None:
     for role in ("id", "cluster", "time"):
-        if role in values and len(empty := is_missing(values[role]).arg_true()):
+        if role in values and len(empty := is_blank(values[role]).arg_true()):
             raise InputError(
                 f"{log.name}: {flag(role)} {getattr(options, role)!r} is empty in "
                 f"{counted(len(empty))}, such as row {empty[0]} (from 0). Fill or remove them."

@@ -7,7 +7,7 @@ import polars as pl
 
 from fastevals.counting.cuts import Cuts, cuts_of
 from fastevals.counting.grouping import count_groups
-from fastevals.counting.payoffs import by_outcome
+from fastevals.counting.payoffs import check_payoffs
 from fastevals.counting.plan import Plan
 from fastevals.counting.slices import KeyIndex, Slices, as_text, index_of, lookalikes
 from fastevals.counting.survey import Survey, Surveyor, check_slices
@@ -42,7 +42,7 @@ def survey_log(log: Log, plan: Plan, runner: Runner) -> Codebook:
     _check_rows(audit, log.name, notes)
 
     task = settle(plan.presumed, plan.options, _seen(survey, plan), log.name)
-    by_outcome(plan.payoffs, task)  # refuses an unknown cell before the second pass
+    check_payoffs(plan.payoffs, task)
     slices = _slices(survey, plan, log)
     notes += slices.notes()
     if task.kind == "multiclass":

@@ -58,15 +58,19 @@ def _outcome(cell: str, task: Task) -> tuple[int, int]:
             )
         return _OUTCOMES[cell.lower()]
     actual, _, predicted = cell.partition(_ARROW)
-    known = [
-        part for name in task.names for part in (name.split("|") if task.is_binary else [name])
-    ]
-    spare = ["-1"] if task.names == ("0", "1") else []
-    for name in (actual, predicted):
-        if class_of(name) not in map(class_of, known + spare):
-            hint = suggest(name.strip(), known, "classes")
-            raise InputError(
-                f"--profit {cell!r} names no class of the log. {hint} "
-                "A class that some nights lack can be listed in --classes."
-            )
     return task.number(actual), task.number(predicted)
+
+
+def check_payoffs(payoffs: Sequence[Payoff], task: Task) -> None:
+    """Refuse a cell that is not the task's, once its classes are known."""
+    known = [p for name in task.names for p in (name.split("|") if task.is_binary else [name])]
+    classes = {*map(class_of, known), *(["-1"] if task.names == ("0", "1") else [])}
+    for cell in (payoff.cell for payoff in payoffs if _ARROW in payoff.cell):
+        for name in cell.split(_ARROW, 1):
+            if class_of(name) not in classes:
+                raise InputError(
+                    f"--profit {cell!r} names no class of the log. "
+                    f"{suggest(name.strip(), known, 'classes')} "
+                    "A class that some nights lack can be listed in --classes."
+                )
+    by_outcome(payoffs, task)

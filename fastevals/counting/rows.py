@@ -14,6 +14,7 @@ from fastevals.counting.plan import Plan
 from fastevals.counting.task import Task, distinct_classes
 from fastevals.tallies import Array, Floats
 
+LARGEST = 1e150  # of a value whose square is summed
 _FEW = 200
 
 
@@ -88,7 +89,7 @@ class Rows:
             fault = Fault(
                 payoff.expression, f"(--profit {payoff.cell}) is missing or infinite", MEND
             )
-            self._ledger.report(fault, values.filter(~values.is_finite().fill_null(False)))
+            self._ledger.report(fault, values.filter(~(values.abs() <= LARGEST).fill_null(False)))
             profit[applies] = values.to_numpy()
         return profit
 
@@ -96,7 +97,7 @@ class Rows:
     def amount(self) -> Floats:
         """Of the positives. The negatives have none, so that they pool."""
         amount = np.where(self.actual, self.numbers("amount"), 0)
-        is_bad = ~(np.isfinite(amount) & (amount >= 0))
+        is_bad = ~((amount >= 0) & (amount <= LARGEST))
         problem = "is missing, negative or infinite for a positive"
         fault = Fault(self._plan.source("amount"), problem, MEND)
         self._ledger.report(fault, self.batch["amount"].filter(is_bad))

@@ -9,7 +9,7 @@ import polars as pl
 from fastevals.counting.ledger import MEND, Fault, Ledger
 from fastevals.counting.models import DEFAULT_THRESHOLD, Model
 from fastevals.counting.plan import Plan
-from fastevals.counting.rows import recode
+from fastevals.counting.rows import LARGEST, recode
 from fastevals.counting.task import distinct_classes
 from fastevals.errors import InputError
 from fastevals.logs import FILTERED, IMMATURE, REASON
@@ -124,11 +124,11 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
         yield fault("weight", is_extreme, "is outside 1e-50 to 1e50", "Rescale it, or use 0.")
     if "cluster" in batch.columns:
         way_out = "Give each such row a cluster of its own, or leave them out with --where."
-        yield fault("cluster", batch["cluster"].is_null(), "is missing", way_out)
+        yield fault("cluster", is_blank(batch["cluster"]), "is missing", way_out)
     if plan.presumed.kind == "regression":
         for name in ("label", *(model.columns[0] for model in plan.models)):
-            is_huge = batch[name].cast(pl.Float64).abs() > 1e150  # its square would be infinite
-            yield fault(name, is_huge, "is infinite or beyond 1e150")
+            is_huge = batch[name].cast(pl.Float64).abs() > LARGEST
+            yield fault(name, is_huge, f"is infinite or beyond {LARGEST:g}")
 
     for model in plan.models:
         for name in model.columns if model.kind != "prediction" else ():
@@ -149,6 +149,12 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
             ).abs() > 0.01
             problem, way_out = "and the other classes do not sum to 1", "They are used as they are."
             yield fault(model.columns[0], is_off, problem, way_out, is_fatal=False)
+
+
+def is_blank(keys: pl.Series) -> pl.Series:
+    if keys.dtype == pl.String:
+        return (keys.str.strip_chars() == "").fill_null(True)
+    return (keys.fill_nan(None) if keys.dtype.is_float() else keys).is_null()
 
 
 def _has_threshold(plan: Plan) -> bool:

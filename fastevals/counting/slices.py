@@ -57,7 +57,10 @@ def index_of(keys: pl.DataFrame, typed: Callable[[pl.Series], pl.Series]) -> Key
     """`typed` sees numbers and dates in text, so that 9 comes before 10."""
     if not keys.width:
         return KeyIndex(keys)
-    distinct = keys.unique()
+    # -0 and 0 are one key, whichever comes first.
+    distinct = pl.DataFrame(
+        [key.replace(0, 0) if key.dtype.is_float() else key for key in keys.unique()]
+    )
     order = [pl.lit(key) for column in distinct for key in (typed(column), column)]
     return KeyIndex(
         distinct.sort([key.alias(str(n)) for n, key in enumerate(order)], nulls_last=True)

@@ -24,7 +24,6 @@ NEEDS = {
     "mature_after": "time",
     "report": "out",
     "threshold": "score",
-    "curves": "score",
     "min_positives": "require_each",
 }
 

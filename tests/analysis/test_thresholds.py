@@ -103,6 +103,17 @@ def test_no_alert_can_be_best_and_no_threshold_can_be_enough():
     assert (found["threshold"], found["tp"], found["status"]) == (None, None, "rules_not_met")
 
 
+def test_profit_cells_can_name_the_classes():
+    log = {"label": ["fraud", "ok", "fraud"], "s": [0.9, 0.5, 0.2]}
+    options = {
+        "positive": "fraud",
+        "profit": ["fraud->fraud=4", "ok->fraud=-5"],
+        "maximize": "profit",
+    }
+    found = row(run(log, "thresholds", score="s", **options).thresholds)
+    assert (found["threshold"], found["value"]) == (0.9, 4)
+
+
 def test_an_infinite_score_cannot_be_silenced():
     log = {"label": [0, 1], "s": [math.inf, 0.5]}
     assert row(run(log, "thresholds", score="s", minimize="alert_rate").thresholds)["fp"] == 1

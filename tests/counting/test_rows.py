@@ -142,6 +142,14 @@ def test_counts_pass_32_bits():
         (log_of(w=[1, -1, 1, 1]), {"weight": "w"}, "'w' is negative"),
         (log_of(w=[1.0, math.inf, None, 1]), {"weight": "w"}, "missing or infinite in 2 rows"),
         (log_of(c=[1, None, 1, 1]), {"cluster": "c"}, "'c' is missing"),
+        (log_of(c=["a", " ", "b", "b"]), {"cluster": "c"}, "'c' is missing"),
+        (log_of(w=[1e-60, 1, 1, 1]), {"weight": "w"}, "Rescale"),
+        (
+            log_of(),
+            {"prediction": "label", "baseline": "label", "metric": "auc"},
+            "share no metric",
+        ),
+        (log_of(), {"score": [], "prediction": "label", "curves": True}, "--curves needs"),
         (log_of(a=[-1, 1, 1, 1]), {"amount": "a"}, "'a' is missing, negative"),
         (log_of(a=[None, 1, 1, 1]), {"profit": "tp=a"}, "--profit tp.*missing"),
         (log_of(), {"profit": ["tp=1", "1->1=2"]}, "twice"),
@@ -207,6 +215,32 @@ def test_a_key_keeps_its_type_and_null_is_a_slice(dtype):
     assert table["by_k"].to_list() == [None, *log["k"][:3]]
     assert table.schema["by_k"] == log.schema["k"]
     assert table["rows"].to_list() == [90, 30, 30, 30]
+
+
+def test_both_zeros_are_one_key():
+    first, second = (run(log_of(k=[z, -z, 1, 1]), score="s", by="k").metrics for z in (0.0, -0.0))
+    assert first.write_csv() == second.write_csv()
+
+
+def test_any_column_name_works():
+    log = {
+        "count": [1, 0, 1, 0],
+        "label": SCORES,
+        "slice": [1, 1, 2, 2],
+        "^.*$": [1] * 4,
+        "*": [1, 2] * 2,
+    }
+    options = {"label": "count", "score": "label", "by": ["slice", "^.*$", "*"]}
+    gates = run(log, curves=True, require_each="f1>0", **options).gates
+    chosen = run(log, "thresholds", maximize="f1", **options).thresholds
+    summary = run(log, "folds", fold="slice", metric="accuracy", **options).summary
+    assert gates.height == chosen.height == summary.height / 2 == 6
+    assert (
+        gates.columns[1:4]
+        == chosen.columns[1:4]
+        == summary.columns[1:4]
+        == ["by_slice", "by_^.*$", "by_*"]
+    )
 
 
 def test_a_column_named_overall_is_not_the_whole():

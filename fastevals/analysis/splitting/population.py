@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fastevals.counting.task import MAX_CLASSES
 from fastevals.errors import InputError, counted
 from fastevals.logs.classes import class_of
 
 Integers = NDArray[np.int64]
 
-MAX_CLASSES = 1000
 _MAX_CLUSTERS_BY_CLASSES = 50_000_000
 
 
@@ -102,10 +102,6 @@ def class_names(labels: pl.Series) -> pl.Series:
         return labels.cast(pl.String)
     names = [class_of(value) for value in distinct]
     return labels.replace_strict(distinct, names, default=None, return_dtype=pl.String)
-
-
-def is_missing(values: pl.Series) -> pl.Series:
-    return (values.fill_nan(None) if values.dtype.is_float() else values).is_null()
 
 
 def ranks(values: pl.Series) -> pl.Series:

@@ -1,0 +1,114 @@
+"""What users' programs and folders depend on. Add to these lists, and never take from them."""
+
+import inspect
+import shutil
+from importlib.resources import files
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import fastevals
+from fastevals.cli.line import run
+from fastevals.metrics import REGISTRY
+from fastevals.options import declarations
+
+FORMATS = sorted((Path(__file__).parent / "data").glob("format-*"))
+NAMES = "InputError InputWarning Result Splitter cross_predict evaluate folds load split thresholds"
+OPTIONS = {
+    "evaluate": """
+        label score prediction class_scores classes task threshold positive negative metric by
+        max_slices where count weight amount profit missing_score resamples confidence seed
+        interval stratify cluster baseline test curves labels id listed unlisted time since until
+        mature_after as_of timezone date_format encoding require require_each min_positives
+        threads scheduler config out report json quiet""",
+    "thresholds": """
+        label score positive negative by max_slices where count weight amount profit missing_score
+        resamples seed stratify cluster labels id listed unlisted time since until mature_after
+        as_of timezone date_format encoding maximize minimize subject_to threads scheduler config
+        out report json quiet""",
+    "folds": """
+        label score prediction class_scores classes task threshold positive negative metric by
+        max_slices where count weight amount profit missing_score confidence seed cluster baseline
+        test labels id listed unlisted time since until mature_after as_of timezone date_format
+        encoding fold repeat role test_fraction threads scheduler config out report json quiet""",
+    "split": """
+        label seed stratify cluster id time as_of timezone date_format encoding scheme k repeats
+        fractions threads config out json quiet""",
+}
+METRICS = """
+    accuracy error_rate balanced_accuracy harmonic_accuracy precision recall specificity fpr fnr
+    npv f1 fbeta@beta mcc cohen_kappa prevalence alert_rate profit mean_profit amount_recall
+    log_loss brier ece@bins roc_auc average_precision gini ks partial_auc@max_fpr precision_macro
+    precision_micro precision_weighted recall_macro recall_micro recall_weighted f1_macro f1_micro
+    f1_weighted fbeta_macro@beta fbeta_micro@beta fbeta_weighted@beta roc_auc_ovr
+    roc_auc_ovr_weighted roc_auc_ovo average_precision_macro top_k_accuracy@k recall@fpr
+    recall@precision precision@recall precision@k recall@k mae mse rmse r2 mape bias
+    misclassification_rate ppv tpr sensitivity tnr kappa brier_score auc auroc ap
+"""
+TABLES = {
+    "metrics": "model metric class_label value lower upper std_error method rows positives status",
+    "confusion": "model actual predicted count weight",
+    "comparison": """model baseline metric class_label difference lower upper method test statistic
+        p_value p_adjusted status""",
+    "curves": "model threshold tp fp fn tn precision recall fpr",
+    "gates": "model rule metric class_label value lower upper verdict status",
+    "thresholds": "model objective threshold value corrected_value tp fp fn tn status",
+    "folds": "model repeat fold metric class_label value rows positives status",
+    "summary": "model metric class_label estimator value std lower upper folds status",
+    "audit": "reason rows",
+    "splits": "row id repeat fold role count",
+}
+DRAWN = ["lower", "upper", "std_error", "statistic", "p_value", "p_adjusted", "corrected_value"]
+
+
+def test_the_public_names():
+    assert sorted(fastevals.__all__) == sorted([*NAMES.split(), "__version__"])
+    assert issubclass(fastevals.InputError, ValueError)
+    assert files("fastevals").joinpath("py.typed").is_file()
+
+
+@pytest.mark.parametrize(
+    ("function", "parameters"),
+    [
+        (fastevals.load, "folder"),
+        (fastevals.Result.write, "self folder report"),
+        (fastevals.Splitter, "scheme k repeats stratify seed fractions"),
+        (fastevals.cross_predict, "models X y splitter groups positive"),
+    ],
+)
+def test_the_signatures(function, parameters):
+    assert list(inspect.signature(function).parameters) == parameters.split()
+
+
+@pytest.mark.parametrize("command", OPTIONS)
+def test_the_options(command):
+    assert set(declarations(command)) == set(OPTIONS[command].split())
+
+
+def test_the_metrics():
+    aliases = {alias for metric in REGISTRY.values() for alias in metric.aliases}
+    assert set(METRICS.split()) <= set(REGISTRY) | aliases
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("command", OPTIONS)
+def test_an_old_folder_loads_and_its_config_gives_the_same_tables(folder, command, tmp_path):
+    kept = fastevals.load(folder / command)
+    fresh = getattr(fastevals, command)(config=folder / f"{command}.toml")
+    assert (
+        set(kept.tables)
+        == {path.stem for path in (folder / command).iterdir()}
+        == set(fresh.tables)
+    )
+    for name, table in kept.tables.items():
+        assert [c for c in table.columns if c not in ("slicing", "by_g", "as_of")] == TABLES[
+            name
+        ].split()
+        assert fresh.tables[name].select(table.columns).schema == table.schema
+        exact = pl.exclude(DRAWN)
+        assert_frame_equal(
+            fresh.tables[name].select(table.columns).select(exact), table.select(exact)
+        )
+    assert run(["report", str(shutil.copytree(folder / command, tmp_path / "copy"))]) == 0
