@@ -125,7 +125,7 @@ def _merge(merge: bytes, *outcomes: Any) -> Outcome:
 def _attempt(function: Callable[[Any], Any], argument: Any) -> Outcome:
     """A refusal is returned, as Dask would log a raised one with the task's data."""
     try:
-        return cloudpickle.dumps(function(argument))
+        return bytes(cloudpickle.dumps(function(argument)))
     except InputError as error:
         return InputError(str(error))  # without its cause, which may not pickle
 
