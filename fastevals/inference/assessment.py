@@ -152,7 +152,7 @@ class _Assessor:
         if design.interval == "basic":
             return intervals.basic(value, replicates, tail), METHODS.index("basic")
         if design.interval == "bca" or methods.automatic_draw(request, design) is Draw.PLAIN:
-            bca = Bca(value, replicates, self._influence[request], design.interval == "auto")
+            bca = self._bca(request, value, replicates, is_expanded=design.interval == "auto")
             return bca.interval(tail), METHODS.index("expanded_bca" if bca.is_expanded else "bca")
 
         evidence = self._sample.evidence
@@ -198,13 +198,16 @@ class _Assessor:
             outcome = significance.student(value, *self._delong(request))
         elif self._design.resamples:
             drawn = replicates[draw := methods.automatic_draw(request, self._design)]
-            bca = Bca(value, drawn, self._influence[request], True) if draw is Draw.PLAIN else None
+            bca = self._bca(request, value, drawn, is_expanded=True) if draw is Draw.PLAIN else None
             outcome = significance.bootstrap(value, drawn, bca)
         else:
             return replace(found, doubts=found.doubts | np.uint32(Doubt.NO_RESAMPLES))
         statistic, p_value = np.where(np.isnan(value), np.nan, outcome)
         doubts = found.doubts | np.isnan(p_value) * np.uint32(Doubt.NO_SPREAD)
         return replace(found, doubts=doubts, statistic=statistic, p_value=p_value)
+
+    def _bca(self, request: Request, value: Floats, drawn: Replicates, *, is_expanded: bool) -> Bca:
+        return Bca(value, drawn, self._influence[request], is_expanded, self._sample.is_paired)
 
     @cached_property
     def _influence(self) -> dict[Request, Influence]:

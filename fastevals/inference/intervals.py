@@ -92,20 +92,25 @@ class Bca:
     """Efron's bias-corrected and accelerated interval.
 
     Expanded, it reads its level on Student's t, as the variance behind it is itself an estimate.
+    For a difference it then spans the uncorrected interval too: between equal models, a few large
+    rows on one side look like a skew that is not there.
     """
 
     estimate: Floats
     replicates: Replicates
     influence: Influence
     is_expanded: bool
+    is_difference: bool
 
     @cached_property
-    def _bias(self) -> Floats:
+    def _corrections(self) -> list[tuple[Floats | float, Floats | float]]:
+        """Pairs of a bias and an acceleration."""
         from scipy.special import ndtri
 
         (below, above), defined = self.replicates.count(self.estimate), self.replicates.defined
         rank = np.clip((defined + below - above) / 2, 0.5, defined - 0.5)  # a tie counts half
-        return np.asarray(ndtri(rank / defined))
+        efrons = ndtri(rank / defined), self.influence.acceleration
+        return [efrons, (0, 0)] if self.is_expanded and self.is_difference else [efrons]
 
     @property
     def _stretch(self) -> Floats:
@@ -114,25 +119,23 @@ class Bca:
     def interval(self, tail: float) -> Interval:
         from scipy.special import ndtr, ndtri, stdtrit
 
-        z = (
-            self._stretch * stdtrit(self.influence.freedom, tail)
-            if self.is_expanded
-            else ndtri(tail)
-        )
-        lower, upper = (
-            self.replicates.quantile(ndtr(self._bias + shift / np.maximum(1 - pull, 1e-9)))
-            for shift in (self._bias + z, self._bias - z)
-            for pull in [self.influence.acceleration * shift]
-        )
+        freedom = self.influence.freedom
+        reach = self._stretch * stdtrit(freedom, tail) if self.is_expanded else ndtri(tail)
+
+        def ends(z: Floats) -> list[Floats]:
+            levels = (b + (b + z) / np.maximum(1 - a * (b + z), 1e-9) for b, a in self._corrections)
+            return [self.replicates.quantile(ndtr(level)) for level in levels]
+
+        lower, upper = np.min(ends(reach), axis=0), np.max(ends(-reach), axis=0)
         return Interval(lower, upper, self.replicates.std_error)
 
-    def level_of(self, share: Floats) -> Floats:
-        """The expanded interval's own level at the quantile `share` of the replicates."""
+    def levels_of(self, share: Floats) -> Floats:
+        """The expanded interval's own level at a quantile of the replicates, by each correction."""
         from scipy.special import ndtri, stdtr
 
-        shift = ndtri(share) - self._bias
-        z = shift / np.maximum(1 + self.influence.acceleration * shift, 1e-9) - self._bias
-        return np.asarray(stdtr(self.influence.freedom, z / self._stretch))
+        z = ndtri(share)
+        own = [(z - b) / np.maximum(1 + a * (z - b), 1e-9) - b for b, a in self._corrections]
+        return np.asarray(stdtr(self.influence.freedom, own / self._stretch))
 
 
 def wilson(successes: Floats, trials: Floats, tail: float) -> Interval:

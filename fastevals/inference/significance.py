@@ -42,7 +42,8 @@ def bootstrap(difference: Floats, replicates: Replicates, bca: Bca | None) -> Ou
     (below, above), defined = replicates.count(0.0), replicates.defined
     at_most, at_least = (defined - above + 1) / (defined + 1), (defined - below + 1) / (defined + 1)
     if bca:
-        at_most, at_least = bca.level_of(at_most), 1 - bca.level_of(1 - at_least)
+        at_most = bca.levels_of(at_most).max(axis=0)
+        at_least = 1 - bca.levels_of(1 - at_least).min(axis=0)
     p_value = np.clip(2 * np.where(difference > 0, at_most, at_least), 2 / (defined + 1), 1)
     statistic = np.where(replicates.std_error > 0, difference / replicates.std_error, np.nan)
     return Outcome(np.where(difference == 0, 0, statistic), np.where(difference == 0, 1, p_value))

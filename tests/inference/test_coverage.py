@@ -44,7 +44,10 @@ def test_with_100_positives_it_is_not_much_wider_than_it_must_be():
 
 def test_equally_good_models_are_seldom_told_apart():
     found = trials_of(
-        Binormal(10, rival_auc=0.85, negatives_each=10), ["accuracy", *CORE], 1000, resamples=200
+        Binormal(10, rival_auc=0.85, negatives_each=10),
+        ["accuracy", "brier", "profit", *CORE],
+        1000,
+        resamples=200,
     )
     rates = found.group_by("metric", "test").agg(rate=(pl.col("p_value") < 0.05).mean())
     assert set(rates["test"]) == {"mcnemar", "delong", "bootstrap"}
