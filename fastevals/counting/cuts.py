@@ -7,6 +7,11 @@ import numpy as np
 import polars as pl
 
 from fastevals import kernels
+from fastevals.counting.grouping import as_plain
+from fastevals.counting.ledger import Ledger
+from fastevals.counting.models import Model
+from fastevals.counting.plan import Plan
+from fastevals.counting.rows import Rows
 from fastevals.counting.slices import Slices
 from fastevals.tallies import Array, Bools, Floats, Ints, bounds_of, run_starts
 
@@ -34,6 +39,36 @@ class Cuts:
         """The score of a step in a single ranking. Step 0 lies above every score."""
         scores = np.append(self.scores, np.inf)
         return scores[np.where(steps > 0, self.bounds[slices + 1] - steps, -1)]
+
+
+def cutting_rows(used: pl.DataFrame, plan: Plan) -> dict[str, list[pl.DataFrame]]:
+    """For each model that ranks, the keys and the score of the rows that make its cuts."""
+    rows = Rows(used, plan, plan.presumed, Ledger())
+    models = [model for model in plan.models if plan.cuts and model.kind != "prediction"]
+    return {model.name: [*map(as_plain, _cutting_rows(rows, model, plan))] for model in models}
+
+
+def _cutting_rows(rows: Rows, model: Model, plan: Plan) -> list[pl.DataFrame]:
+    keys, scores = [rows.batch[key] for key in plan.keys], rows.scores(model)
+    if len(scores) > 1:  # each row is a positive of its own class's ranking
+        own = np.stack(scores)[rows.actual, np.arange(len(rows.actual))]
+        return [
+            pl.DataFrame(
+                [*keys, pl.Series("ranking", rows.actual, pl.UInt16), pl.Series("score", own)]
+            )
+        ]
+
+    table, is_cut, tops = pl.DataFrame([*keys, pl.Series("score", scores[0])]), rows.actual == 1, []
+    if plan.cuts == "promising":  # wherever a best threshold could lie
+        is_cut |= rows.profit(1) > rows.profit(0)
+        tops = [table.group_by(plan.keys).max() if keys else table.max()]
+    return [_fewer(table if plan.cuts == "all" else table.filter(is_cut)), *tops]
+
+
+def _fewer(table: pl.DataFrame, sample: int = 4096) -> pl.DataFrame:
+    """Without its repeated rows, if they are many enough to repay the search."""
+    repeats_often = table.height > sample and table.head(sample).n_unique() < 0.9 * sample
+    return table.unique() if repeats_often else table
 
 
 def cuts_of(tables: Sequence[pl.DataFrame], slices: Slices, rankings: int) -> Cuts:

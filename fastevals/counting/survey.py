@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
-from fastevals.counting.grouping import as_plain, count_groups
+from fastevals.counting.cuts import cutting_rows
+from fastevals.counting.grouping import count_groups
 from fastevals.counting.ledger import Ledger
-from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan, Slicing
-from fastevals.counting.rows import Rows, decision, recode
+from fastevals.counting.rows import decision, recode
 from fastevals.counting.screening import check_values, screen
 from fastevals.errors import InputError
 from fastevals.logs import Census, Part
@@ -40,17 +39,15 @@ class Surveyor:
         plan, ledger, census = self.plan, Ledger(part.name), Census()
         unread = {"amount"} | {p.column for p in plan.payoffs if plan.cuts != "promising"}
         surveys = [Survey(ledger, census, [], {}, [])]
-        for batch in part.batches(
-            [name for name in plan.counted_columns if name not in unread], census
-        ):
+        names = [name for name in plan.counted_columns if name not in unread]
+        for batch in part.batches(names, census):
             used = screen(batch, plan, ledger)
             check_values(used, plan, ledger)
             if used.height:
                 self._check_slices_early(used)
                 clusters = [used[name].unique() for name in plan.present(["cluster"])]
-                surveys.append(
-                    Survey(Ledger(), Census(), self._groups(used), self._cuts(used), clusters)
-                )
+                found = self._groups(used), cutting_rows(used, plan), clusters
+                surveys.append(Survey(Ledger(), Census(), *found))
         return self.merge(surveys)
 
     def merge(self, surveys: Sequence[Survey]) -> Survey:
@@ -78,13 +75,8 @@ class Surveyor:
         """A mistaken key, such as an id, shows in the first rows, before any large allocation."""
         limit = self.plan.options.max_slices
         for slicing in self.plan.slicings if used.height > 2 * limit else ():
-            if (
-                slicing.by
-                and len(
-                    set(zip(*(used[key].head(50).to_list() for key in slicing.by), strict=True))
-                )
-                > 45
-            ):
+            first = zip(*(used[key].head(50).to_list() for key in slicing.by), strict=True)
+            if len(set(first)) > 45:  # nearly all differ, so the count is worth its time
                 found = used.head(2 * limit).n_unique(slicing.by)
                 check_slices(found, f"--by {slicing.title}", self.plan)
 
@@ -102,11 +94,11 @@ class Surveyor:
             for name, column in spelled.items():
                 text = recode(crossed[name], column, spelling, pl.String)
                 crossed.replace_column(crossed.get_column_index(name), text)
+        tables = (
+            [crossed[name] for name in (*s.keys, *self._outcome, "count")] for s in plan.slicings
+        )
         return [
-            self._summed(
-                [pl.DataFrame([crossed[n] for n in (*s.keys, *self._outcome, "count")])], s
-            )
-            for s in plan.slicings
+            self._summed([pl.DataFrame(t)], s) for t, s in zip(tables, plan.slicings, strict=True)
         ]
 
     def _summed(self, tables: Sequence[pl.DataFrame], slicing: Slicing) -> pl.DataFrame:
@@ -118,35 +110,6 @@ class Surveyor:
         if slicing.by and table.height > self.plan.options.max_slices:
             check_slices(table.n_unique(slicing.by), f"--by {slicing.title}", self.plan)
         return table
-
-    def _cuts(self, used: pl.DataFrame) -> dict[str, list[pl.DataFrame]]:
-        if self.plan.cuts is None:
-            return {}
-        rows = Rows(used, self.plan, self.plan.presumed, Ledger())
-        ranking = [model for model in self.plan.models if model.kind != "prediction"]
-        return {m.name: [*map(as_plain, self._model_cuts(rows, m))] for m in ranking}
-
-    def _model_cuts(self, rows: Rows, model: Model) -> list[pl.DataFrame]:
-        plan, scores = self.plan, rows.scores(model)
-        if len(scores) > 1:  # each row is a positive of its own class's ranking
-            own = np.stack(scores)[rows.actual, np.arange(len(rows.actual))]
-            ranking = pl.Series("ranking", rows.actual, pl.UInt16)
-            return [pl.DataFrame([*rows.batch.select(plan.keys), ranking, pl.Series("score", own)])]
-
-        table = pl.DataFrame(
-            [*(rows.batch[key] for key in plan.keys), pl.Series("score", scores[0])]
-        )
-        is_cut, tops = rows.actual == 1, []
-        if plan.cuts == "promising":  # wherever a best threshold could lie
-            is_cut |= rows.profit(1) > rows.profit(0)
-            tops = [table.group_by(plan.keys).max() if plan.keys else table.max()]
-        return [_fewer(table if plan.cuts == "all" else table.filter(is_cut)), *tops]
-
-
-def _fewer(table: pl.DataFrame, sample: int = 4096) -> pl.DataFrame:
-    """Without its repeated rows, if they are many enough to repay the search."""
-    repeats_often = table.height > sample and table.head(sample).n_unique() < 0.9 * sample
-    return table.unique() if repeats_often else table
 
 
 def check_slices(slices: int, cause: str, plan: Plan) -> None:

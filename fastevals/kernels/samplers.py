@@ -117,39 +117,27 @@ def draw_poissons(
             if lowest[table] == 0 and limits[start + 5] > 0.9 * 2**32:
                 _invert_light(uniforms, limits[start:stop], row)
             else:
-                _invert(
-                    uniforms,
-                    limits[start:stop],
-                    guides[GUIDES * start : GUIDES * stop],
-                    lowest[table],
-                    row,
-                )
+                own_guides = guides[GUIDES * start : GUIDES * stop]
+                _invert(uniforms, limits[start:stop], own_guides, lowest[table], row)
             for lane in range(lanes):
                 drawn[lane] += row[lane]
 
         start, stop = table_bounds[number], table_bounds[number + 1]
+        unit_limits, unit_guides = limits[start:stop], guides[GUIDES * start : GUIDES * stop]
         for lane in range(lanes):
-            short, state = (
-                int(totals[segment, lane] - drawn[lane]),
-                stream(~keys[segment], first + lane),
-            )
+            short = int(totals[segment, lane] - drawn[lane])
+            state = stream(~keys[segment], first + lane)
             if short >= 0:
                 totals[segment, lane] = DONE
             while short > 0:
-                some = picks[: min(short, len(picks))]
-                for pair in range((len(some) + 1) // 2):
+                units = picks[: min(short, len(picks))]
+                for pair in range((len(units) + 1) // 2):
                     state += STRIDE
                     random[pair] = scramble(state)
-                _invert(
-                    uniforms,
-                    limits[start:stop],
-                    guides[GUIDES * start : GUIDES * stop],
-                    float(bounds[segment]),
-                    some,
-                )
-                for pick in some:
+                _invert(uniforms, unit_limits, unit_guides, float(bounds[segment]), units)
+                for pick in units:
                     counts[np.uint64(np.int64(pick)), lane] += 1
-                short -= len(some)
+                short -= len(units)
 
 
 @kernel
