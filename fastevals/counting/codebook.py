@@ -11,7 +11,7 @@ from fastevals.counting.payoffs import check_payoffs
 from fastevals.counting.plan import Plan
 from fastevals.counting.slices import KeyIndex, Slices, as_text, index_of, lookalikes
 from fastevals.counting.survey import Survey, Surveyor, check_slices
-from fastevals.counting.task import Seen, Task, settle
+from fastevals.counting.task import Seen, Task, notes_on_negatives, settle
 from fastevals.errors import InputError, counted
 from fastevals.logs import Log
 from fastevals.runner import Runner
@@ -41,10 +41,11 @@ def survey_log(log: Log, plan: Plan, runner: Runner) -> Codebook:
     audit = survey.ledger.audit()
     _check_rows(audit, log.name, notes)
 
-    task = settle(plan.presumed, plan.options, _seen(survey, plan), log.name)
+    task = settle(plan.presumed, plan.options, seen := _seen(survey, plan), log.name)
     check_payoffs(plan.payoffs, task)
     slices = _slices(survey, plan, log)
     notes += slices.notes()
+    notes += notes_on_negatives(task, plan.options, seen)
     if task.kind == "multiclass":
         notes += lookalikes(pl.Series(task.names), "Classes")
     rankings = 1 if task.is_binary else len(task.names)

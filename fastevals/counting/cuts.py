@@ -61,7 +61,10 @@ def _cutting_rows(rows: Rows, model: Model, plan: Plan) -> list[pl.DataFrame]:
     table, is_cut, tops = pl.DataFrame([*keys, pl.Series("score", scores[0])]), rows.actual == 1, []
     if plan.cuts == "promising":  # wherever a best threshold could lie
         is_cut |= rows.profit(1) > rows.profit(0)
-        tops = [table.group_by(plan.keys).max() if keys else table.max()]
+        weighed = [table.filter(rows.batch[name] > 0) for name in plan.present(["weight"])]
+        tops = [
+            t.group_by(plan.keys).max() if keys else t.max().drop_nulls() for t in (table, *weighed)
+        ]
     return [_fewer(table if plan.cuts == "all" else table.filter(is_cut)), *tops]
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 
 import polars as pl
@@ -120,6 +121,17 @@ def settle(presumed: Task, options: Options, seen: Seen, log: str) -> Task:
     )
 
 
+def notes_on_negatives(task: Task, options: Options, seen: Seen) -> list[str]:
+    if not options.unlisted or options.negative:
+        return []
+    expected = {*task.positives, POSITIVE, NEGATIVE, "-1"}
+    return [
+        f"{text!r} counts as negative, as unlisted rows do. If it should, name it with --negative."
+        for name, text in _names(seen).items()
+        if name not in expected
+    ]
+
+
 def _names(seen: Seen) -> dict[str | None, str]:
     """Each class's name, the commonest first: the spelling that sorts first among its own."""
     rows: Counter[str | None] = Counter()
@@ -147,6 +159,16 @@ def _binary(task: Task, options: Options, seen: Seen, log: str) -> Task:
     negatives: Sequence[str | None] = [*map(class_of, options.negative)] or others[:1]
     if not options.positive and not options.negative:
         negatives = [name for name in others if name in (NEGATIVE, "-1")][:1]
+    elif (
+        options.unlisted
+        and not options.negative
+        and not _is_conventional([*task.positives, *negatives])
+    ):
+        # A list may hold positives alone, and a typo must not take the negative's empty place.
+        positives = [str(name).casefold() for name in task.positives]
+        negatives = [
+            n for n in negatives if not get_close_matches(str(n).casefold(), positives, cutoff=0.75)
+        ]
     allowed = {*task.positives, *negatives, LISTED, UNLISTED, None}
     absent = [name for name in options.positive if class_of(name) not in names]
     if absent and not allowed.issuperset(names):
@@ -156,7 +178,7 @@ def _binary(task: Task, options: Options, seen: Seen, log: str) -> Task:
         seen,
         allowed,
         log,
-        f"neither positive nor the negative {listing(names.get(n, n) for n in negatives)}",
+        f"neither positive nor the negative {listing(names.get(n, n) for n in negatives)}".rstrip(),
         "Correct it, or list every class under --positive or --negative."
         + ("" if options.score else f" For more classes use --task multiclass. {_NOT_CLASSES}"),
     )

@@ -28,6 +28,7 @@ METHODS = (
     "delong",
 )
 _MISRANKED = 5  # rows' worth; with fewer, a difference in AUC is too skewed for DeLong's interval
+_FLATTERY = 0.75  # standard errors by which a maximum over thresholds exceeds the truth, roughly
 
 Drawn = dict[Draw, dict[Request, Floats]]
 
@@ -158,8 +159,7 @@ class _Assessor:
         evidence = self._sample.evidence
         interval = intervals.smoothed(value, replicates, tail, self._bounds(request))
         if request.metric.is_flattered and not self._sample.is_paired:
-            reflected = intervals.basic(value, replicates, tail).lower
-            interval = interval._replace(lower=np.minimum(interval.lower, reflected))
+            interval = interval._replace(lower=interval.lower - _FLATTERY * interval.std_error)
         is_dirichlet = evidence.units <= DIRICHLET_UP_TO
         method = np.where(is_dirichlet, METHODS.index("dirichlet"), METHODS.index("smoothed"))
         if self._sample.is_paired and design.is_plain and request.metric.test == "delong":

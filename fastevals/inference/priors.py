@@ -28,6 +28,7 @@ from fastevals.tallies import (
 
 DIRICHLET_UP_TO = 256  # units; with more, whole counts are as smooth and ten times as fast
 HALF = 0.5  # Jeffreys' prior for a proportion
+SMALL_CLASS = 10  # rows
 # A pseudo-row at a ranking's very end is extreme, so it fades as the rarer class grows.
 FADED_AT, LASTING = 100, 0.25
 
@@ -45,6 +46,8 @@ def prior_of(cells: Cells, design: Design, evidence: Evidence, *, each_class: bo
         said = partial(_predictions, slices, classes, design.classes)
         if design.is_binary and not is_paired:
             sizes, weights = _of_outcomes(cells, evidence)
+        elif not is_paired:  # a class of a few rows mostly has an empty cell
+            sizes = np.maximum(sizes, 1 - HALF * evidence.effective[classes, slices] / SMALL_CLASS)
     elif "caught" in cells.sides[0]:
         said = partial(_amounts, cells, slices, classes)
     else:

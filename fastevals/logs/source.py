@@ -14,6 +14,7 @@ from fastevals.logs.log import Log, parts_of
 from fastevals.logs.recipe import Recipe
 from fastevals.logs.selection import Selection
 from fastevals.logs.sql import Sql
+from fastevals.logs.strings import MISSING
 from fastevals.logs.times import Calendar
 from fastevals.options import Options, flag
 
@@ -76,7 +77,13 @@ class Source:
             for name, column in columns.items()
             if column.role == "sql"
         }
-        declared = frozenset(options.classes + options.positive + options.negative)
+        scored = {column.source for column in columns.values() if column.option == "class_scores"}
+        declared = frozenset(options.classes + options.positive + options.negative) | {
+            word
+            for word in MISSING
+            for p in options.class_scores
+            if p.replace("{class}", word) in scored
+        }
         return Recipe(dict(columns), self._calendar, declared, {}, formulas, self._selection)
 
 

@@ -19,7 +19,12 @@ def recall_at_fpr(curve: Curve, most: float) -> Floats:
     return curve.best(curve.tp / curve.positives, curve.fp <= most * ROUNDING * curve.negatives)
 
 
-@metric(name="recall", parameter=share("precision"), undefined="one_class_or_out_of_reach")
+@metric(
+    name="recall",
+    parameter=share("precision"),
+    undefined="one_class_or_out_of_reach",
+    holds_from=30,
+)
 def recall_at_precision(curve: Curve, least: float) -> Floats:
     """The best recall among thresholds whose precision is at least X."""
     precision = curve.tp / (curve.tp + curve.fp)
@@ -45,13 +50,12 @@ def _positives_in_top(curve: Curve, k: float) -> Floats:
 @metric(name="precision", parameter=RANK)
 def precision_at_k(curve: Curve, k: int) -> Floats:
     """The share of positives among the k highest rows, or among all if there are fewer.
-    A tie across rank k counts in proportion."""
+    A tie across rank k counts in proportion, and a row of weight w fills w ranks."""
     reviewed = np.minimum(k, curve.positives + curve.negatives)
     return curve.total(_positives_in_top(curve, k) / reviewed)
 
 
 @metric(name="recall", parameter=RANK)
 def recall_at_k(curve: Curve, k: int) -> Floats:
-    """The share of all positives that the k highest rows hold.
-    A tie across rank k counts in proportion."""
+    """The share of all positives that the k highest rows hold, ranked as for precision@k."""
     return curve.total(_positives_in_top(curve, k) / curve.positives)

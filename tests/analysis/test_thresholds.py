@@ -67,7 +67,7 @@ def best_by_loop(log, mass, objective, sign, holds):
 @given(
     rows=st.integers(6, 60),
     seed=st.integers(0, 2**32),
-    weight=st.sampled_from([None, "w"]),
+    weight=st.sampled_from([None, "w", "n"]),
     is_blind=st.booleans(),
 )
 def test_the_threshold_is_the_best_of_all(
@@ -75,13 +75,14 @@ def test_the_threshold_is_the_best_of_all(
 ):
     log = random_log("binary", rows, seed, decimals=2)
     log = log.with_columns(pl.col("new").shuffle(0)) if is_blind else log
+    log = log.with_columns(pl.col("n") - 1)  # some rows weigh nothing
     goal = {"maximize" if sign > 0 else "minimize": objective, "subject_to": rule}
     table = run(
         log, "thresholds", score="new", by="g", weight=weight, resamples=0, **goal, **MONEY
     ).thresholds
     for found in table.iter_rows(named=True):
         part = log.filter(g=found["by_g"]) if found["by_g"] else log
-        mass = part["w"].to_numpy() if weight else np.ones(part.height)
+        mass = part[weight].to_numpy().astype(float) if weight else np.ones(part.height)
         expected = best_by_loop(part, mass, objective, sign, holds)
         assert (found["threshold"], found["value"]) == pytest.approx(expected)
         if found["threshold"] is not None:
@@ -101,6 +102,12 @@ def test_no_alert_can_be_best_and_no_threshold_can_be_enough():
     assert row(run(log, "thresholds", **options).thresholds)["threshold"] == math.inf
     found = row(run(log, "thresholds", subject_to=["recall>0.9", "fpr<0.01"], **options).thresholds)
     assert (found["threshold"], found["tp"], found["status"]) == (None, None, "rules_not_met")
+
+
+def test_a_weightless_top_score_hides_no_threshold():
+    log = {"label": [0, 0, 0, 1, 1], "s": [0.9, 0.8, 0.7, 0.4, 0.1], "w": [0, 1, 2, 1, 2]}
+    found = row(run(log, "thresholds", score="s", weight="w", maximize="mcc").thresholds)
+    assert (found["threshold"], found["value"]) == pytest.approx((0.8, -(0.2**0.5)))
 
 
 def test_profit_cells_can_name_the_classes():

@@ -217,6 +217,28 @@ def test_a_key_keeps_its_type_and_null_is_a_slice(dtype):
     assert table["rows"].to_list() == [90, 30, 30, 30]
 
 
+def test_a_typo_in_late_labels_does_not_become_the_negative(tmp_path):
+    options = {
+        "labels": tmp_path / "late.csv",
+        "id": "id",
+        "unlisted": "negative",
+        "positive": "fraud",
+    }
+    log = log_of(id=[1, 2, 3, 4]).drop("label")
+    for typo in ("Fraud", "fruad"):
+        options["labels"].write_text(f"id,label\n1,fraud\n2,{typo}\n")
+        with pytest.raises(InputError, match=f"'{typo}' .1 row"):
+            run(log, score="s", **options)
+    options["labels"].write_text("id,label\n1,fraud\n2,cleared\n")
+    assert "'cleared' counts as negative" in run(log, score="s", **options).metadata["notes"][0]
+    assert run(log, score="s", negative="cleared", **options).metadata["notes"] == []
+
+
+def test_a_column_of_class_scores_makes_na_a_class(tmp_path):
+    (tmp_path / "log.csv").write_text("label,p_NA,p_EU\nNA,0.2,0.8\nEU,0.2,0.8\n")
+    assert value(tmp_path / "log.csv", "accuracy", class_scores="p_{class}") == 0.5
+
+
 def test_both_zeros_are_one_key():
     first, second = (run(log_of(k=[z, -z, 1, 1]), score="s", by="k").metrics for z in (0.0, -0.0))
     assert first.write_csv() == second.write_csv()
