@@ -62,10 +62,10 @@ class Threads:
         self._progress = progress
 
     def map(
-        self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
+        self, stage: str, work: Callable[[Item], Output], items: Sequence[Item], spare: int = 0
     ) -> Iterator[Output]:
         self._progress(stage, 0, len(items))
-        results = self._pooled(work, items) if len(items) > 1 else map(work, items)
+        results = _pooled(work, items, self.workers + spare) if len(items) > 1 else map(work, items)
         for done, result in enumerate(results, 1):
             self._progress(stage, done, len(items))
             yield result
@@ -77,18 +77,20 @@ class Threads:
         items: Sequence[Item],
         merge: Callable[[list[Partial]], Partial],
     ) -> Partial:
-        return accumulate(self.map(stage, work, items), merge)
+        # These tasks read, and sleep while Polars' own pool decodes. A spare one fills the gaps.
+        return accumulate(self.map(stage, work, items, spare=self.workers > 1), merge)
 
-    def _pooled(self, work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
-        pool = ThreadPoolExecutor(self.workers)
-        started: deque[Future[Output]] = deque()
-        try:
-            for item in items:
-                # Only a few tasks ahead, so that finished results do not pile up.
-                if len(started) > 2 * self.workers:
-                    yield started.popleft().result()
-                started.append(pool.submit(work, item))
-            while started:
+
+def _pooled(work: Callable[[Item], Output], items: Sequence[Item], size: int) -> Iterator[Output]:
+    pool = ThreadPoolExecutor(size)
+    started: deque[Future[Output]] = deque()
+    try:
+        for item in items:
+            # Only a few tasks ahead, so that finished results do not pile up.
+            if len(started) > 2 * size:
                 yield started.popleft().result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            started.append(pool.submit(work, item))
+        while started:
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

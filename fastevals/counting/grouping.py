@@ -1,7 +1,7 @@
 """Grouping a batch by its keys. Small whole numbers need no hashing, which is most of the cost."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -31,7 +31,8 @@ class _Digit(NamedTuple):
             code *= code.dtype.type(self.span)
             # Both steps wrap around, and their sum fits.
             np.add(code, self.numbers, out=code, dtype=code.dtype, casting="unsafe")
-            code -= np.array(self.lowest).astype(code.dtype)
+            if self.lowest:
+                code -= np.array(self.lowest).astype(code.dtype)
 
     def values(self, digits: Array) -> pl.Series:
         if self.span == 1:
@@ -63,7 +64,11 @@ def dense_groups(columns: list[pl.Series]) -> Groups | None:
     for digit in digits:
         digit.add_to(code)
     ordered = np.sort(code)
-    starts = run_starts(ordered)
+    if math.prod(spans) < rows // 100:
+        edges = np.searchsorted(ordered, np.arange(math.prod(spans) + 1, dtype=code.dtype))
+        starts = edges[:-1][edges[:-1] < edges[1:]]
+    else:
+        starts = run_starts(ordered)
     found = np.unravel_index(ordered[starts], spans)
     keys = pl.DataFrame([digit.values(each) for digit, each in zip(digits, found, strict=True)])
     return Groups(code, ordered[starts], as_plain(keys), np.diff(starts, append=rows))
@@ -85,9 +90,9 @@ def _digit(column: pl.Series) -> _Digit | None:
     if not stored.dtype.is_integer() or stored.dtype in (pl.UInt64, pl.Int128, pl.UInt128):
         is_constant = stored[0] == stored[-1] and (stored == stored.head(1)).all()
         return _Digit(column, np.zeros(0), 0, 1) if is_constant else None
-    numbers = stored.to_numpy()
-    lowest, highest = int(numbers.min()), int(numbers.max())
-    return _Digit(column, numbers, lowest, highest - lowest + 1)
+    ends: Any = stored.min(), stored.max()
+    numbers = stored.to_numpy() if ends[0] < ends[1] else np.zeros(0)
+    return _Digit(column, numbers, ends[0], ends[1] - ends[0] + 1)
 
 
 def as_plain(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """The slices of every slicing, numbered end to end."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -98,6 +97,8 @@ class Slices:
 
     def streams(self, seed: int) -> Array:
         """Each slice's random key. It follows from the slice's own name, and no other's."""
+        import hashlib  # slow to load, and only resampling needs it
+
         names = [
             repr((seed, slicing.title, *keys))
             for slicing, index in zip(self.plan.slicings, self.indexes, strict=True)

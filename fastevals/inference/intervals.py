@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -139,7 +138,9 @@ class Bca:
 
 
 def wilson(successes: Floats, trials: Floats, tail: float) -> Interval:
-    z, share = -NormalDist().inv_cdf(tail), successes / trials
+    from scipy.special import ndtri
+
+    z, share = -ndtri(tail), successes / trials
     centre = (successes + z**2 / 2) / (trials + z**2)
     radius = z * np.sqrt(successes * (1 - share) + z**2 / 4) / (trials + z**2)
     lower, upper = np.where(share > 0, centre - radius, 0), np.where(share < 1, centre + radius, 1)

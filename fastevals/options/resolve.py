@@ -2,7 +2,6 @@
 
 import glob
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -90,6 +89,8 @@ def _read(declaration: Declaration, value: Any) -> Any:
 
 
 def _read_config(command: str, path: Path) -> tuple[list[str] | None, dict[str, Any]]:
+    import tomllib  # most runs have no config, and start-up is much of a run
+
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:

@@ -4,12 +4,8 @@ import re
 
 from fastevals.errors import InputError
 from fastevals.logs.files import File, reading
-from fastevals.logs.formats.delimited import Delimited
-from fastevals.logs.formats.ipc import FILE_MARK, STREAM_MARK, Ipc
-from fastevals.logs.formats.json_lines import JsonLines
 from fastevals.logs.formats.parquet import Parquet
 from fastevals.logs.formats.table import Table
-from fastevals.logs.formats.text import Text
 
 _FOREIGN = {
     b"PK\x03\x04": "a workbook or a zip archive",
@@ -33,6 +29,13 @@ def open_table(file: File, encoding: str | None, named: frozenset[str]) -> Table
             start = stream.read(8)
         if start.startswith(b"PAR1"):
             return Parquet.open(file)
+
+        # Start-up is much of a run, so the fast path does not import the others.
+        from fastevals.logs.formats.delimited import Delimited
+        from fastevals.logs.formats.ipc import FILE_MARK, STREAM_MARK, Ipc
+        from fastevals.logs.formats.json_lines import JsonLines
+        from fastevals.logs.formats.text import Text
+
         if start.startswith((FILE_MARK, STREAM_MARK)):
             return Ipc.open(file)
         text, sample = Text.sampled(file, encoding)
