@@ -41,7 +41,7 @@ def options():
         seconds(log, fastevals.folds, score="logistic", fold="id"),
         seconds(log, score="logistic"),
     )
-    yield Figure("Leave-one-out, card fraud, in memory", each, "evaluate", once)
+    yield Figure("Leave-one-out, card fraud, in memory", each, "evaluate", once, at_most=5)
     yield Figure(
         "100,000 resamples, card fraud", large.megabytes, "1,000", plain.megabytes, "MB", at_most=2
     )

@@ -35,7 +35,9 @@ def decision(batch: pl.DataFrame, model: Model) -> pl.Series:
     if model.kind == "prediction":
         return said.alias(model.key)
     threshold = DEFAULT_THRESHOLD if model.threshold is None else model.threshold
-    return (said >= pl.Series([threshold]).cast(said.dtype)).alias(model.key)
+    scores = said.to_numpy()
+    with np.errstate(over="ignore"):  # rounded to the scores' own type
+        return pl.Series(model.key, (scores >= scores.dtype.type(threshold)).view(np.uint8))
 
 
 def _matrix(batch: pl.DataFrame, model: Model) -> Floats:
@@ -67,7 +69,7 @@ class Rows:
         is_decided = model.key in self.batch.columns
         said = self.batch[model.key] if is_decided else decision(self.batch, model)
         if model.kind == "score":
-            return said.to_numpy().view(np.uint8)
+            return said.to_numpy()
         if model.kind == "prediction":
             return self._classes_or_numbers(said, model.name)
         return self._numbers_of(model).take(said.to_numpy())

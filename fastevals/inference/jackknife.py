@@ -43,7 +43,9 @@ def jackknife(
         starts = run_starts(groups[order])
         found = groups[order][starts]
         for request in requests:
-            drop = (estimates[request][:, units.slice] - measure(request, sides)[..., 0])[:, order]
+            drop = (_for_units(estimates[request], units) - measure(request, sides)[..., 0])[
+                :, order
+            ]
             is_defined = ~np.isnan(drop)
             drop, term = np.where(is_defined, drop, 0), units.sizes[order] * is_defined
             for power in powers[request]:
@@ -57,8 +59,12 @@ def _left_out(layout: FewSums, state: Floats, page: Cells, units: Units) -> Tall
     count = len(units.sizes)
     targets = (slots * count + units.of_cell).ravel()
     parts = np.bincount(targets, (values * units.mass).ravel(), layout.sums * count)
-    totals = state.reshape(layout.sums, -1)[:, units.slice]
+    totals = _for_units(state.reshape(layout.sums, -1), units)
     return layout.tallies((totals - parts.reshape(layout.sums, count))[..., None])
+
+
+def _for_units(by_slice: Floats, units: Units) -> Floats:
+    return by_slice if by_slice.shape[1] == 1 else by_slice[:, units.slice]
 
 
 def _influence(powers: Floats) -> Influence:

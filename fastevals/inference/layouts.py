@@ -15,6 +15,8 @@ from fastevals.inference.design import Design
 from fastevals.metrics import Request, Term
 from fastevals.tallies import Array, Bools, Cells, Confusion, Floats, Ints, Outcomes, columns_named
 
+_BLOCK = 512  # cells in one matrix product: too few for BLAS to start threads beside ours
+
 Entries = tuple[Ints, Floats]  # for each term and cell: where it adds, and what a unit weight adds
 Tallies = Callable[[Request], tuple[Any, ...]]  # the arguments of each metric's formula
 # Adds one page to a state, given how often each of the page's units was drawn.
@@ -23,6 +25,10 @@ Absorber = Callable[[Floats, Floats], None]
 
 def scatterer(unit_of_cell: Ints, targets: Ints, values: Floats) -> Absorber:
     """For each term and cell, one draw adds its value to its target row of the state."""
+    cells = len(unit_of_cell)
+    has_own_rows = (targets == targets[:, :1]).all() and len(set(targets[:, 0])) == len(targets)
+    if cells > _BLOCK and has_own_rows and (unit_of_cell == np.arange(cells)).all():
+        return _multiplier(targets[:, 0], values)
 
     def scatter(counts: Floats, state: Floats) -> None:
         if counts.shape[1] == 1:  # an estimate alone need not wait for numba to load
@@ -32,6 +38,18 @@ def scatterer(unit_of_cell: Ints, targets: Ints, values: Floats) -> Absorber:
             kernels.scatter(counts, unit_of_cell, targets, values, state)
 
     return scatter
+
+
+def _multiplier(targets: Ints, values: Floats) -> Absorber:
+    """The same as a matrix product, where each term has one target and each cell is a unit."""
+    whole = values.shape[1] // _BLOCK * _BLOCK
+    blocks = np.ascontiguousarray(values[:, :whole].reshape(len(values), -1, _BLOCK).swapaxes(0, 1))
+
+    def multiply(counts: Floats, state: Floats) -> None:
+        products = blocks @ counts[:whole].reshape(len(blocks), _BLOCK, -1)
+        state[targets] += products.sum(axis=0) + values[:, whole:] @ counts[whole:]
+
+    return multiply
 
 
 class Layout(ABC):

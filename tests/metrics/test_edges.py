@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import f1_score, r2_score
 
 from fastevals import InputError
+from tests.reference import regression
 from tests.samples import counts, random_log, row, run
 
 
@@ -60,6 +61,14 @@ def test_a_thousand_classes():
     assert found["value"] == pytest.approx(f1_score(label, said, average="macro"))
     assert found["lower"] < found["value"] < found["upper"]
     assert result.confusion.height == len(set(zip(label, said, strict=True)))
+
+
+def test_a_large_regression_equals_its_reference():
+    log = random_log("regression", 20_000, decimals=6)
+    table = run(log, prediction="new", task="regression", weight="w", resamples=200).metrics
+    expected = regression(log, "new", log["w"].to_numpy())
+    assert table["value"].to_list() == pytest.approx([expected[name] for name in table["metric"]])
+    assert table["value"].is_between(table["lower"], table["upper"], closed="none").all()
 
 
 def test_r2_keeps_its_digits_far_from_zero():
