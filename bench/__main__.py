@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from bench import in_memory, logs, processes, scaling, studies
+from bench import in_memory, logs, processes, scaling, stages, studies
 
 RESULTS = Path(__file__).with_name("results")
 SPEED = [
@@ -26,11 +26,12 @@ STUDIES = [
     studies.fold_false_alarms,
     studies.optimism,
 ]
-CHOICES = {"speed": SPEED, "studies": STUDIES} | {each.__name__: [each] for each in SPEED + STUDIES}
+TABLES = [*STUDIES, stages.stages]
+CHOICES = {"speed": SPEED, "studies": STUDIES} | {each.__name__: [each] for each in SPEED + TABLES}
 
 
 def table_of(benchmark):
-    if benchmark in STUDIES:
+    if benchmark in TABLES:
         with pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=3, tbl_hide_dataframe_shape=True):
             print(table := benchmark(), flush=True)
         return table
