@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import chain
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
@@ -18,6 +20,7 @@ MERGE_FROM_CELLS = 1 << 20
 
 class Runner(Protocol):
     workers: int
+    shares_memory: bool  # whether its workers are threads of this process
 
     def map(
         self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
@@ -57,6 +60,8 @@ def accumulate(partials: Iterable[Partial], merge: Callable[[list[Partial]], Par
 class Threads:
     """Runs on a thread pool. Polars, NumPy and our kernels all release the GIL."""
 
+    shares_memory = True
+
     def __init__(self, workers: int | None = None, progress: Progress = no_progress) -> None:
         self.workers = workers or usable_cores()
         self._progress = progress
@@ -81,10 +86,38 @@ class Threads:
         return accumulate(self.map(stage, work, items, spare=self.workers > 1), merge)
 
 
+def relay(legs: Iterable[Sequence[Callable[[], None]]], threads: int) -> None:
+    """Run each leg's jobs, every job after the one at its place in the leg before.
+
+    The next leg is made meanwhile, and no thread waits for a whole leg to end.
+    """
+    if threads == 1:
+        for job in chain.from_iterable(legs):
+            job()
+        return
+    with _pool(threads) as pool:
+        started: dict[int, Future[None]] = {}
+        for leg in legs:
+            for place, job in enumerate(leg):
+                if place in started:
+                    started[place].result()
+                started[place] = pool.submit(job)
+        for future in started.values():
+            future.result()
+
+
+@contextmanager
+def meanwhile(job: Callable[[], None]) -> Iterator[None]:
+    """Run a job on another thread while the block runs on this one, and wait for both."""
+    with _pool(1) as pool:
+        future = pool.submit(job)
+        yield
+        future.result()
+
+
 def _pooled(work: Callable[[Item], Output], items: Sequence[Item], size: int) -> Iterator[Output]:
-    pool = ThreadPoolExecutor(size)
     started: deque[Future[Output]] = deque()
-    try:
+    with _pool(size) as pool:
         for item in items:
             # Only a few tasks ahead, so that finished results do not pile up.
             if len(started) > 2 * size:
@@ -92,5 +125,13 @@ def _pooled(work: Callable[[Item], Output], items: Sequence[Item], size: int) ->
             started.append(pool.submit(work, item))
         while started:
             yield started.popleft().result()
+
+
+@contextmanager
+def _pool(size: int) -> Iterator[ThreadPoolExecutor]:
+    """An error or an interrupt leaves it at once, and what has not begun never does."""
+    pool = ThreadPoolExecutor(size)
+    try:
+        yield pool
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

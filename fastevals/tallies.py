@@ -96,11 +96,16 @@ def _combine(pieces: Sequence[Cells], how: Callable[[list[Array]], Array]) -> Ce
     )
 
 
-def aligned(rows: int, lanes: int) -> Floats:
+def aligned(rows: int, lanes: int, dtype: Any = np.float64) -> Array:
     """An empty array that begins on a cache line, so that no vector load straddles two."""
-    room = np.empty(rows * lanes + 8)
-    start = -room.__array_interface__["data"][0] % 64 // 8
+    room = np.empty(rows * lanes + 64, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
     return room[start : start + rows * lanes].reshape(rows, lanes)
+
+
+def zeros(rows: int, lanes: int) -> Floats:
+    (sums := aligned(rows, lanes)).fill(0)
+    return sums
 
 
 def summed(bins: Array, values: Array, size: int = 0) -> Floats:

@@ -14,8 +14,9 @@ from fastevals.errors import InputError
 from fastevals.inference.design import Design
 from fastevals.inference.methods import MANY_UNDEFINED, check_methods
 from fastevals.inference.operating import NO_STEP, Choice, Goal, Search
-from fastevals.inference.scheduling import batches, stretches
+from fastevals.inference.scheduling import batches
 from fastevals.inference.status import Doubt
+from fastevals.inference.stretches import divided
 from fastevals.logs import open_source
 from fastevals.metrics import Source, request
 from fastevals.metrics.rules import rule
@@ -130,7 +131,7 @@ def _outcomes(cells: Cells, choice: Choice) -> dict[str, Array]:
 
 
 def _optimism(searches: Sequence[Search], resamples: int, runner: Runner) -> Floats:
-    shares = stretches(resamples, runner.workers)
+    shares = divided(resamples, runner.workers)
     tasks = [(search, stretch) for stretch in shares for search in searches]
     totals = np.concatenate(list(runner.map("Resampling", _resample, tasks)), axis=1)
     return np.asarray(totals.reshape(2, len(shares), -1).sum(axis=1))

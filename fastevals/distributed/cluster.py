@@ -25,6 +25,8 @@ _AHEAD = 4  # tasks under way for each thread, so that none waits and results do
 
 
 class Cluster:
+    shares_memory = False
+
     def __init__(self, client: Client, progress: Progress = no_progress) -> None:
         self._client = client
         self._progress = progress

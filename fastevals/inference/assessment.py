@@ -66,31 +66,39 @@ def _joined(arrays: list[Array]) -> Array:
     return np.concatenate(arrays, axis=1)
 
 
-def draw_all(sample: Sample, resamples: range) -> Drawn:
+def draw_all(sample: Sample, resamples: range, threads: int = 1) -> Drawn:
     needed = methods.draws(sample.requests, sample.design, sample.is_paired)
-    return {draw: sample.replicates(draw, requests, resamples) for draw, requests in needed.items()}
+    return {
+        draw: sample.replicates(draw, requests, resamples, threads)
+        for draw, requests in needed.items()
+    }
 
 
-def assess(sample: Sample, drawn: Drawn) -> dict[Request, Assessment]:
-    assessor = _Assessor(sample, drawn)
-    with np.errstate(all="ignore"):
-        return {request: assessor.assess(request) for request in sample.requests}
+class Assessor:
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._design = sample, sample.design
+        self._influence: dict[Request, Influence] = {}
 
+    def get_ahead(self) -> None:
+        """Do the long steps that need no resamples. `assess` finds them cached."""
+        with np.errstate(all="ignore"):
+            for request in self._sample.requests:
+                self._sample.estimate(request)
+                if methods.is_accelerated(request, self._design):
+                    self._influence_on(request)
 
-class _Assessor:
-    def __init__(self, sample: Sample, drawn: Drawn) -> None:
-        self._sample, self._design, self._drawn = sample, sample.design, drawn
+    def assess(self, drawn: Drawn) -> dict[Request, Assessment]:
+        with np.errstate(all="ignore"):
+            return {request: self._assess(request, drawn) for request in self._sample.requests}
 
-    def assess(self, request: Request) -> Assessment:
+    def _assess(self, request: Request, drawn: Drawn) -> Assessment:
         value = self._sample.estimate(request)
         nothing = np.broadcast_to(np.nan, value.shape)
         no_method = np.broadcast_to(np.uint8(0), value.shape)
         doubts = self._value_doubts(request, value)
         found = Assessment(value, doubts, nothing, nothing, nothing, no_method, nothing, nothing)
         replicates = {
-            draw: Replicates(values[request])
-            for draw, values in self._drawn.items()
-            if request in values
+            draw: Replicates(values[request]) for draw, values in drawn.items() if request in values
         }
         if self._design.resamples:
             found = self._with_interval(found, request, replicates)
@@ -152,7 +160,7 @@ class _Assessor:
             return intervals.percentile(replicates, tail), METHODS.index("percentile")
         if design.interval == "basic":
             return intervals.basic(value, replicates, tail), METHODS.index("basic")
-        if design.interval == "bca" or methods.automatic_draw(request, design) is Draw.PLAIN:
+        if methods.is_accelerated(request, design):
             bca = self._bca(request, value, replicates, is_expanded=design.interval == "auto")
             return bca.interval(tail), METHODS.index("expanded_bca" if bca.is_expanded else "bca")
 
@@ -207,11 +215,13 @@ class _Assessor:
         return replace(found, doubts=doubts, statistic=statistic, p_value=p_value)
 
     def _bca(self, request: Request, value: Floats, drawn: Replicates, *, is_expanded: bool) -> Bca:
-        return Bca(value, drawn, self._influence[request], is_expanded, self._sample.is_paired)
+        return Bca(value, drawn, self._influence_on(request), is_expanded, self._sample.is_paired)
 
-    @cached_property
-    def _influence(self) -> dict[Request, Influence]:
-        return jackknife(self._sample, self._sample.requests, by_class=self._design.stratify)
+    def _influence_on(self, request: Request) -> Influence:
+        if not self._influence:
+            by_class = self._design.stratify
+            self._influence = jackknife(self._sample, self._sample.requests, by_class=by_class)
+        return self._influence[request]
 
     @cached_property
     def _influence_by_class(self) -> dict[Request, Influence]:

@@ -44,12 +44,13 @@ def evidence_of(cells: Cells, groups: int, group_of: Callable[[Cells], Array]) -
     (mass, squares), counts = np.zeros((2, groups * slices)), np.zeros(slices)
     for page in cut_pages(cells, 1 << 16):
         units, group = units_of(page), group_of(page).astype(np.int64)
-        counts += np.bincount(units.slice, minlength=slices)
-        unit, each = units.of_cell, units.mass
+        counts += np.diff(np.searchsorted(units.slice, np.arange(slices + 1)))
+        slice_of, sizes, each = units.slice, units.sizes, units.mass
         if page.cluster is not None:  # a cluster's cells in one group move as one
-            pairs, pair_of_cell = np.unique(unit * groups + group, return_inverse=True)
+            pairs, pair_of_cell = np.unique(units.of_cell * groups + group, return_inverse=True)
             (unit, group), each = np.divmod(pairs, groups), summed(pair_of_cell, each)
-        targets, total = group * slices + units.slice[unit], units.sizes[unit] * each
+            slice_of, sizes = slice_of[unit], sizes[unit]
+        targets, total = group * slices + slice_of, sizes * each
         mass += np.bincount(targets, total, len(mass))
         squares += np.bincount(targets, total * each, len(mass))
     return Evidence(mass.reshape(groups, slices), squares.reshape(groups, slices), counts)

@@ -6,6 +6,7 @@ after another, and the metrics are then read from it.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,35 @@ import numpy as np
 from fastevals import kernels
 from fastevals.inference.design import Design
 from fastevals.metrics import Request, Term
-from fastevals.tallies import Array, Bools, Cells, Confusion, Floats, Ints, Outcomes, columns_named
+from fastevals.tallies import (
+    Array,
+    Bools,
+    Cells,
+    Confusion,
+    Floats,
+    Ints,
+    Outcomes,
+    columns_named,
+    zeros,
+)
 
-_BLOCK = 512  # cells in one matrix product: too few for BLAS to start threads beside ours
+_WORTH_A_PRODUCT = 512  # cells
 
-Entries = tuple[Ints, Floats]  # for each term and cell: where it adds, and what a unit weight adds
+# For each term and cell: where it adds, and what a unit weight adds. One column of places serves
+# every cell.
+Entries = tuple[Ints, Floats]
 Tallies = Callable[[Request], tuple[Any, ...]]  # the arguments of each metric's formula
 # Adds one page to a state, given how often each of the page's units was drawn.
-Absorber = Callable[[Floats, Floats], None]
+Absorber = Callable[[Array, Floats], None]
 
 
 def scatterer(unit_of_cell: Ints, targets: Ints, values: Floats) -> Absorber:
     """For each term and cell, one draw adds its value to its target row of the state."""
-    cells = len(unit_of_cell)
-    has_own_rows = (targets == targets[:, :1]).all() and len(set(targets[:, 0])) == len(targets)
-    if cells > _BLOCK and has_own_rows and (unit_of_cell == np.arange(cells)).all():
-        return _multiplier(targets[:, 0], values)
+    if targets.shape[1] == 1 and len(unit_of_cell) >= _WORTH_A_PRODUCT:
+        return _multiplier(unit_of_cell, targets[:, 0], values)
+    targets = np.ascontiguousarray(np.broadcast_to(targets, values.shape))
 
-    def scatter(counts: Floats, state: Floats) -> None:
+    def scatter(counts: Array, state: Floats) -> None:
         if counts.shape[1] == 1:  # an estimate alone need not wait for numba to load
             added = values * counts[unit_of_cell, 0]
             state[:, 0] += np.bincount(targets.ravel(), added.ravel(), len(state))
@@ -40,14 +52,23 @@ def scatterer(unit_of_cell: Ints, targets: Ints, values: Floats) -> Absorber:
     return scatter
 
 
-def _multiplier(targets: Ints, values: Floats) -> Absorber:
-    """The same as a matrix product, where each term has one target and each cell is a unit."""
-    whole = values.shape[1] // _BLOCK * _BLOCK
-    blocks = np.ascontiguousarray(values[:, :whole].reshape(len(values), -1, _BLOCK).swapaxes(0, 1))
+def _multiplier(unit_of_cell: Ints, targets: Ints, values: Floats) -> Absorber:
+    """The same as a matrix product, where each term has a target of its own."""
 
-    def multiply(counts: Floats, state: Floats) -> None:
-        products = blocks @ counts[:whole].reshape(len(blocks), _BLOCK, -1)
-        state[targets] += products.sum(axis=0) + values[:, whole:] @ counts[whole:]
+    @cache
+    def tiled() -> tuple[Ints, Floats]:
+        terms, cells = -np.array(values.shape) % kernels.TILE
+        if not terms and not cells:
+            return unit_of_cell, values
+        return np.pad(unit_of_cell, (0, cells)), np.pad(values, ((0, terms), (0, cells)))
+
+    def multiply(counts: Array, state: Floats) -> None:
+        if counts.shape[1] == 1:
+            state[targets, 0] += (values * counts[unit_of_cell, 0]).sum(axis=1)
+        else:
+            sums = zeros(len(tiled()[1]), counts.shape[1])
+            kernels.multiply(counts, *tiled(), sums)
+            state[targets] += sums[: len(targets)]
 
     return multiply
 
@@ -94,7 +115,8 @@ class FewSums(Layout):
 
     def absorber(self, page: Cells, unit_of_cell: Ints, mass: Floats) -> Absorber:
         slots, values = self.gradient(page)
-        return scatterer(unit_of_cell, slots * self.slices + page.slice, values * mass)
+        targets = slots * self.slices + page.slice if self.slices > 1 else slots
+        return scatterer(unit_of_cell, targets, values * mass)
 
 
 class Matrix(FewSums):
@@ -151,8 +173,9 @@ class Terms(FewSums):
             rows["scores"] = np.stack(scores, axis=1)
         if self._mean_actual is not None:
             rows["mean_actual"] = self._mean_actual[cells.slice]
-        shape = len(self._offsets), len(cells)
-        slots, values = np.empty(shape, np.int64), np.empty(shape)
+        width = len(cells) if any(term.slots for term in self._offsets) else 1
+        slots = np.empty((len(self._offsets), width), np.int64)
+        values = np.empty((len(self._offsets), len(cells)))
         for number, (term, offset) in enumerate(self._offsets.items()):
             found = term.value(rows, *term.arguments)
             values[number], slot = found if term.slots else (found, 0)

@@ -26,6 +26,11 @@ def interval_draw(request: Request, design: Design) -> Draw | None:
     return automatic_draw(request, design) if design.interval == "auto" else Draw.PLAIN
 
 
+def is_accelerated(request: Request, design: Design) -> bool:
+    """Whether its interval is BCa, plain or expanded, which takes a jackknife."""
+    return design.interval in ("auto", "bca") and interval_draw(request, design) is Draw.PLAIN
+
+
 def paired_test(request: Request, design: Design) -> str | None:
     if design.test == "auto":
         return request.metric.test if design.is_plain else "bootstrap"

@@ -139,10 +139,11 @@ class Search:
         It is what a threshold tuned on a resample scores there, less what it scores on the log.
         """
         on_log = self._best(*self._bootstrap.observed())[0][:, 0]
-        totals = np.zeros((2, self.cells.slices))
-        for states in self._bootstrap.resampled(resamples):
+
+        def read(states: list[Floats]) -> Floats:
             values, best = self._best(*states)
             gaps = np.take_along_axis(values, best, axis=0) - on_log[best]
             is_defined = (best != NO_STEP) & ~np.isnan(gaps)
-            totals += np.where(is_defined, gaps, 0).sum(axis=1), is_defined.sum(axis=1)
-        return totals
+            return np.array([np.where(is_defined, gaps, 0).sum(axis=1), is_defined.sum(axis=1)])
+
+        return np.asarray(np.sum(self._bootstrap.resampled(resamples, read), axis=0))

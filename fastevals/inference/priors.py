@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from fastevals.inference.bootstrap import Prior
 from fastevals.inference.design import Design
 from fastevals.inference.evidence import Evidence, evidence_of
+from fastevals.inference.preparing import Prior
 from fastevals.tallies import (
     ABOVE,
     PLACES,

@@ -79,16 +79,18 @@ class Sample:
         return measure(request, self.tallies)[..., 0]
 
     def replicates(
-        self, draw: Draw, requests: Sequence[Request], resamples: range
+        self, draw: Draw, requests: Sequence[Request], resamples: range, threads: int
     ) -> dict[Request, Floats]:
         prior = None
         if draw is not Draw.PLAIN:
             each_class = draw is Draw.SMOOTHED_EACH_CLASS
             prior = prior_of(self.cells, self.design, self.evidence, each_class=each_class)
-        stretches = [
-            [measure(request, tallies) for request in requests]
-            for tallies in map(self._read, self._bootstrap.resampled(resamples, prior))
-        ]
+
+        def read(states: list[Floats]) -> list[Floats]:
+            tallies = self._read(states)
+            return [measure(request, tallies) for request in requests]
+
+        stretches = self._bootstrap.resampled(resamples, read, prior, threads)
         values = (np.concatenate(pieces, axis=-1) for pieces in zip(*stretches, strict=True))
         return dict(zip(requests, values, strict=True))
 

@@ -10,11 +10,14 @@ from fastevals.tallies import Array, Bools, Floats, Ints, aligned, bounds_of, ru
 
 # Nanoseconds, roughly, for one unit in one resample.
 _BINOMIAL_COST, _POISSON_COST, _TOP_UP_COST = 60, 3, 5
-# Poisson counts aim this many standard deviations short of their total, so that few overshoot.
-_SHORTFALL = 3
+_SHORTFALL = 3.5  # standard deviations, at most, by which Poisson counts aim below their total
 _REACH = 6.5  # standard deviations that a table spans; no 32-bit uniform reaches further
+# A page of narrow counts stays in the second-level cache. Its Poisson sums have 16 standard
+# deviations of room.
+_NARROW, _NARROW_UP_TO = np.int16, 30_000  # rows of a segment
 
-Draw = Callable[[int, Floats, Floats], None]  # the first resample, the totals, and the counts
+Tables = tuple[Floats, Array, Ints, Array, Array]
+Draw = Callable[[int, Floats, Array], None]  # the first resample, the totals, and the counts
 
 
 class Sampler:
@@ -26,12 +29,17 @@ class Sampler:
     def __init__(
         self, sizes: Floats, bounds: Ints, keys: Array, is_smooth: Bools, *, totals_vary: bool
     ) -> None:
-        self._units = len(sizes)
+        self.units = len(sizes)
         rows, units = np.add.reduceat(sizes, bounds[:-1]), np.diff(bounds)
-        short = np.minimum(rows, _SHORTFALL * np.sqrt(rows * (2 if totals_vary else 1)))
-        poisson_is_cheaper = _POISSON_COST * units + _TOP_UP_COST * short < _BINOMIAL_COST * units
+        spread, chain = np.sqrt(rows * (2 if totals_vary else 1)), _BINOMIAL_COST * units
+        # Aiming lower costs rows to top up, and saves lanes that overshoot and need the chain.
+        balance = np.maximum(chain / (_TOP_UP_COST * spread * np.sqrt(2 * np.pi)), 1.5)
+        deviations = np.minimum(np.sqrt(2 * np.log(balance)), _SHORTFALL)
+        short = np.minimum(rows, deviations * spread)
+        poisson_is_cheaper = _POISSON_COST * units + _TOP_UP_COST * (short + spread / 2) < chain
         is_poisson = poisson_is_cheaper & ~is_smooth
 
+        self._is_light = not is_smooth.any() and rows.max() <= _NARROW_UP_TO
         self._draws: list[Draw] = []
         if is_smooth.any():
             smooth = np.flatnonzero(is_smooth)
@@ -42,9 +50,11 @@ class Sampler:
         if not is_smooth.all():
             self._draws.append(partial(kernels.draw_binomials, sizes, bounds, keys))
 
-    def draw(self, first: int, totals: Floats) -> Floats:
-        """How often each unit is drawn in each lane, from the even resample `first` on."""
-        counts, left = aligned(self._units, totals.shape[1]), totals.copy()
+    def draw(self, first: int, totals: Floats) -> Array:
+        """How often each unit is drawn in each lane, from resample `first` on, which 4 divides."""
+        left = totals.copy()
+        is_narrow = self._is_light and left.max() <= 2**15 - 1
+        counts = aligned(self.units, left.shape[1], _NARROW if is_narrow else np.float64)
         for draw in self._draws:
             draw(first, left, counts)
         return counts
@@ -52,29 +62,30 @@ class Sampler:
 
 def _poisson_draw(chosen: Bools, sizes: Floats, rates: Floats, bounds: Ints, keys: Array) -> Draw:
     segments, is_drawn = np.flatnonzero(chosen), np.repeat(chosen, np.diff(bounds))
-    ordered = np.sort(rates := rates[is_drawn])
+    ordered = np.sort(rates[is_drawn])
     distinct = ordered[run_starts(ordered)]
-    rate_of_unit = np.searchsorted(distinct, rates)
-    table_of_unit = np.zeros(len(sizes), np.int64)
-    table_of_unit[is_drawn] = len(segments) + rate_of_unit
+    table_of_unit = np.searchsorted(distinct, rates)
+    tables = _tables(distinct, np.diff(bounds)[segments], sizes[is_drawn])
 
-    # First a table for each segment, to pick a row's unit; then one for each Poisson rate.
-    reach = _REACH * np.sqrt(distinct)
-    lowest = np.floor(np.maximum(distinct - reach, 0))
-    lengths = (distinct + reach + 9 - lowest).astype(np.int64)
-    table_bounds = bounds_of(np.concatenate([np.diff(bounds)[segments], lengths]))
-    weights = np.empty(table_bounds[-1])
-    weights[: len(rate_of_unit)] = sizes[is_drawn]
-    kernels.poisson_weights(distinct, lowest, table_bounds[len(segments) :], weights)
-    limits, guides = (np.empty(n * len(weights), np.uint32) for n in (1, kernels.GUIDES))
-    kernels.guide_tables(table_bounds, weights, limits, guides)
-    lowest = np.append(np.zeros(len(segments)), lowest)
-    tables = table_of_unit, lowest, table_bounds, limits, guides
-
-    def draw(first: int, totals: Floats, counts: Floats) -> None:
-        width = max(counts.shape[1] + 1, 256) // 2
-        words = np.empty((2, width), np.uint64)
-        scratch = words, words[0].view(np.uint32), aligned(2, 2 * width)
-        kernels.draw_poissons(segments, bounds, keys, first, *tables, *scratch, totals, counts)
+    def draw(first: int, totals: Floats, counts: Array) -> None:
+        lanes = counts.shape[1]
+        words = np.empty((3, lanes), np.uint64)
+        scratch = words, words[0].view(np.int16), np.empty((1, lanes), counts.dtype)
+        kernels.draw_poissons(
+            segments, bounds, keys, first, table_of_unit, *tables, *scratch, totals, counts
+        )
 
     return draw
+
+
+def _tables(rates: Floats, units: Ints, sizes: Floats) -> Tables:
+    """One for each Poisson rate, and then one for each segment of so many `units`, to pick one."""
+    reach = _REACH * np.sqrt(rates)
+    lowest = np.floor(np.maximum(rates - reach, 0))
+    bounds = bounds_of(np.concatenate([(rates + reach + 9 - lowest).astype(np.int64), units]))
+    coarse, weights = np.empty((len(rates), kernels.COARSE), np.int16), np.empty(bounds[-1])
+    kernels.poisson_tables(rates, lowest, bounds, coarse, weights)
+    weights[bounds[len(rates)] :] = sizes
+    limits, guides = (np.empty(n * len(weights), np.uint32) for n in (1, kernels.GUIDES))
+    kernels.guide_tables(bounds, weights, limits, guides)
+    return lowest, coarse, bounds, limits, guides

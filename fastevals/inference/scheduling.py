@@ -1,6 +1,5 @@
 """Spreading the work: small slices go in batches, and a heavy slice is split by resamples."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -8,15 +7,18 @@ from itertools import pairwise
 import numpy as np
 
 from fastevals import memory
-from fastevals.inference.assessment import Assessment, Drawn, assess, draw_all
+from fastevals.inference.assessment import Assessment, Assessor, Drawn, draw_all
 from fastevals.inference.pages import PAGE
 from fastevals.inference.sample import Sample
+from fastevals.inference.stretches import divided
 from fastevals.metrics import Request
-from fastevals.runner import Runner
+from fastevals.runner import Runner, meanwhile
 from fastevals.tallies import Cells
 
 _VALUES = 1 << 17  # of one metric in one batch, so that memory does not grow with slices
 _WORTH_A_TASK = 200_000  # cells times resamples
+
+Assessed = dict[Request, Assessment]
 
 
 def batches(cells: Cells, values_a_slice: int, size: int = PAGE) -> Iterator[tuple[Cells, slice]]:
@@ -29,19 +31,13 @@ def batches(cells: Cells, values_a_slice: int, size: int = PAGE) -> Iterator[tup
         start = stop
 
 
-def stretches(resamples: int, count: int) -> list[range]:
-    """Up to `count` runs of resamples. The sampler needs each to begin at an even one."""
-    length = 2 * math.ceil(resamples / count / 2)
-    return [range(start, min(start + length, resamples)) for start in range(0, resamples, length)]
-
-
-def assess_all(samples: Sequence[Sample], runner: Runner) -> list[dict[Request, Assessment]]:
+def assess_all(samples: Sequence[Sample], runner: Runner) -> list[Assessed]:
     """Each sample may hold any number of slices."""
     split = [list(_batched(sample)) for sample in samples]
     tasks = [batch for pieces in split for batch in pieces]
-    drawn = _draw_heavy(tasks, runner)
+    spread = _on_threads if runner.shares_memory else _on_processes
     stage = "Resampling" if any(task.design.resamples for task in tasks) else "Measuring"
-    found = list(runner.map(stage, _assess, [(task, drawn.get(n)) for n, task in enumerate(tasks)]))
+    found = spread(tasks, _helpers(tasks, runner.workers), stage, runner)
     edges = np.cumsum([0, *map(len, split)]).tolist()
     return [
         {
@@ -62,43 +58,64 @@ def _batched(sample: Sample) -> Iterator[Sample]:
         yield replace(sample, cells=cells, keys=sample.keys[span])
 
 
-def _draw_heavy(tasks: Sequence[Sample], runner: Runner) -> dict[int, Drawn]:
-    """The resamples of the few batches that would keep one worker busy and the others idle."""
+def _helpers(tasks: Sequence[Sample], workers: int) -> dict[int, int]:
+    """How many workers share each batch that would else keep one busy and the others idle."""
     costs = [len(task.cells) * task.design.resamples for task in tasks]
-    shares = [
-        (number, stretch)
-        for number, cost in enumerate(costs)
-        if runner.workers > 1 and cost > max(sum(costs) / (4 * runner.workers), 2 * _WORTH_A_TASK)
-        for stretch in stretches(
-            tasks[number].design.resamples, min(runner.workers, cost // _WORTH_A_TASK)
-        )
-    ]
-    pieces: dict[int, list[Drawn]] = {}
-    found = (
-        runner.map("Resampling", _draw, [(tasks[n], stretch) for n, stretch in shares])
-        if shares
-        else ()
-    )
-    for (number, _), piece in zip(shares, found, strict=True):
-        pieces.setdefault(number, []).append(piece)
+    least = max(sum(costs) / (4 * workers), 2 * _WORTH_A_TASK)
     return {
-        number: {
-            draw: {
-                r: np.concatenate([piece[draw][r] for piece in drawn], axis=-1) for r in requests
-            }
-            for draw, requests in drawn[0].items()
-        }
-        for number, drawn in pieces.items()
+        number: min(workers, cost // _WORTH_A_TASK)
+        for number, cost in enumerate(costs)
+        if workers > 1 and cost > least
     }
 
 
-# Both work on a copy, so that what a sample caches ends with its task.
+def _on_threads(
+    tasks: Sequence[Sample], helpers: dict[int, int], stage: str, runner: Runner
+) -> list[Assessed]:
+    """The heavy batches go one after another, and their threads share each prepared page."""
+    found: dict[int, Assessed] = {}
+    for number, threads in helpers.items():
+        (found[number],) = runner.map(stage, _assess_together, [(tasks[number], threads)])
+    if light := [number for number in range(len(tasks)) if number not in helpers]:
+        found |= zip(
+            light, runner.map(stage, _assess, [(tasks[n], None) for n in light]), strict=True
+        )
+    return [found[number] for number in range(len(tasks))]
+
+
+def _on_processes(
+    tasks: Sequence[Sample], helpers: dict[int, int], stage: str, runner: Runner
+) -> list[Assessed]:
+    """Each helper of a heavy batch gets all its cells, and draws a run of its resamples."""
+    shares = [(n, run) for n in helpers for run in divided(tasks[n].design.resamples, helpers[n])]
+    pieces: dict[int, list[Drawn]] = {}
+    found = runner.map(stage, _draw, [(tasks[n], run) for n, run in shares]) if shares else ()
+    for (number, _), piece in zip(shares, found, strict=True):
+        pieces.setdefault(number, []).append(piece)
+    drawn = {number: _joined(each) for number, each in pieces.items()}
+    return list(runner.map(stage, _assess, [(task, drawn.get(n)) for n, task in enumerate(tasks)]))
+
+
+def _joined(pieces: Sequence[Drawn]) -> Drawn:
+    return {
+        draw: {r: np.concatenate([piece[draw][r] for piece in pieces], axis=-1) for r in requests}
+        for draw, requests in pieces[0].items()
+    }
+
+
+# These work on a copy, so that what a sample caches ends with its task.
 def _draw(task: tuple[Sample, range]) -> Drawn:
     return draw_all(replace(task[0]), task[1])
 
 
-def _assess(task: tuple[Sample, Drawn | None]) -> dict[Request, Assessment]:
+def _assess(task: tuple[Sample, Drawn | None]) -> Assessed:
     sample, drawn = replace(task[0]), task[1]
-    return assess(
-        sample, draw_all(sample, range(sample.design.resamples)) if drawn is None else drawn
-    )
+    return Assessor(sample).assess(drawn or draw_all(sample, range(sample.design.resamples)))
+
+
+def _assess_together(task: tuple[Sample, int]) -> Assessed:
+    sample, threads = replace(task[0]), task[1]
+    assessor = Assessor(sample)
+    with meanwhile(assessor.get_ahead):
+        drawn = draw_all(sample, range(sample.design.resamples), threads)
+    return assessor.assess(drawn)

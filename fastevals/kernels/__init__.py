@@ -6,18 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastevals.kernels.samplers import draw_binomials, draw_gammas, draw_poissons
     from fastevals.kernels.search import find_places, index_cuts
-    from fastevals.kernels.sweeps import running_sums, scatter, sweep_areas
-    from fastevals.kernels.tables import GUIDES, guide_tables, poisson_weights
+    from fastevals.kernels.sweeps import TILE, multiply, running_sums, scatter, sweep_areas
+    from fastevals.kernels.tables import COARSE, GUIDES, guide_tables, poisson_tables
 
 __all__ = [
+    "COARSE",
     "GUIDES",
+    "TILE",
     "draw_binomials",
     "draw_gammas",
     "draw_poissons",
     "find_places",
     "guide_tables",
     "index_cuts",
-    "poisson_weights",
+    "multiply",
+    "poisson_tables",
     "running_sums",
     "scatter",
     "sweep_areas",

@@ -1,4 +1,4 @@
-"""Turning a typed function into a kernel: one signature, compiled on first use, and cached."""
+"""Turning a typed function into a kernel: compiled on first use, and cached."""
 
 import functools
 import hashlib
@@ -27,14 +27,20 @@ Ints = Annotated[Array, _array(numba.int64)]
 Ints2 = Annotated[Array, _array(numba.int64, 2)]
 Words = Annotated[Array, _array(numba.uint64)]
 Indexes = Annotated[Array, _array(numba.uint32)]
+Shorts = Annotated[Array, _array(numba.int16)]
+Shorts2 = Annotated[Array, _array(numba.int16, 2)]
 Floats = Annotated[Array, _array(numba.float64)]
 Floats2 = Annotated[Array, _array(numba.float64, 2)]
+OutShorts2 = Annotated[Array, _array(numba.int16, 2, writable=True)]
 OutIndexes = Annotated[Array, _array(numba.uint32, writable=True)]
 OutWords = Annotated[Array, _array(numba.uint64, writable=True)]
 OutWords2 = Annotated[Array, _array(numba.uint64, 2, writable=True)]
 OutFloats = Annotated[Array, _array(numba.float64, writable=True)]
 OutFloats2 = Annotated[Array, _array(numba.float64, 2, writable=True)]
 OutFloats3 = Annotated[Array, _array(numba.float64, 3, writable=True)]
+# Floats or narrow whole numbers: a kernel compiles for each, when it first meets it.
+Counts = Annotated[Array, lambda dtype: _array(dtype, 2)]
+OutCounts = Annotated[Array, lambda dtype: _array(dtype, 2, writable=True)]
 
 # Kernels are bare loops that allocate nothing. They compile sooner without reference counting,
 # rewrites of array expressions and a wrapper for C callers.
@@ -48,24 +54,35 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
 
 
+def fused(function: Function) -> Function:
+    """A helper that may multiply and add in one step, with one rounding."""
+    options = _OPTIONS | {"fastmath": {"contract"}}
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **options))
+
+
 def kernel(function: Function) -> Function:
     """Its annotations give the signature. `__wrapped__` is the plain Python function."""
-    compiled = None
+    parameters = inspect.signature(function).parameters.values()
+    types = [parameter.annotation.__metadata__[0] for parameter in parameters]
+    open_places = [n for n, each in enumerate(types) if not isinstance(each, numba.types.Type)]
+    compiled: dict[Any, Any] = {}
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        nonlocal compiled
-        if compiled is None:
+        dtype = arguments[open_places[0]].dtype if open_places else None
+        if dtype not in compiled:
+            signature = [
+                each(numba.from_dtype(dtype)) if place in open_places else each
+                for place, each in enumerate(types)
+            ]
             with _LOCK:
-                compiled = compiled or _compile(function)
-        return compiled(*arguments)
+                compiled[dtype] = compiled.get(dtype) or _compile(function, tuple(signature))
+        return compiled[dtype](*arguments)
 
     return cast(Function, call)
 
 
-def _compile(function: Callable[..., Any]) -> Any:
-    parameters = inspect.signature(function).parameters.values()
-    signature = tuple(parameter.annotation.__metadata__[0] for parameter in parameters)
+def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
     # numba's cache misses changes to a callee in another file, so its name covers them all.
     function.__qualname__ = f"{function.__name__}_{_digest_of_sources()}"
     try:

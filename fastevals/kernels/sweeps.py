@@ -4,21 +4,26 @@ Rows `bounds[r]` to `bounds[r + 1]` are run r: one slice's ranking, or one fold'
 """
 
 from fastevals.kernels.compile import (
+    Counts,
     Floats,
     Floats2,
     Ints,
     Ints2,
     OutFloats2,
     OutFloats3,
+    fused,
     helper,
     kernel,
 )
 from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
 
+TILE = 3, 4  # terms by cells
+Four = tuple[float, float, float, float]
+
 
 @kernel
 def scatter(
-    counts: Floats2, unit_of_cell: Ints, targets: Ints2, values: Floats2, bins: OutFloats2
+    counts: Counts, unit_of_cell: Ints, targets: Ints2, values: Floats2, bins: OutFloats2
 ) -> None:
     """Add each cell's values, as often as its unit was drawn, to their target bins."""
     for cell in range(len(unit_of_cell)):
@@ -30,6 +35,36 @@ def scatter(
                     target[lane] += value * drawn[lane]
 
 
+@kernel
+def multiply(counts: Counts, unit_of_cell: Ints, values: Floats2, sums: OutFloats2) -> None:
+    """The same where each term has one bin. It takes a TILE at a time, which fits the registers."""
+    for cell in range(0, len(unit_of_cell), 4):
+        a, b = counts[unit_of_cell[cell]], counts[unit_of_cell[cell + 1]]
+        c, d = counts[unit_of_cell[cell + 2]], counts[unit_of_cell[cell + 3]]
+        for term in range(0, len(values), 3):
+            x, y, z = (
+                _four(values[term], cell),
+                _four(values[term + 1], cell),
+                _four(values[term + 2], cell),
+            )
+            of_x, of_y, of_z = sums[term], sums[term + 1], sums[term + 2]
+            for lane in range(len(a)):
+                drawn = float(a[lane]), float(b[lane]), float(c[lane]), float(d[lane])
+                of_x[lane] = _plus_products(of_x[lane], x, drawn)
+                of_y[lane] = _plus_products(of_y[lane], y, drawn)
+                of_z[lane] = _plus_products(of_z[lane], z, drawn)
+
+
+@helper
+def _four(values: Floats, first: int) -> Four:
+    return values[first], values[first + 1], values[first + 2], values[first + 3]
+
+
+@fused
+def _plus_products(total: float, left: Four, right: Four) -> float:
+    return total + left[0] * right[0] + left[1] * right[1] + left[2] * right[2] + left[3] * right[3]
+
+
 @helper
 def _precision(tp: float, fp: float) -> float:
     return tp / (tp + fp + 1e-300)  # the addend changes no sum, and spares the branch for 0 / 0
@@ -37,7 +72,7 @@ def _precision(tp: float, fp: float) -> float:
 
 @kernel
 def sweep_areas(
-    counts: Floats2,
+    counts: Counts,
     units: Ints,
     masses: Floats,
     places: Ints,

@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 from scipy.stats import ks_2samp
 
 from fastevals.inference import scheduling
+from fastevals.inference.assessment import Assessor
 from tests.samples import MODELS, assert_same_tables, counts, random_log, row, run
 
 RESAMPLES = 1500
@@ -49,13 +50,13 @@ def row_weights(log, design):
 @pytest.fixture
 def replicates(monkeypatch):
     """The resampled values of the next run, by metric."""
-    seen, assess = {}, scheduling.assess
+    seen, assess = {}, Assessor.assess
 
-    def spy(sample, drawn):
+    def spy(assessor, drawn):
         seen.update({r.title: v.ravel() for values in drawn.values() for r, v in values.items()})
-        return assess(sample, drawn)
+        return assess(assessor, drawn)
 
-    monkeypatch.setattr(scheduling, "assess", spy)
+    monkeypatch.setattr(Assessor, "assess", spy)
     return seen
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from fastevals import kernels
 from fastevals.inference import sampler
 from fastevals.inference.sampler import Sampler
 
@@ -43,6 +44,37 @@ def test_each_count_is_binomial(sizes, any_method):
         assert p_value(counts[unit], stats.binom(rows, sizes[unit] / rows)) > SIGNIFICANT
 
 
+@pytest.mark.parametrize("size", [1, 2, 4, 5])
+def test_the_rare_high_counts_of_light_units_come_as_often_as_they_should(size):
+    counts = draw([size] * 5000, lanes=4000).astype(np.int64).ravel()
+    expected = stats.binom(5000 * size, 1 / 5000).pmf(np.arange(40)) * len(counts)
+    highest = np.flatnonzero(expected > 10)[-1]
+    assert highest >= kernels.COARSE
+    found = np.bincount(np.minimum(counts, highest))
+    pooled = np.append(expected[:highest], len(counts) - expected[:highest].sum())
+    assert stats.chisquare(found, pooled).pvalue > SIGNIFICANT
+
+
+@pytest.mark.parametrize("rate", [0, 1e-9, 0.95, 1, 4.5, 4.6, 30, 5000])
+def test_the_tables_hold_the_poisson_distribution(rate):
+    no_segments = np.zeros(0, np.int64), np.zeros(0)
+    lowest, coarse, bounds, limits, _ = sampler._tables(np.array([rate], float), *no_segments)
+    chances = np.diff(limits.astype(float), prepend=-1) / 2**32
+    chances *= (2**15 - float(coarse[0, -1])) / 2**16
+    chances[: kernels.COARSE] += np.diff(coarse[0].astype(float), prepend=-(2**15)) / 2**16
+    expected = stats.poisson(rate).pmf(lowest[0] + np.arange(bounds[1]))
+    assert chances == pytest.approx(expected, abs=2**-31)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "total"), [([29_000, 1], None), ([32_760, 1], None), ([2] * 100, 4_000_000)]
+)
+def test_narrow_counts_never_overflow(sizes, total, any_method):
+    counts = draw(sizes, total=total, lanes=4)
+    assert (counts >= 0).all()
+    assert (counts.sum(axis=0) == (total or sum(sizes))).all()
+
+
 def test_the_counts_are_jointly_multinomial(any_method):
     sizes = np.array([5, 9, 6])
     outcomes, found = np.unique(draw(sizes).T, axis=0, return_counts=True)
@@ -62,11 +94,12 @@ def test_a_page_can_get_more_or_fewer_draws_than_it_has_rows(any_method):
 def test_resamples_and_keys_are_independent(any_method):
     first, second = (draw([3] * 40, key=key)[0] for key in (1, 2))
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.02
-    assert abs(np.corrcoef(first[1:], first[:-1])[0, 1]) < 0.02
+    for gap in (1, 2, 3, 4):  # four resamples share a random word
+        assert abs(np.corrcoef(first[gap:], first[:-gap])[0, 1]) < 0.02
 
 
 def test_a_resample_does_not_depend_on_its_lane(any_method):
-    assert (draw([3] * 40, lanes=50)[:, 14:21] == draw([3] * 40, first=14, lanes=7)).all()
+    assert (draw([3] * 40, lanes=50)[:, 12:19] == draw([3] * 40, first=12, lanes=7)).all()
 
 
 @pytest.mark.parametrize("shape", [0.05, 0.5, 1, 3, 1e6])
