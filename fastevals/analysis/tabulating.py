@@ -53,14 +53,21 @@ def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.
     statuses = [
         status(code // len(blocks), reasons[code % len(blocks)]) for code in distinct.tolist()
     ]
-    slice_of = np.repeat(np.arange(slices.height, dtype=np.uint32), lines.height)
+    slice_of, line_of, status_of = (
+        pl.Series("slice", index)
+        for index in (
+            np.repeat(np.arange(slices.height, dtype=np.uint32), lines.height),
+            np.tile(np.arange(lines.height, dtype=np.uint32), slices.height),
+            np.searchsorted(distinct, codes).astype(np.uint32),
+        )
+    )
     return pl.DataFrame(
         [
-            pl.Series("slice", slice_of),
+            slice_of,
             *slices[slice_of],
-            *lines[np.tile(np.arange(lines.height, dtype=np.uint32), slices.height)],
+            *lines[line_of],
             *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
-            pl.Series("status", statuses, pl.String)[np.searchsorted(distinct, codes)],
+            pl.Series("status", statuses, pl.String)[status_of],
         ]
     )
 

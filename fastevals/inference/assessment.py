@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -60,6 +60,12 @@ class Assessment:
         return Assessment(*map(_joined, columns))
 
 
+@lru_cache(16)
+def _fillers(shape: tuple[int, ...]) -> tuple[Floats, Array]:
+    """No number and no method, in no memory."""
+    return np.broadcast_to(np.nan, shape), np.broadcast_to(np.uint8(0), shape)
+
+
 def _joined(arrays: list[Array]) -> Array:
     if not any(any(array.strides) for array in arrays):  # all are the same filler
         return np.broadcast_to(arrays[0][:, :1], (len(arrays[0]), sum(a.shape[1] for a in arrays)))
@@ -93,8 +99,7 @@ class Assessor:
 
     def _assess(self, request: Request, drawn: Drawn) -> Assessment:
         value = self._sample.estimate(request)
-        nothing = np.broadcast_to(np.nan, value.shape)
-        no_method = np.broadcast_to(np.uint8(0), value.shape)
+        nothing, no_method = _fillers(value.shape)
         doubts = self._value_doubts(request, value)
         found = Assessment(value, doubts, nothing, nothing, nothing, no_method, nothing, nothing)
         replicates = {
@@ -132,7 +137,7 @@ class Assessor:
                 (design.resamples + 1) * design.tail < 1 - 1e-9
             )
 
-        lower, upper = (np.clip(end, *self._bounds(request)) for end in interval[:2])
+        lower, upper = (end.clip(*self._bounds(request)) for end in interval[:2])
         doubts |= ~(upper - lower > 1e-13 * np.abs(value)) * np.uint32(Doubt.NO_SPREAD)
         doubts |= self._size_doubts(request)
         has_interval = ~np.isnan(value + lower + upper)

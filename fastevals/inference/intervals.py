@@ -24,18 +24,20 @@ class Replicates:
         self._has_gaps = bool(np.isnan(self._sorted[..., -1]).any())
         self.drawn = values.shape[-1]
         self.defined = np.full(values.shape[:-1], self.drawn)
-        self._starts = np.arange(0, values.size, self.drawn).reshape(self.defined.shape)
         if self._has_gaps:
             self.defined -= np.isnan(self._sorted).sum(axis=-1)
 
     def quantile(self, level: Floats | float) -> Floats:
         """Interpolated, as NumPy's is. Each slice may have a level of its own."""
+        if isinstance(level, float) and not self._has_gaps:  # the same place in every slice
+            place, share = divmod(level * (self.drawn - 1), 1)
+            pair = self._sorted[..., int(place) : int(place) + 2]
+            return np.asarray(pair[..., 0] + (pair[..., -1] - pair[..., 0]) * share)
         last = np.maximum(self.defined - 1, 0)
         position = np.fmax(level * last, 0)
         below = position.astype(np.int64)
-        low, high = (
-            self._sorted.take(self._starts + at) for at in (below, np.minimum(below + 1, last))
-        )
+        starts = np.arange(0, self._sorted.size, self.drawn).reshape(last.shape)
+        low, high = (self._sorted.take(starts + at) for at in (below, np.minimum(below + 1, last)))
         return np.asarray(low + (high - low) * (position - below))
 
     @cached_property

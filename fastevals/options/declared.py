@@ -1,7 +1,9 @@
 """The options. A field's name is its TOML key and Python keyword, and gives its flag."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
+from functools import cache
 from typing import Any
 
 from fastevals.options import values as read
@@ -173,7 +175,8 @@ class Options:
 # fmt: on
 
 
-def declarations(command: str | None = None) -> dict[str, Declaration]:
+@cache
+def declarations(command: str | None = None) -> Mapping[str, Declaration]:
     """The options of one command, or of all."""
     declared = {f.name: f.metadata["declaration"] for f in fields(Options) if f.metadata}
     return {name: d for name, d in declared.items() if command in (None, *d.commands)}
