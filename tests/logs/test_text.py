@@ -21,7 +21,7 @@ PLAIN = "label,score\n1,0.9\n0,0.25\n"
         PLAIN.replace("\n", "\r"),
         PLAIN.replace(",", "\t").encode("utf-16"),
         PLAIN.encode("utf-16-be"),
-        gzip.compress(PLAIN.encode()),
+        gzip.compress(PLAIN.encode(), mtime=0),
         "Fraud model, March\n\n" + PLAIN,
         "Report,\nlabel\n,\n" + PLAIN,
         " LABEL , Score\n1,0.9\n0,0.25\n",
@@ -84,7 +84,7 @@ def test_large_files_are_shared_out_and_lose_no_row(note, size, monkeypatch):
 
 
 def test_a_cut_gzip_is_refused():
-    assert "a.gz" in refusal(write("a.gz", gzip.compress(PLAIN.encode())[:-9]))
+    assert "a.gz" in refusal(write("a.gz", gzip.compress(PLAIN.encode(), mtime=0)[:-9]))
 
 
 def test_a_float_after_many_integers_is_read():
