@@ -9,7 +9,7 @@ from fastevals.counting.cuts import Cuts, cuts_of
 from fastevals.counting.grouping import count_groups
 from fastevals.counting.payoffs import check_payoffs
 from fastevals.counting.plan import Plan
-from fastevals.counting.slices import KeyIndex, Slices, as_text, index_of, lookalikes
+from fastevals.counting.slices import KeyIndex, Slices, index_of, lookalikes, text_order
 from fastevals.counting.survey import Survey, Surveyor, check_slices
 from fastevals.counting.task import Seen, Task, notes_on_negatives, settle
 from fastevals.errors import InputError, counted
@@ -88,7 +88,7 @@ def _seen(survey: Survey, plan: Plan) -> Seen:
 
 def _slices(survey: Survey, plan: Plan, log: Log) -> Slices:
     indexes = [
-        index_of(groups.select(slicing.keys), log.typed_keys)
+        index_of(pl.DataFrame([groups[key] for key in slicing.keys]), log.typed_keys)
         for slicing, groups in zip(plan.slicings, survey.groups, strict=True)
     ]
     pairs = zip(plan.slicings, indexes, strict=True)
@@ -100,6 +100,4 @@ def _slices(survey: Survey, plan: Plan, log: Log) -> Slices:
 
 
 def _cluster_index(clusters: pl.Series) -> KeyIndex:
-    # Ordered as text, short before long, so that CSV and Parquet give the same draws.
-    text = pl.lit(as_text(clusters))
-    return KeyIndex(clusters.to_frame().sort(text.str.len_bytes(), text.alias("text")))
+    return KeyIndex(clusters.to_frame().sort(pl.lit(text_order(clusters))))

@@ -52,6 +52,12 @@ def as_text(keys: pl.Series) -> pl.Series:
     return keys.dt.to_string() if keys.dtype == pl.Duration else keys.cast(pl.String)
 
 
+def text_order(keys: pl.Series) -> pl.Series:
+    """Sorts them as text, short before long, so that CSV and Parquet give the same draws."""
+    text = as_text(keys)
+    return pl.DataFrame({"size": text.str.len_bytes(), "text": text}).to_struct()
+
+
 def index_of(keys: pl.DataFrame, typed: Callable[[pl.Series], pl.Series]) -> KeyIndex:
     """`typed` sees numbers and dates in text, so that 9 comes before 10."""
     if not keys.width:

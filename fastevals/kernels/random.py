@@ -101,6 +101,9 @@ def gamma(state: State, shape: float) -> tuple[float, State]:
     state += STRIDE
     if shape == 1:
         return -math.log(uniform(state)), state
+    if shape == 0.5:  # the usual pseudo-row
+        x, state = _normal(state)
+        return x * x / 2, state
     factor = 1.0
     if shape < 1:
         factor = math.exp(math.log(uniform(state)) / shape)

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy.stats import ks_2samp
 
-from fastevals.inference import scheduling
+from fastevals.inference import scheduling, stretches
 from fastevals.inference.assessment import Assessor
 from tests.samples import MODELS, assert_same_tables, counts, random_log, row, run
 
@@ -100,6 +100,16 @@ def test_threads_and_files_change_nothing(task, design, tmp_path, monkeypatch):
     log[10:7000].write_parquet(paths[2], row_group_size=1000)
     monkeypatch.setattr(scheduling, "_WORTH_A_TASK", 1)
     assert_same_tables(alone, run(paths, threads=5, **options))
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+@pytest.mark.parametrize("resamples", [1, 65, 700])
+def test_threads_that_share_many_pages_change_no_bit(task, resamples, monkeypatch):
+    log, options = random_log(task, 90_000, decimals=9), MODELS[task] | {"resamples": resamples}
+    alone = run(log, threads=1, **options).metrics
+    monkeypatch.setattr(scheduling, "_WORTH_A_TASK", 1)
+    monkeypatch.setattr(stretches, "_STATE", 1)  # so that the stretches go in several teams
+    assert run(log, threads=2, **options).metrics.equals(alone)
 
 
 def test_a_slice_does_not_depend_on_other_slices_models_or_metrics():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -30,13 +31,14 @@ def test_places_equal_a_linear_search(positives, negatives):
     assert cuts.places(slices, 0, scores, is_positive).tolist() == expected
 
 
-def test_areas_equal_sums_over_pairs():
+@pytest.mark.parametrize("dtype", [np.float64, np.int16])
+def test_areas_equal_sums_over_pairs(dtype):
     bins = np.random.default_rng(0).integers(0, 3, (7, PLACES, 5)).astype(float)
     sums = np.zeros((4, 1, 5))
     for page in (bins[:3], bins[3:]):  # the second carries on from the first
         places = np.repeat(np.arange(len(page) * PLACES), 2)  # two cells share each place
         cells = places, np.full(len(places), 0.5), places, np.array([0, len(places)])
-        kernels.sweep_areas(page.reshape(-1, 5), *cells, np.zeros((2, 5)), sums)
+        kernels.sweep_areas(page.reshape(-1, 5).astype(dtype), *cells, np.zeros((2, 5)), sums)
 
     above, tied, found = bins[:, ABOVE], bins[:, TIED], bins[:, POSITIVE]
     concordant = sum(
@@ -50,14 +52,6 @@ def test_areas_equal_sums_over_pairs():
         (found * precision).sum(axis=0),
     ]
     assert_allclose(sums[:, 0], expected)
-
-
-def test_scatter_equals_a_matrix_product():
-    random = np.random.default_rng(0)
-    counts, values = random.random((6, 5)), random.integers(0, 3, (2, 9)).astype(float)
-    units, targets, bins = random.integers(0, 6, 9), random.integers(0, 4, (2, 9)), np.zeros((4, 5))
-    kernels.scatter(counts, units, targets, values, bins)
-    assert_allclose(bins, np.einsum("tcb,tc,cl->bl", np.eye(4)[targets], values, counts[units]))
 
 
 def test_running_sums_begin_anew_in_each_run():

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fastevals.counting.rows import recode
+from fastevals.counting.slices import text_order
 from fastevals.counting.task import MAX_CLASSES
 from fastevals.errors import InputError, counted
 from fastevals.logs.classes import class_of
@@ -82,7 +84,7 @@ def population_of(
         classes = names.unique().sort(nulls_last=True).to_list()
         label = ranks(names).fill_null(len(classes) - 1).to_numpy()
     return Population(
-        unit=np.arange(rows) if keys is None else _key_ranks(keys),
+        unit=np.arange(rows) if keys is None else ranks(text_order(keys)).to_numpy(),
         is_clustered=clusters is not None,
         label=label,
         classes=list(classes),
@@ -92,23 +94,13 @@ def population_of(
 
 def class_names(labels: pl.Series) -> pl.Series:
     """The class of each label, as text."""
-    distinct = labels.unique().drop_nulls()
-    if len(distinct) > MAX_CLASSES:
+    if (distinct := labels.drop_nulls().n_unique()) > MAX_CLASSES:
         raise InputError(
-            f"{labels.name!r} has at least {counted(len(distinct), 'distinct value')}, over the "
+            f"{labels.name!r} has at least {counted(distinct, 'distinct value')}, over the "
             f"limit of {MAX_CLASSES:,} classes. To stratify by a number, bin it first."
         )
-    if distinct.is_empty():
-        return labels.cast(pl.String)
-    names = [class_of(value) for value in distinct]
-    return labels.replace_strict(distinct, names, default=None, return_dtype=pl.String)
+    return recode(labels, labels.name, class_of, pl.String)
 
 
 def ranks(values: pl.Series) -> pl.Series:
     return values.rank("dense").cast(pl.Int64) - 1
-
-
-def _key_ranks(keys: pl.Series) -> Integers:
-    # Ranked as text, short before long, so that 2 and 10 sort alike from CSV and from Parquet.
-    text = keys.cast(pl.String)
-    return ranks(pl.DataFrame({"size": text.str.len_bytes(), "text": text}).to_struct()).to_numpy()
