@@ -139,11 +139,13 @@ class Search:
         It is what a threshold tuned on a resample scores there, less what it scores on the log.
         """
         on_log = self._best(*self._bootstrap.observed())[0][:, 0]
+        totals = np.zeros((2, self.cells.slices))
 
-        def read(states: list[Floats]) -> Floats:
+        def add(states: list[Floats]) -> None:
             values, best = self._best(*states)
             gaps = np.take_along_axis(values, best, axis=0) - on_log[best]
             is_defined = (best != NO_STEP) & ~np.isnan(gaps)
-            return np.array([np.where(is_defined, gaps, 0).sum(axis=1), is_defined.sum(axis=1)])
+            totals[:] += np.where(is_defined, gaps, 0).sum(axis=1), is_defined.sum(axis=1)
 
-        return np.asarray(np.sum(self._bootstrap.resampled(resamples, read), axis=0))
+        self._bootstrap.resampled(resamples, add)
+        return totals

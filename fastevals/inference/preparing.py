@@ -85,9 +85,7 @@ class Preparer:
         strata = max(int(page.actual.max()) for page in self.pages) + 1 if self.stratify else 1
         sizes = np.zeros(strata)
         for units in map(units_of, self.pages):
-            sizes += (
-                np.bincount(units.actual, units.sizes, strata) if strata > 1 else units.sizes.sum()
-            )
+            sizes += np.bincount(self._strata(units), units.sizes, strata)
         return sizes
 
     def _strata(self, units: Units) -> Ints:

@@ -12,9 +12,12 @@ from fastevals.tallies import Array, Bools, Floats, Ints, aligned, bounds_of, ru
 _BINOMIAL_COST, _POISSON_COST, _TOP_UP_COST = 60, 3, 5
 _SHORTFALL = 3.5  # standard deviations, at most, by which Poisson counts aim below their total
 _REACH = 6.5  # standard deviations that a table spans; no 32-bit uniform reaches further
-# A page of narrow counts stays in the second-level cache. Its Poisson sums have 16 standard
-# deviations of room.
-_NARROW, _NARROW_UP_TO = np.int16, 30_000  # rows of a segment
+# A table's length follows the root of its unit's size. Above this mean root, a page's tables would
+# pass 40 MB and gain little.
+_TABLE_ROOM = 32
+# A page of narrow counts stays in the second-level cache, as a small one does anyway.
+_NARROW_FROM = 2048  # units
+_NARROW_UP_TO = 30_000  # rows of a segment, whose Poisson sum then has 16 deviations of room
 
 Tables = tuple[Floats, Array, Ints, Array, Array]
 Draw = Callable[[int, Floats, Array], None]  # the first resample, the totals, and the counts
@@ -31,15 +34,13 @@ class Sampler:
     ) -> None:
         self.units = len(sizes)
         rows, units = np.add.reduceat(sizes, bounds[:-1]), np.diff(bounds)
-        spread, chain = np.sqrt(rows * (2 if totals_vary else 1)), _BINOMIAL_COST * units
-        # Aiming lower costs rows to top up, and saves lanes that overshoot and need the chain.
-        balance = np.maximum(chain / (_TOP_UP_COST * spread * np.sqrt(2 * np.pi)), 1.5)
-        deviations = np.minimum(np.sqrt(2 * np.log(balance)), _SHORTFALL)
-        short = np.minimum(rows, deviations * spread)
-        poisson_is_cheaper = _POISSON_COST * units + _TOP_UP_COST * (short + spread / 2) < chain
-        is_poisson = poisson_is_cheaper & ~is_smooth
+        short, is_cheaper = _shortfall(rows, units, totals_vary)
+        has_room = np.add.reduceat(np.sqrt(sizes), bounds[:-1]) <= _TABLE_ROOM * units
+        is_poisson = is_cheaper & has_room & ~is_smooth
+        self._may_be_narrow = (
+            self.units >= _NARROW_FROM and rows.max() <= _NARROW_UP_TO and not is_smooth.any()
+        )
 
-        self._is_light = not is_smooth.any() and rows.max() <= _NARROW_UP_TO
         self._draws: list[Draw] = []
         if is_smooth.any():
             smooth = np.flatnonzero(is_smooth)
@@ -53,11 +54,22 @@ class Sampler:
     def draw(self, first: int, totals: Floats) -> Array:
         """How often each unit is drawn in each lane, from resample `first` on, which 4 divides."""
         left = totals.copy()
-        is_narrow = self._is_light and left.max() <= 2**15 - 1
-        counts = aligned(self.units, left.shape[1], _NARROW if is_narrow else np.float64)
+        is_narrow = self._may_be_narrow and left.max() < 2**15
+        counts = aligned(self.units, left.shape[1], np.int16 if is_narrow else np.float64)
         for draw in self._draws:
             draw(first, left, counts)
         return counts
+
+
+def _shortfall(rows: Floats, units: Ints, totals_vary: bool) -> tuple[Floats, Bools]:
+    """How far below its rows a segment's Poisson counts should aim, and whether they then pay.
+
+    Aiming lower leaves more rows to top up, and fewer lanes that overshoot and need the chain.
+    """
+    spread, chain = np.sqrt(rows * (2 if totals_vary else 1)), _BINOMIAL_COST * units
+    balance = np.maximum(chain / (_TOP_UP_COST * spread * np.sqrt(2 * np.pi)), 1.5)
+    short = np.minimum(rows, spread * np.minimum(np.sqrt(2 * np.log(balance)), _SHORTFALL))
+    return short, _POISSON_COST * units + _TOP_UP_COST * (short + spread / 2) < chain
 
 
 def _poisson_draw(chosen: Bools, sizes: Floats, rates: Floats, bounds: Ints, keys: Array) -> Draw:

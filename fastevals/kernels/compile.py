@@ -71,20 +71,21 @@ def kernel(function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         dtype = arguments[open_places[0]].dtype if open_places else None
         if dtype not in compiled:
-            signature = [
+            signature = tuple(
                 each(numba.from_dtype(dtype)) if place in open_places else each
                 for place, each in enumerate(types)
-            ]
+            )
             with _LOCK:
-                compiled[dtype] = compiled.get(dtype) or _compile(function, tuple(signature))
+                compiled[dtype] = compiled.get(dtype) or _compile(function, signature, str(dtype))
         return compiled[dtype](*arguments)
 
     return cast(Function, call)
 
 
-def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
-    # numba's cache misses changes to a callee in another file, so its name covers them all.
-    function.__qualname__ = f"{function.__name__}_{_digest_of_sources()}"
+def _compile(function: Callable[..., Any], signature: tuple[Any, ...], variant: str) -> Any:
+    # numba's cache misses changes to a callee in another file, so its name covers them all. And
+    # two processes that add signatures under one name can swap their files, so each has its own.
+    function.__qualname__ = f"{function.__name__}_{variant}_{_digest_of_sources()}"
     try:
         with event.install_listener("numba:compile", _Announcer("later runs reuse them")):
             return numba.njit([signature], cache=True, **_OPTIONS)(function)

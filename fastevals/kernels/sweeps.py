@@ -17,7 +17,7 @@ from fastevals.kernels.compile import (
 )
 from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
 
-TILE = 3, 4  # terms by cells
+TILE = 3, 4  # terms by cells; `multiply` takes whole tiles only
 Four = tuple[float, float, float, float]
 
 
@@ -37,16 +37,13 @@ def scatter(
 
 @kernel
 def multiply(counts: Counts, unit_of_cell: Ints, values: Floats2, sums: OutFloats2) -> None:
-    """The same where each term has one bin. It takes a TILE at a time, which fits the registers."""
+    """The same where each term has one bin. A tile's values stay in the registers."""
     for cell in range(0, len(unit_of_cell), 4):
         a, b = counts[unit_of_cell[cell]], counts[unit_of_cell[cell + 1]]
         c, d = counts[unit_of_cell[cell + 2]], counts[unit_of_cell[cell + 3]]
         for term in range(0, len(values), 3):
-            x, y, z = (
-                _four(values[term], cell),
-                _four(values[term + 1], cell),
-                _four(values[term + 2], cell),
-            )
+            x, y = _four(values[term], cell), _four(values[term + 1], cell)
+            z = _four(values[term + 2], cell)
             of_x, of_y, of_z = sums[term], sums[term + 1], sums[term + 2]
             for lane in range(len(a)):
                 drawn = float(a[lane]), float(b[lane]), float(c[lane]), float(d[lane])

@@ -22,6 +22,7 @@ def draw(sizes, *, smooth=False, total=None, first=0, lanes=LANES, key=1):
 @pytest.fixture(params=["binomial", "poisson", "overshooting poisson"])
 def any_method(request, monkeypatch):
     monkeypatch.setattr(sampler, "_BINOMIAL_COST", 0 if request.param == "binomial" else 1e12)
+    monkeypatch.setattr(sampler, "_TABLE_ROOM", np.inf)
     if request.param == "overshooting poisson":
         monkeypatch.setattr(sampler, "_SHORTFALL", 0)
 
@@ -67,12 +68,22 @@ def test_the_tables_hold_the_poisson_distribution(rate):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "total"), [([29_000, 1], None), ([32_760, 1], None), ([2] * 100, 4_000_000)]
+    ("sizes", "total"),
+    [([1, 2, 9] * 50, None), ([29_000, 1], None), ([32_760, 1], None), ([2] * 100, 4_000_000)],
 )
-def test_narrow_counts_never_overflow(sizes, total, any_method):
-    counts = draw(sizes, total=total, lanes=4)
-    assert (counts >= 0).all()
+def test_narrow_counts_equal_floats_and_never_overflow(sizes, total, any_method, monkeypatch):
+    floats = draw(sizes, total=total, lanes=8)
+    monkeypatch.setattr(sampler, "_NARROW_FROM", 0)
+    counts = draw(sizes, total=total, lanes=8)
+    assert (counts.dtype == np.int16) == (sum(sizes) < 30_000 and total is None)
+    assert (counts == floats).all()
     assert (counts.sum(axis=0) == (total or sum(sizes))).all()
+
+
+def test_very_heavy_units_get_no_tables(monkeypatch):
+    monkeypatch.delattr(sampler, "_tables")
+    sizes = 50_000 + np.arange(8000)
+    assert (draw(sizes, lanes=4).sum(axis=0) == sizes.sum()).all()
 
 
 def test_the_counts_are_jointly_multinomial(any_method):
