@@ -1,10 +1,12 @@
 """The `confusion` table."""
 
+import math
+
 import numpy as np
 import polars as pl
 
 from fastevals.analysis.measuring import Measured
-from fastevals.analysis.tabulating import named, with_slices
+from fastevals.analysis.tabulating import text, with_slices
 
 _DENSE_UP_TO = 10  # classes; with more, empty cells are left out
 
@@ -23,18 +25,17 @@ def confusion_table(measured: Measured) -> pl.DataFrame:
         weights.append(cells.mass)
 
     if classes <= _DENSE_UP_TO:
-        listed, positions = np.arange(np.prod(shape)), np.concatenate(keys)
+        listed, positions = np.arange(math.prod(shape)), np.concatenate(keys)
     else:
         listed, positions = np.unique(np.concatenate(keys), return_inverse=True)
-    indexes = np.unravel_index(listed, shape) if classes else [listed] * len(shape)
-    table = pl.DataFrame(
-        {
-            **dict(zip(("slice", "model", "actual", "predicted"), indexes, strict=True)),
-            "count": np.bincount(positions, np.concatenate(counts), len(listed)),
-            "weight": np.bincount(positions, np.concatenate(weights), len(listed)),
-        }
+    slice_of, model_of, actual, predicted = (
+        np.unravel_index(listed, shape) if classes else [listed] * 4
     )
-    table = named(table, "model", [model.name for model in models])
-    return with_slices(
-        named(named(table, "actual", book.task.names), "predicted", book.task.names), book
-    )
+    columns = [
+        text("model", [model.name for model in models], model_of),
+        text("actual", book.task.names, actual),
+        text("predicted", book.task.names, predicted),
+        pl.Series("count", np.bincount(positions, np.concatenate(counts), len(listed))),
+        pl.Series("weight", np.bincount(positions, np.concatenate(weights), len(listed))),
+    ]
+    return with_slices(columns, pl.Series(slice_of.astype(np.uint32)), book)

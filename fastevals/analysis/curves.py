@@ -30,4 +30,5 @@ def curves_table(log: Log, book: Codebook, runner: Runner) -> pl.DataFrame:
         recall=(tp / all_of("tp_weight")).fill_nan(None),
         fpr=(fp / all_of("fp_weight")).fill_nan(None),
     )
-    return with_slices(named(points, "model", [model.name for model in book.plan.models]), book)
+    points = named(points, "model", [model.name for model in book.plan.models])
+    return with_slices(points, points["slice"], book)

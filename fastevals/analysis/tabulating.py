@@ -1,6 +1,7 @@
 """From arrays by class and slice to long tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -37,65 +38,75 @@ def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.
         dict.fromkeys([*blocks[0].labels, "metric", "class_label"], pl.String),
     )
 
-    def column(arrays: Sequence[Array]) -> Array:
-        values, line = np.empty((slices.height, lines.height), np.result_type(*arrays)), 0
-        for array, names in zip(arrays, classes, strict=True):
-            values[:, line : line + len(names)] = np.transpose(array)
-            line += len(names)
-        return values.ravel()
+    heights = [len(names) for names in classes]
+    spans = [slice(*ends) for ends in pairwise([0, *accumulate(heights)])]
 
-    numbers = {name: column([block.arrays[name] for block in blocks]) for name in blocks[0].arrays}
+    def column(name: str) -> Array:
+        arrays = [block.arrays[name] for block in blocks]
+        values = np.empty((slices.height, lines.height), np.result_type(*arrays))
+        by_line = values.T
+        for array, span in zip(arrays, spans, strict=True):
+            by_line[span] = array
+        return values
+
+    numbers = {name: column(name).ravel() for name in blocks[0].arrays if name != "doubts"}
     reasons = [block.request.metric.undefined for block in blocks]
-    codes = numbers.pop("doubts") * len(blocks) + column(
-        [np.array(n, np.uint32) for n in range(len(blocks))]
-    )
+    block_of_line = np.arange(len(blocks), dtype=np.uint32).repeat(heights)
+    codes = (column("doubts") * len(blocks) + block_of_line).ravel()
     distinct = np.unique(codes)
     statuses = [
         status(code // len(blocks), reasons[code % len(blocks)]) for code in distinct.tolist()
     ]
-    slice_of, line_of, status_of = (
-        pl.Series("slice", index)
-        for index in (
-            np.repeat(np.arange(slices.height, dtype=np.uint32), lines.height),
-            np.tile(np.arange(lines.height, dtype=np.uint32), slices.height),
-            np.searchsorted(distinct, codes).astype(np.uint32),
-        )
-    )
+    slice_of = pl.Series("slice", np.arange(slices.height, dtype=np.uint32).repeat(lines.height))
+    line_of = pl.Series(np.tile(np.arange(lines.height, dtype=np.uint32), slices.height))
     return pl.DataFrame(
         [
             slice_of,
-            *slices[slice_of],
-            *lines[line_of],
+            *(each[slice_of] for each in slices),
+            *(each[line_of] for each in lines),
             *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
-            pl.Series("status", statuses, pl.String)[status_of],
+            text("status", statuses, distinct.searchsorted(codes)),
         ]
     )
 
 
+def text(column: str, names: Sequence[str | None], numbers: Array) -> pl.Series:
+    """The names that the numbers index."""
+    return pl.Series(column, names, pl.String)[pl.Series(numbers.astype(np.uint32, copy=False))]
+
+
 def named(table: pl.DataFrame, column: str, names: Sequence[str | None]) -> pl.DataFrame:
-    """Replace a column of numbers by the names that they index."""
-    text = pl.Series(column, names, pl.String)[table[column]]
-    return table.clone().replace_column(table.get_column_index(column), text)
+    """Replace a column of numbers by their names."""
+    names_of_rows = text(column, names, table[column].to_numpy())
+    return table.clone().replace_column(table.get_column_index(column), names_of_rows)
 
 
-def with_slices(table: pl.DataFrame, book: Codebook) -> pl.DataFrame:
-    """Give a table with a `slice` number the slices' own columns."""
-    return table.hstack(book.slices.table[table["slice"]])
+def with_slices(columns: Iterable[pl.Series], slice_of: pl.Series, book: Codebook) -> pl.DataFrame:
+    """A table of the columns, beside those of each row's slice."""
+    return pl.DataFrame([*(each[slice_of] for each in book.slices.table), *columns])
 
 
 def findings(
     tables: Mapping[str, pl.DataFrame], log: Log, book: Codebook, notes: Sequence[str]
 ) -> Findings:
     """Each table in its schema, with the audit and the date."""
-    audit = pl.DataFrame(list(book.audit.items()), AUDIT, orient="row")
+    audit = [
+        pl.Series(name, list(values), dtype)
+        for (name, dtype), values in zip(
+            AUDIT.items(), (book.audit, book.audit.values()), strict=True
+        )
+    ]
     final = {name: _in_schema(table, name) for name, table in tables.items()} | {"audit": audit}
     as_of = pl.Series("as_of", [book.plan.options.as_of], pl.Date)
-    dated = {name: t.hstack([as_of.new_from_index(0, t.height)]) for name, t in final.items()}
+    dated = {
+        name: pl.DataFrame([*columns, as_of.new_from_index(0, len(columns[0]))])
+        for name, columns in final.items()
+    }
     return Findings(
         dated, list(log.inputs), [*book.notes, *notes], book.task.kind, book.task.positive
     )
 
 
-def _in_schema(table: pl.DataFrame, name: str) -> pl.DataFrame:
+def _in_schema(table: pl.DataFrame, name: str) -> list[pl.Series]:
     own = (table[column].cast(dtype) for column, dtype in SLICED[name].items())
-    return pl.DataFrame([*(table[column] for column in slice_columns(table)), *own])
+    return [*(table[column] for column in slice_columns(table)), *own]

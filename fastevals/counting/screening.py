@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fastevals.counting.ledger import MEND, Fault, Ledger
@@ -162,6 +162,8 @@ def _has_threshold(plan: Plan) -> bool:
 
 
 def _is_no_probability(scores: pl.Series) -> pl.Series:
-    ends: Any = scores.min(), scores.max()
-    is_inside = scores.is_empty() or 0 <= ends[0] <= ends[1] <= 1
+    values = scores.to_numpy()
+    # Read as unsigned, a negative number is larger than 1 too. So one pass finds both ends.
+    bits, one = (each.view(f"u{values.itemsize}") for each in (values, np.ones(1, values.dtype)))
+    is_inside = bits.max(initial=0) <= one[0]
     return pl.Series(dtype=pl.Boolean) if is_inside else (scores < 0) | (scores > 1)

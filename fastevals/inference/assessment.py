@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +31,7 @@ _MISRANKED = 5  # rows' worth; with fewer, a difference in AUC is too skewed for
 _FLATTERY = 0.75  # standard errors by which a maximum over thresholds exceeds the truth, roughly
 
 Drawn = dict[Draw, dict[Request, Floats]]
+Kin = list[Request]  # metrics that get the same methods
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,12 @@ class Assessment:
     statistic: Floats
     p_value: Floats
 
+    def __getitem__(self, index: int) -> "Assessment":
+        return Assessment(*(values[index] for values in vars(self).values()))
+
     def estimates(self) -> dict[str, Array]:
-        return {name: values for name, values in vars(self).items() if name not in self.test()}
+        test = self.test()
+        return {name: values for name, values in vars(self).items() if name not in test}
 
     def test(self) -> dict[str, Array]:
         return {"statistic": self.statistic, "p_value": self.p_value}
@@ -58,12 +63,6 @@ class Assessment:
             return pieces[0]
         columns = ([getattr(piece, field.name) for piece in pieces] for field in fields(Assessment))
         return Assessment(*map(_joined, columns))
-
-
-@lru_cache(16)
-def _fillers(shape: tuple[int, ...]) -> tuple[Floats, Array]:
-    """No number and no method, in no memory."""
-    return np.broadcast_to(np.nan, shape), np.broadcast_to(np.uint8(0), shape)
 
 
 def _joined(arrays: list[Array]) -> Array:
@@ -81,6 +80,8 @@ def draw_all(sample: Sample, resamples: range, threads: int = 1) -> Drawn:
 
 
 class Assessor:
+    """Kin are assessed at once, on a further first axis: small arrays cost by the call."""
+
     def __init__(self, sample: Sample) -> None:
         self._sample, self._design = sample, sample.design
         self._influence: dict[Request, Influence] = {}
@@ -94,52 +95,60 @@ class Assessor:
                     self._influence_on(request)
 
     def assess(self, drawn: Drawn) -> dict[Request, Assessment]:
-        with np.errstate(all="ignore"):
-            return {request: self._assess(request, drawn) for request in self._sample.requests}
+        assessed: dict[Request, Assessment] = {}
+        for kin in methods.alike(self._sample.requests, self._design):
+            with np.errstate(all="ignore"):
+                found = self._assess(kin, drawn)
+            assessed |= {request: found[number] for number, request in enumerate(kin)}
+        return assessed
 
-    def _assess(self, request: Request, drawn: Drawn) -> Assessment:
-        value = self._sample.estimate(request)
-        nothing, no_method = _fillers(value.shape)
-        doubts = self._value_doubts(request, value)
+    def _assess(self, kin: Kin, drawn: Drawn) -> Assessment:
+        value = np.array([self._sample.estimate(request) for request in kin])
+        nothing = np.broadcast_to(np.nan, value.shape)
+        no_method = np.broadcast_to(np.uint8(0), value.shape)
+        doubts = self._value_doubts(kin, value)
         found = Assessment(value, doubts, nothing, nothing, nothing, no_method, nothing, nothing)
         replicates = {
-            draw: Replicates(values[request]) for draw, values in drawn.items() if request in values
+            draw: Replicates([values[request] for request in kin])
+            for draw, values in drawn.items()
+            if kin[0] in values
         }
         if self._design.resamples:
-            found = self._with_interval(found, request, replicates)
+            found = self._with_interval(found, kin, replicates)
         if self._sample.is_paired and self._design.test:
-            found = self._with_test(found, request, replicates)
+            found = self._with_test(found, kin, replicates)
         return found
 
-    def _value_doubts(self, request: Request, value: Floats) -> Array:
+    def _value_doubts(self, kin: Kin, value: Floats) -> Array:
         doubts = np.isnan(value) * np.uint32(Doubt.UNDEFINED)
         if self._design.is_weighted:
             doubts |= (self._sample.evidence.mass.sum(axis=0) == 0) * np.uint32(Doubt.NO_WEIGHT)
-        if request.metric.averaged and not self._design.is_binary:
-            for tallies in self._sample.tallies:
-                classes = request.metric.averaged(*tallies(request), *request.arguments)
-                doubts |= np.isnan(classes[..., 0]).any(axis=0) * np.uint32(Doubt.CLASSES_LEFT_OUT)
+        for request, own in zip(kin, doubts, strict=True):
+            if request.metric.averaged and not self._design.is_binary:
+                for tallies in self._sample.tallies:
+                    classes = request.metric.averaged(*tallies(request), *request.arguments)
+                    own |= np.isnan(classes[..., 0]).any(axis=0) * np.uint32(Doubt.CLASSES_LEFT_OUT)
         return doubts
 
     def _with_interval(
-        self, found: Assessment, request: Request, replicates: dict[Draw, Replicates]
+        self, found: Assessment, kin: Kin, replicates: dict[Draw, Replicates]
     ) -> Assessment:
         design, value, doubts = self._design, found.value, found.doubts.copy()
-        draw = methods.interval_draw(request, design)
+        draw = methods.interval_draw(kin[0], design)
         method: Array | int
         if draw is None:
-            interval, method = self._by_formula(request, value), METHODS.index(design.interval)
+            interval, method = self._by_formula(kin, value), METHODS.index(design.interval)
         else:
-            interval, method = self._by_resampling(request, value, replicates[draw])
+            interval, method = self._by_resampling(kin, value, replicates[draw])
             is_patchy = replicates[draw].defined < (1 - methods.MANY_UNDEFINED) * design.resamples
             doubts |= is_patchy * np.uint32(Doubt.MANY_UNDEFINED)
             doubts |= np.uint32(Doubt.FEW_RESAMPLES) * (
                 (design.resamples + 1) * design.tail < 1 - 1e-9
             )
 
-        lower, upper = (end.clip(*self._bounds(request)) for end in interval[:2])
+        lower, upper = np.clip(interval[:2], *self._bounds(kin))
         doubts |= ~(upper - lower > 1e-13 * np.abs(value)) * np.uint32(Doubt.NO_SPREAD)
-        doubts |= self._size_doubts(request)
+        doubts |= self._size_doubts(kin[0])
         has_interval = ~np.isnan(value + lower + upper)
         lower, upper, std_error = np.where(has_interval, [lower, upper, interval.std_error], np.nan)
         used = (has_interval * method).astype(np.uint8)
@@ -147,37 +156,40 @@ class Assessor:
             found, doubts=doubts, lower=lower, upper=upper, std_error=std_error, method=used
         )
 
-    def _bounds(self, request: Request) -> tuple[float, float]:
-        return request.metric.difference_bounds if self._sample.is_paired else request.metric.bounds
+    def _bounds(self, kin: Kin) -> tuple[Floats, Floats]:
+        is_paired, metrics = self._sample.is_paired, (request.metric for request in kin)
+        ends = np.array([m.difference_bounds if is_paired else m.bounds for m in metrics], float)
+        return ends[:, 0, None, None], ends[:, 1, None, None]
 
-    def _by_formula(self, request: Request, value: Floats) -> Interval:
-        if self._design.interval == "wilson" and request.metric.proportion:
-            counts = request.metric.proportion(*self._sample.tallies[0](request))
-            successes, trials = (count.reshape(value.shape) for count in counts)
-            return intervals.wilson(successes, trials, self._design.tail)
-        return intervals.symmetric(value, *self._delong(request), self._design.tail)
+    def _by_formula(self, kin: Kin, value: Floats) -> Interval:
+        if self._design.interval == "delong":
+            return intervals.symmetric(value, *self._delong(kin), self._design.tail)
+        (tallies,) = self._sample.tallies
+        counts = [r.metric.proportion(*tallies(r)) for r in kin if r.metric.proportion]
+        successes, trials = (np.reshape(each, value.shape) for each in zip(*counts, strict=True))
+        return intervals.wilson(successes, trials, self._design.tail)
 
     def _by_resampling(
-        self, request: Request, value: Floats, replicates: Replicates
+        self, kin: Kin, value: Floats, replicates: Replicates
     ) -> tuple[Interval, Array | int]:
-        design, tail = self._design, self._design.tail
+        design, tail, request = self._design, self._design.tail, kin[0]
         if design.interval == "percentile":
             return intervals.percentile(replicates, tail), METHODS.index("percentile")
         if design.interval == "basic":
             return intervals.basic(value, replicates, tail), METHODS.index("basic")
         if methods.is_accelerated(request, design):
-            bca = self._bca(request, value, replicates, is_expanded=design.interval == "auto")
+            bca = self._bca(kin, value, replicates, is_expanded=design.interval == "auto")
             return bca.interval(tail), METHODS.index("expanded_bca" if bca.is_expanded else "bca")
 
         evidence = self._sample.evidence
-        interval = intervals.smoothed(value, replicates, tail, self._bounds(request))
+        interval = intervals.smoothed(value, replicates, tail, self._bounds(kin))
         if request.metric.is_flattered and not self._sample.is_paired:
             interval = interval._replace(lower=interval.lower - _FLATTERY * interval.std_error)
         is_dirichlet = evidence.units <= DIRICHLET_UP_TO
         method = np.where(is_dirichlet, METHODS.index("dirichlet"), METHODS.index("smoothed"))
         if self._sample.is_paired and design.is_plain and request.metric.test == "delong":
-            delong = intervals.symmetric(value, *self._delong(request), tail)
-            areas = np.array([measure(request, [side])[..., 0] for side in self._sample.tallies])
+            delong = intervals.symmetric(value, *self._delong(kin), tail)
+            areas = np.array([[measure(r, [s])[..., 0] for r in kin] for s in self._sample.tallies])
             misranked = evidence.rarest * np.minimum(areas, 1 - areas).min(axis=0)
             holds = (evidence.rarest >= methods.FEW) & (misranked >= _MISRANKED)
             holds &= delong.std_error > 1e-12
@@ -202,25 +214,26 @@ class Assessor:
         return np.asarray(doubts | has_few_clusters * Doubt.FEW_CLUSTERS.value, np.uint32)
 
     def _with_test(
-        self, found: Assessment, request: Request, replicates: dict[Draw, Replicates]
+        self, found: Assessment, kin: Kin, replicates: dict[Draw, Replicates]
     ) -> Assessment:
-        test, value = methods.paired_test(request, self._design), found.value
+        test, value = methods.paired_test(kin[0], self._design), found.value
         if test == "mcnemar":
             outcome = significance.mcnemar(self._sample.cells)
         elif test == "delong":
-            outcome = significance.student(value, *self._delong(request))
+            outcome = significance.student(value, *self._delong(kin))
         elif self._design.resamples:
-            drawn = replicates[draw := methods.automatic_draw(request, self._design)]
-            bca = self._bca(request, value, drawn, is_expanded=True) if draw is Draw.PLAIN else None
+            drawn = replicates[draw := methods.automatic_draw(kin[0], self._design)]
+            bca = self._bca(kin, value, drawn, is_expanded=True) if draw is Draw.PLAIN else None
             outcome = significance.bootstrap(value, drawn, bca)
         else:
             return replace(found, doubts=found.doubts | np.uint32(Doubt.NO_RESAMPLES))
-        statistic, p_value = np.where(np.isnan(value), np.nan, outcome)
+        statistic, p_value = (np.where(np.isnan(value), np.nan, each) for each in outcome)
         doubts = found.doubts | np.isnan(p_value) * np.uint32(Doubt.NO_SPREAD)
         return replace(found, doubts=doubts, statistic=statistic, p_value=p_value)
 
-    def _bca(self, request: Request, value: Floats, drawn: Replicates, *, is_expanded: bool) -> Bca:
-        return Bca(value, drawn, self._influence_on(request), is_expanded, self._sample.is_paired)
+    def _bca(self, kin: Kin, value: Floats, drawn: Replicates, *, is_expanded: bool) -> Bca:
+        influence = Influence(*np.stack([self._influence_on(request) for request in kin], axis=1))
+        return Bca(value, drawn, influence, is_expanded, self._sample.is_paired)
 
     def _influence_on(self, request: Request) -> Influence:
         if not self._influence:
@@ -233,9 +246,10 @@ class Assessor:
         areas = [request for request in self._sample.requests if request.metric.test == "delong"]
         return jackknife(self._sample, areas, by_class=True)
 
-    def _delong(self, request: Request) -> tuple[Floats, Floats]:
+    def _delong(self, kin: Kin) -> tuple[Floats, Floats]:
         """DeLong's variance, which is the jackknife's within classes, and its freedom."""
         rarest = self._sample.evidence.rarest
-        variance = np.where(rarest > 1, self._influence_by_class[request].variance, np.nan)
+        variances = [self._influence_by_class[request].variance for request in kin]
+        variance = np.where(rarest > 1, variances, np.nan)
         is_few = self._sample.is_paired & (rarest < methods.FEW)
         return variance, np.where(is_few, rarest - 1, np.inf)

@@ -1,5 +1,6 @@
 """Intervals, from resamples or from a formula. SciPy is slow to load, so it waits for need."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,20 +20,17 @@ class Interval(NamedTuple):
 class Replicates:
     """Resampled values on the last axis. Those that are undefined are left out, never scored."""
 
-    def __init__(self, values: Floats) -> None:
-        self._sorted = np.sort(np.ascontiguousarray(values), axis=-1)  # NaN goes last
+    def __init__(self, metrics: Sequence[Floats]) -> None:
+        self._sorted = np.array(metrics, order="C")
+        self._sorted.sort(axis=-1)  # NaN goes last
         self._has_gaps = bool(np.isnan(self._sorted[..., -1]).any())
-        self.drawn = values.shape[-1]
-        self.defined = np.full(values.shape[:-1], self.drawn)
+        self.drawn = self._sorted.shape[-1]
+        self.defined = np.full(self._sorted.shape[:-1], self.drawn)
         if self._has_gaps:
             self.defined -= np.isnan(self._sorted).sum(axis=-1)
 
     def quantile(self, level: Floats | float) -> Floats:
         """Interpolated, as NumPy's is. Each slice may have a level of its own."""
-        if isinstance(level, float) and not self._has_gaps:  # the same place in every slice
-            place, share = divmod(level * (self.drawn - 1), 1)
-            pair = self._sorted[..., int(place) : int(place) + 2]
-            return np.asarray(pair[..., 0] + (pair[..., -1] - pair[..., 0]) * share)
         last = np.maximum(self.defined - 1, 0)
         position = np.fmax(level * last, 0)
         below = position.astype(np.int64)
@@ -72,7 +70,7 @@ def basic(estimate: Floats, replicates: Replicates, tail: float) -> Interval:
 
 
 def smoothed(
-    estimate: Floats, replicates: Replicates, tail: float, bounds: tuple[float, float]
+    estimate: Floats, replicates: Replicates, tail: float, bounds: tuple[Floats, Floats]
 ) -> Interval:
     """Pseudo-rows pull the resamples away from the estimate, and the end behind them follows.
 
@@ -81,7 +79,7 @@ def smoothed(
     """
     (lower, upper, std_error), median = percentile(replicates, tail), replicates.median
 
-    def moved_back(end: Floats, bound: float) -> Floats:
+    def moved_back(end: Floats, bound: Floats) -> Floats:
         return bound + (end - bound) * np.fmin((estimate - bound) / (median - bound), 1)
 
     lower, upper = moved_back(lower, bounds[0]), moved_back(upper, bounds[1])

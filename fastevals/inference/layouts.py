@@ -148,7 +148,7 @@ class Matrix(FewSums):
 
 
 def binary_tallies(positive: Outcomes) -> Tallies:
-    both = Confusion(Outcomes(*map(np.stack, zip(positive[::-1], positive, strict=True))), True)
+    both = Confusion(Outcomes(*map(np.array, zip(positive[::-1], positive, strict=True))), True)
     return lambda request: (positive if request.metric.per_class else both,)
 
 

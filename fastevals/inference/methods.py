@@ -37,6 +37,17 @@ def paired_test(request: Request, design: Design) -> str | None:
     return design.test
 
 
+def alike(requests: Iterable[Request], design: Design) -> list[list[Request]]:
+    """The metrics in groups that get the same interval, the same doubts and the same test."""
+    groups: dict[object, list[Request]] = {}
+    for request in requests:
+        metric = request.metric
+        test = metric.test if design.test else None
+        treatment = automatic_draw(request, design), metric.holds_from, metric.is_flattered, test
+        groups.setdefault(treatment, []).append(request)
+    return list(groups.values())
+
+
 def draws(
     requests: Iterable[Request], design: Design, is_paired: bool
 ) -> dict[Draw, list[Request]]:

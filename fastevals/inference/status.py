@@ -1,6 +1,7 @@
 """What a row's `status` says: why a value is null, or why its interval is in doubt."""
 
 from enum import IntFlag, auto
+from functools import cache
 
 
 class Doubt(IntFlag):
@@ -24,6 +25,7 @@ class Doubt(IntFlag):
     NO_WEIGHT = auto()
 
 
+@cache
 def status(doubts: int, undefined: str) -> str:
     """`undefined` is the metric's own reason for having no value."""
     if doubts & Doubt.UNDEFINED:

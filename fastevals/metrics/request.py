@@ -35,7 +35,7 @@ class Request:
         with np.errstate(divide="ignore", invalid="ignore"):
             arguments = () if self.metric.terms else self.arguments
             values = self.metric.formula(*tallies, *arguments)
-        return np.clip(values, *self.metric.bounds)  # sums of weights can round past a bound
+        return values.clip(*self.metric.bounds)  # sums of weights can round past a bound
 
     def __hash__(self) -> int:
         return hash(self.title)

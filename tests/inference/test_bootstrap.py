@@ -8,6 +8,7 @@ from scipy.stats import ks_2samp
 
 from fastevals.inference import scheduling, stretches
 from fastevals.inference.assessment import Assessor
+from fastevals.metrics import REGISTRY
 from tests.samples import MODELS, assert_same_tables, counts, random_log, row, run
 
 RESAMPLES = 1500
@@ -132,3 +133,16 @@ def test_undefined_resamples_are_left_out_and_reported():
     found = row(run(counts(1, 99, 0, 100), **options).metrics)
     assert (found["lower"], found["upper"]) == (1, 1)
     assert "many_undefined" in found["status"]
+
+
+@pytest.mark.parametrize("task", MODELS)
+def test_metrics_assessed_together_equal_each_alone(task):
+    log, baseline = random_log(task, 300), "old_{class}" if task == "multiclass" else "old"
+    names = [m.key for m in REGISTRY.values() if task in m.tasks and not m.parameter]
+    options = MODELS[task] | {"by": "g", "baseline": baseline, "resamples": 100}
+    together = run(log, metric=names, **options)
+    for name in names:
+        for table, alone in run(log, metric=name, **options).tables.items():
+            if "metric" in alone.columns:
+                among = together.tables[table].filter(metric=name)
+                assert_frame_equal(among, alone, rel_tol=1e-12, abs_tol=1e-12)

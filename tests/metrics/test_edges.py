@@ -122,3 +122,15 @@ def test_tables_hold_the_name_and_the_parameter_as_typed():
 def test_a_metric_that_cannot_be_given_says_what_is_needed(options, words):
     with pytest.raises(InputError, match=words):
         run(random_log("binary"), **{"score": "new", **options})
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_probabilities_end_exactly_at_0_and_1(dtype):
+    def brier(score):
+        log = {"label": [1, 0, 1], "s": np.array([1, 0, score], dtype)}
+        return row(run(log, score="s", metric="brier", resamples=0).metrics)["value"]
+
+    assert (brier(1), brier(-0.0)) == (0, 1 / 3)
+    for beyond in (np.nextafter(dtype(1), dtype(2)), np.nextafter(dtype(0), dtype(-1)), np.inf):
+        with pytest.raises(InputError, match=r"outside \[0, 1\]"):
+            brier(beyond)
