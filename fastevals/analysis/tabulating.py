@@ -90,12 +90,7 @@ def findings(
     tables: Mapping[str, pl.DataFrame], log: Log, book: Codebook, notes: Sequence[str]
 ) -> Findings:
     """Each table in its schema, with the audit and the date."""
-    audit = [
-        pl.Series(name, list(values), dtype)
-        for (name, dtype), values in zip(
-            AUDIT.items(), (book.audit, book.audit.values()), strict=True
-        )
-    ]
+    audit = pl.DataFrame(list(book.audit.items()), AUDIT, orient="row").get_columns()
     final = {name: _in_schema(table, name) for name, table in tables.items()} | {"audit": audit}
     as_of = pl.Series("as_of", [book.plan.options.as_of], pl.Date)
     dated = {

@@ -44,7 +44,7 @@ def evidence_of(cells: Cells, groups: int, group_of: Callable[[Cells], Array]) -
     (mass, squares), counts = np.zeros((2, groups * slices)), np.zeros(slices)
     for page in cut_pages(cells, 1 << 16):
         units, group = units_of(page), group_of(page).astype(np.int64)
-        counts += np.diff(np.searchsorted(units.slice, np.arange(slices + 1)))
+        counts += np.bincount(units.slice, minlength=slices)
         slice_of, sizes, each = units.slice, units.sizes, units.mass
         if page.cluster is not None:  # a cluster's cells in one group move as one
             pairs, pair_of_cell = np.unique(units.of_cell * groups + group, return_inverse=True)

@@ -28,8 +28,8 @@ from fastevals.tallies import (
 
 _WORTH_A_PRODUCT = 512  # cells
 
-# For each term and cell: where it adds, and what a unit weight adds. One column of places serves
-# every cell.
+# For each term and cell: where it adds, and what a unit weight adds. The first may have one
+# column, which then serves every cell.
 Entries = tuple[Ints, Floats]
 Tallies = Callable[[Request], tuple[Any, ...]]  # the arguments of each metric's formula
 # Adds one page to a state, given how often each of the page's units was drawn.
