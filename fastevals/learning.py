@@ -18,9 +18,9 @@ from fastevals.analysis.splitting.population import (
     population_of,
 )
 from fastevals.analysis.splitting.schemes import TEST, TRAIN, Assignment, assignments
-from fastevals.counting.screening import is_blank
 from fastevals.errors import InputError, InputWarning, counted, listing, suggest
 from fastevals.logs.classes import NEGATIVE, POSITIVE, class_of
+from fastevals.logs.strings import is_blank
 from fastevals.options import values
 from fastevals.options.resolve import resolve
 

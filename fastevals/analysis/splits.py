@@ -11,10 +11,10 @@ from fastevals.analysis.splitting.cautions import cautions
 from fastevals.analysis.splitting.plan import Plan, plan_of
 from fastevals.analysis.splitting.population import class_names, population_of
 from fastevals.analysis.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments
-from fastevals.counting.screening import is_blank
 from fastevals.errors import InputError, counted
 from fastevals.logs import Census, Column, Log, open_source
 from fastevals.logs.columns import Role
+from fastevals.logs.strings import is_blank
 from fastevals.options.declared import Options, flag
 
 MAX_TABLE_ROWS = 500_000_000

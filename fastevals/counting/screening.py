@@ -14,6 +14,7 @@ from fastevals.counting.task import distinct_classes
 from fastevals.errors import InputError
 from fastevals.logs import FILTERED, IMMATURE, REASON
 from fastevals.logs.classes import class_of
+from fastevals.logs.strings import is_blank
 
 MAX_COUNT = 1e15
 TEST, APPARENT = "test", "apparent"
@@ -149,12 +150,6 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
             ).abs() > 0.01
             problem, way_out = "and the other classes do not sum to 1", "They are used as they are."
             yield fault(model.columns[0], is_off, problem, way_out, is_fatal=False)
-
-
-def is_blank(keys: pl.Series) -> pl.Series:
-    if keys.dtype == pl.String:
-        return (keys.str.strip_chars() == "").fill_null(True)
-    return (keys.fill_nan(None) if keys.dtype.is_float() else keys).is_null()
 
 
 def _has_threshold(plan: Plan) -> bool:

@@ -236,7 +236,7 @@ class Assessor:
         return Bca(value, drawn, influence, is_expanded, self._sample.is_paired)
 
     def _influence_on(self, request: Request) -> Influence:
-        if not self._influence:
+        if not self._influence:  # in Python 3.11, one cached_property would lock out other threads
             by_class = self._design.stratify
             self._influence = jackknife(self._sample, self._sample.requests, by_class=by_class)
         return self._influence[request]

@@ -26,6 +26,7 @@ class Replicates:
         self._has_gaps = bool(np.isnan(self._sorted[..., -1]).any())
         self.drawn = self._sorted.shape[-1]
         self.defined = np.full(self._sorted.shape[:-1], self.drawn)
+        self._starts = np.arange(0, self._sorted.size, self.drawn).reshape(self.defined.shape)
         if self._has_gaps:
             self.defined -= np.isnan(self._sorted).sum(axis=-1)
 
@@ -34,8 +35,9 @@ class Replicates:
         last = np.maximum(self.defined - 1, 0)
         position = np.fmax(level * last, 0)
         below = position.astype(np.int64)
-        starts = np.arange(0, self._sorted.size, self.drawn).reshape(last.shape)
-        low, high = (self._sorted.take(starts + at) for at in (below, np.minimum(below + 1, last)))
+        low, high = (
+            self._sorted.take(self._starts + at) for at in (below, np.minimum(below + 1, last))
+        )
         return np.asarray(low + (high - low) * (position - below))
 
     @cached_property

@@ -28,7 +28,7 @@ def divided(resamples: int, parts: int) -> list[range]:
 
 def _runs(resamples: range, length: int) -> list[range]:
     """The last resample is never alone, as NumPy would add up a lone column in another order."""
-    starts = resamples[: max(len(resamples) - 1, 1) : length] if resamples else ()
+    starts = resamples[: max(len(resamples) - 1, 1) : length]
     return [range(*ends) for ends in pairwise([*starts, resamples.stop])]
 
 

@@ -49,15 +49,14 @@ _OPTIONS |= {"no_rewrites": True, "no_cfunc_wrapper": True}
 _LOCK = threading.Lock()
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: Any) -> Function:
     """A function for kernels to call."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
 
 
 def fused(function: Function) -> Function:
     """A helper that may multiply and add in one step, with one rounding."""
-    options = _OPTIONS | {"fastmath": {"contract"}}
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **options))
+    return helper(function, fastmath={"contract"})
 
 
 def kernel(function: Function) -> Function:

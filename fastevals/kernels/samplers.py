@@ -119,9 +119,8 @@ def draw_poissons(
                 least = int(lowest[table])
                 for lane in range(lanes):
                     if uniforms[lane] >= ends[COARSE - 1]:
-                        row[lane] = least + _look_up(
-                            states[lane] + offset, limits, guides, start, stop
-                        )
+                        entry = _look_up(states[lane] + offset, limits, guides, start, stop)
+                        row[lane] = least + entry
             for lane in range(lanes):
                 drawn[lane] += row[lane]
 
@@ -132,9 +131,8 @@ def draw_poissons(
                 totals[segment, lane] = DONE
             for _ in range(short):
                 state += STRIDE
-                counts[
-                    np.uint64(bounds[segment] + _look_up(state, limits, guides, start, stop)), lane
-                ] += 1
+                pick = bounds[segment] + _look_up(state, limits, guides, start, stop)
+                counts[np.uint64(pick), lane] += 1
 
 
 @kernel

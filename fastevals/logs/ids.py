@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fastevals.logs.strings import TEXT_TYPES, as_text
+from fastevals.logs.strings import TEXT_TYPES, as_text, is_blank
 from fastevals.logs.unfit import refuse_any, wrong_type
 
 _EXACT_UP_TO = {"Float16": 2.0**11, "Float32": 2.0**24, "Float64": 2.0**53}
@@ -41,6 +41,5 @@ def to_id(values: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 
 def is_empty(stored: pl.Series) -> pl.Series:
-    if stored.dtype.base_type() in TEXT_TYPES and stored.dtype != pl.Binary:
-        return (as_text(stored).str.strip_chars() == "").fill_null(True)
-    return stored.fill_nan(None).is_null() if stored.dtype.is_float() else stored.is_null()
+    is_text = stored.dtype.base_type() in TEXT_TYPES and stored.dtype != pl.Binary
+    return is_blank(as_text(stored) if is_text else stored)

@@ -29,3 +29,9 @@ def blanked(values: pl.Series, where: pl.Series) -> pl.Series:
     """The values, with null where the mask is true."""
     blank = pl.when(where.fill_null(False)).then(None).otherwise(values)
     return pl.select(blank).to_series().alias(values.name)
+
+
+def is_blank(keys: pl.Series) -> pl.Series:
+    if keys.dtype == pl.String:
+        return (keys.str.strip_chars() == "").fill_null(True)
+    return (keys.fill_nan(None) if keys.dtype.is_float() else keys).is_null()
