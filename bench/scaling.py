@@ -9,8 +9,8 @@ import fastevals
 from bench import logs
 from bench.measuring import FASTEVALS, Figure, best_time, in_turns, process, side_by_side
 from bench.simulate import Binormal
-from fastevals.analysis.evaluate import evaluate as analyse
-from fastevals.options import resolve
+from fastevals.commands.evaluate import evaluate as analyse
+from fastevals.commands.resolve import resolve
 from fastevals.runner import Threads
 
 

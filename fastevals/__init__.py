@@ -3,39 +3,26 @@
 import importlib as _importlib
 import typing as _typing
 
+from fastevals.commands.table import COMMANDS as _COMMANDS
 from fastevals.errors import InputError, InputWarning
 from fastevals.version import __version__
 
 # Imported on first use, so that the command line starts without Polars or NumPy.
 _HOMES = {
-    "evaluate": "api",
-    "thresholds": "api",
-    "folds": "api",
-    "split": "api",
+    **dict.fromkeys(_COMMANDS, "api"),
     "Result": "results.result",
     "load": "results.result",
     "Splitter": "learning",
     "cross_predict": "learning",
 }
 
-__all__ = [
-    "InputError",
-    "InputWarning",
-    "Result",
-    "Splitter",
-    "__version__",
-    "cross_predict",
-    "evaluate",
-    "folds",
-    "load",
-    "split",
-    "thresholds",
-]
+__all__ = ["InputError", "InputWarning", "__version__", *_HOMES]
 
 if _typing.TYPE_CHECKING:
-    from fastevals.api import evaluate, folds, split, thresholds
-    from fastevals.learning import Splitter, cross_predict
-    from fastevals.results.result import Result, load
+    from fastevals.learning import Splitter as Splitter
+    from fastevals.learning import cross_predict as cross_predict
+    from fastevals.results.result import Result as Result
+    from fastevals.results.result import load as load
 else:
 
     def __getattr__(name: str) -> object:

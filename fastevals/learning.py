@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from fastevals.analysis.splitting.cautions import cautions
-from fastevals.analysis.splitting.plan import Plan, plan_of
-from fastevals.analysis.splitting.population import (
+from fastevals.commands.resolve import resolve
+from fastevals.errors import InputError, InputWarning, counted, listing, suggest
+from fastevals.logs.classes import NEGATIVE, POSITIVE, class_of
+from fastevals.logs.strings import is_blank
+from fastevals.options import values
+from fastevals.splitting.cautions import cautions
+from fastevals.splitting.plan import Plan, plan_of
+from fastevals.splitting.population import (
     Integers,
     Population,
     class_names,
     population_of,
 )
-from fastevals.analysis.splitting.schemes import TEST, TRAIN, Assignment, assignments
-from fastevals.errors import InputError, InputWarning, counted, listing, suggest
-from fastevals.logs.classes import NEGATIVE, POSITIVE, class_of
-from fastevals.logs.strings import is_blank
-from fastevals.options import values
-from fastevals.options.resolve import resolve
+from fastevals.splitting.schemes import TEST, TRAIN, Assignment, assignments
 
 _LOG_COLUMNS = ("row", "repeat", "fold", "role", "label")
 _APPARENT_REPEAT = -1  # no resample

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-Text, Count, Measure = pl.String(), pl.Int64(), pl.Float64()
+Text, Count, Measure, Truth = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
+Period = pl.Unknown()  # a date, or for hours a zoned time: it keeps the type that it has
 Columns = dict[str, pl.DataType]
 
 _METRIC: Columns = {"metric": Text, "class_label": Text}
@@ -30,13 +31,33 @@ SLICED: dict[str, Columns] = {
               "status": Text},
     "summary": {"model": Text, **_METRIC, "estimator": Text, "value": Measure, "std": Measure,
                 **_INTERVAL, "folds": Count, "status": Text},
+    "contrasts": {"model": Text, **_METRIC, "reference": Text, "difference": Measure, **_INTERVAL,
+                  "ratio": Measure, "ratio_lower": Measure, "ratio_upper": Measure, "method": Text,
+                  "p_value": Measure, "p_adjusted": Measure, "status": Text},
+    "series": {"model": Text, **_METRIC, "period": Period, "value": Measure, "expected": Measure,
+               "expected_lower": Measure, "expected_upper": Measure, **_SIZE, "status": Text},
+    "changes": {"model": Text, **_METRIC, "since": Period, "detected": Period, "until": Period,
+                "before": Measure, "after": Measure},
+    "sweep": {"model": Text, "objective": Text, "threshold": Measure, "value": Measure,
+              **_INTERVAL, **_OUTCOMES, "is_chosen": Truth, "is_near_best": Truth},
+    "calibration": {"model": Text, "class_label": Text, "rows": Count, "predicted": Measure,
+                    "observed": Measure, **_INTERVAL},
+    "draws": {"model": Text, **_METRIC, "resample": Count, "value": Measure},
+}
+# Before `as_of`.
+UNSLICED: dict[str, Columns] = {
+    "audit": {"reason": Text, "rows": Count},
+    "discoveries": {"model": Text, "metric": Text, "rank": Count, "rule": Text, **_SIZE,
+                    "value": Measure, **_INTERVAL, "rest": Measure, "p_adjusted": Measure},
+    "ranks": {"model": Text, "datasets": Count, "mean_value": Measure, "mean_rank": Measure,
+              "baseline": Text, "p_value": Measure, "p_adjusted": Measure, "friedman_p": Measure,
+              "critical_difference": Measure},
 }
 # fmt: on
-AUDIT: Columns = {"reason": Text, "rows": Count}
 # The --id column, in its own type, follows `row`.
 SPLITS: Columns = {"row": Count, "repeat": Count, "fold": Count, "role": Text, "count": Count}
 
-NAMES = (*SLICED, "audit", "splits")
+NAMES = (*SLICED, *UNSLICED, "splits")
 
 
 def slice_columns(table: pl.DataFrame) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fastevals.cli import catalogue
 from fastevals.cli.flags import help_of
+from fastevals.commands.table import COMMANDS, commands_with
 from fastevals.metrics import Metric
 from fastevals.metrics.registry import UNDEFINED
 from fastevals.options import declarations, flag
@@ -26,7 +27,7 @@ def options() -> str:
     rows = [
         (
             f"`{f'{flag(name)} {declaration.metavar}'.strip()}`",
-            "all" if len(declaration.commands) == 4 else ", ".join(declaration.commands),
+            "all" if commands_with(name) == list(COMMANDS) else ", ".join(commands_with(name)),
             help_of(declaration),
         )
         for name, declaration in declarations().items()

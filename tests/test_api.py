@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import fastevals
-from fastevals.options import declarations
+from fastevals.commands.table import COMMANDS
 
 LOG = {"label": [1, 0, 1, 0, 1, 0], "score": [0.9, 0.6, 0.4, 0.2, 0.7, 0.1]}
 ROLES = {"label": "label", "score": "score", "resamples": 0}
@@ -22,7 +22,7 @@ def test_every_public_name_resolves_and_no_submodule_hides_one():
 @pytest.mark.parametrize("name", ["evaluate", "thresholds", "folds", "split"])
 def test_signature_and_docstring_show_the_options(name):
     function = getattr(fastevals, name)
-    options = [option for option in declarations(name) if option not in ("json", "quiet")]
+    options = [option for option in COMMANDS[name].options if option not in ("json", "quiet")]
     assert list(inspect.signature(function).parameters) == ["log", *options]
     assert all(f"\n    {option}: " in function.__doc__ for option in options)
 

@@ -15,9 +15,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import fastevals
-from fastevals import job
-from fastevals.logs import Column, open_source
-from fastevals.options import resolve
+from fastevals.commands import job
+from fastevals.commands.resolve import resolve
+from fastevals.logs import Column, ReadOptions, open_source
 
 BINARY = ["--label", "label", "--score", "score"]
 
@@ -149,7 +149,7 @@ def test_a_log_that_changes_between_two_passes_is_refused(tmp_path, write):
 
     given = resolve("evaluate", log, {"label": "label", "score": "score"})
     with pytest.raises(fastevals.InputError, match="changed"):
-        job.run(*given, change_before_the_second)
+        job.run("evaluate", *given, change_before_the_second)
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_a_page_that_aborts_polars_is_refused_by_name():
 
 
 def test_a_worker_with_another_file_at_the_path_is_noticed(log):
-    source = open_source(*resolve("evaluate", log, {}))
+    source = open_source(log, ReadOptions())
     (part,) = source.select({"score": Column("score", "number", "score")}).parts
     log_of(2500).write_parquet(log)
     with pytest.raises(fastevals.InputError, match="differs between machines"):

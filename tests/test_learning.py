@@ -22,7 +22,7 @@ from sklearn.model_selection import (
 from sklearn.tree import DecisionTreeClassifier
 
 from fastevals import folds
-from fastevals.analysis.splits import split
+from fastevals.commands.split import split
 from fastevals.errors import InputError, InputWarning
 from fastevals.learning import Splitter, cross_predict
 from fastevals.options.declared import Options
@@ -78,7 +78,7 @@ def test_schemes_without_chance_equal_scikit_learns(ours, theirs, groups):
 
 
 def test_the_folds_are_those_of_the_split_command():
-    options = Options("split", label="y", cluster="g", stratify=True, k=4, repeats=2, seed=7)
+    options = Options(label="y", cluster="g", stratify=True, k=4, repeats=2, seed=7)
     table = split(pl.DataFrame({"y": Y, "g": GROUPS}), options).tables["splits"]
     expected = table.group_by("repeat", "fold").agg("row").sort("repeat", "fold")["row"]
     splitter = Splitter(k=4, repeats=2, stratify=True, seed=7)

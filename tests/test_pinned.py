@@ -16,7 +16,8 @@ FOLDER = Path(__file__).parent / "data" / "pinned"
 METRICS = {
     "binary": """accuracy recall f1 mcc roc_auc average_precision ks recall@fpr=0.1 precision@k=20
         log_loss ece profit amount_recall""",
-    "multiclass": "accuracy recall f1_macro roc_auc_ovr roc_auc_ovo brier top_k_accuracy@k=2 profit",
+    "multiclass": """accuracy recall f1_macro roc_auc_ovr roc_auc_ovo brier top_k_accuracy@k=2
+        profit""",
     "regression": "mae rmse r2 mape bias",
 }
 DESIGNS = {

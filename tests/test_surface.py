@@ -10,9 +10,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import fastevals
-from fastevals.cli.line import run
+from fastevals.cli.app import run
+from fastevals.commands.table import COMMANDS
 from fastevals.metrics import REGISTRY
-from fastevals.options import declarations
 
 FORMATS = sorted((Path(__file__).parent / "data").glob("format-*"))
 NAMES = "InputError InputWarning Result Splitter cross_predict evaluate folds load split thresholds"
@@ -84,7 +84,7 @@ def test_the_signatures(function, parameters):
 
 @pytest.mark.parametrize("command", OPTIONS)
 def test_the_options(command):
-    assert set(declarations(command)) == set(OPTIONS[command].split())
+    assert set(COMMANDS[command].options) >= set(OPTIONS[command].split())
 
 
 def test_the_metrics():

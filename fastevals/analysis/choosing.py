@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from fastevals.counting import Model, Plan, Task, Trait, order_for
 from fastevals.errors import InputError, listing, suggest
-from fastevals.metrics import REGISTRY, Request, Source, default_metrics, request
+from fastevals.metrics import REGISTRY, Metric, Source, default_metrics, metric_named
 from fastevals.options import Options
 
 
-def requests_for(plan: Plan, task: Task, further: Iterable[Request] = ()) -> list[Request]:
+def metrics_for(plan: Plan, task: Task, further: Iterable[Metric] = ()) -> list[Metric]:
     options = plan.options
     names = options.metric or default_metrics(
         task.kind,
@@ -17,53 +17,51 @@ def requests_for(plan: Plan, task: Task, further: Iterable[Request] = ()) -> lis
         profit=bool(options.profit),
         amount=bool(options.amount),
     )
-    return list(dict.fromkeys([*map(request, names), *further]))
+    return list(dict.fromkeys([*map(metric_named, names), *further]))
 
 
-def with_needs(plan: Plan, requests: Sequence[Request]) -> Plan:
+def with_needs(plan: Plan, metrics: Sequence[Metric]) -> Plan:
     """Tell the survey what the metrics will need, and refuse what no log could supply."""
-    check_inputs(requests, plan)
+    check_inputs(metrics, plan)
     if has_scores := any(model.kind != "prediction" for model in plan.models):
-        check_task(requests, plan.presumed)  # which is then known
+        check_task(metrics, plan.presumed)  # which is then known
     if plan.options.curves and not (has_scores and plan.presumed.is_binary):
         raise InputError("--curves needs a binary model's scores. Give --score, or leave it out.")
     if baseline := baseline_of(plan):
         for model in plan.models:
-            if not any(can_give(model, r) and can_give(baseline, r) for r in requests):
+            if not any(can_give(model, r) and can_give(baseline, r) for r in metrics):
                 raise InputError(
                     f"{model.name!r} and the baseline share no metric, as one has no scores. "
                     "Add a metric of predictions, such as accuracy."
                 )
-    ranks = any(Trait.PLACE in order_for(r.metric.source).traits for r in requests)
+    ranks = any(Trait.PLACE in order_for(r.source).traits for r in metrics)
     return replace(
         plan,
         cuts="positives" if ranks or plan.options.curves else None,
-        needs_probabilities=next(
-            (r.title for r in requests if r.metric.family == "probability"), None
-        ),
+        needs_probabilities=next((r.title for r in metrics if r.family == "probability"), None),
     )
 
 
-def can_give(model: Model, request: Request) -> bool:
-    return model.kind != "prediction" or not order_for(request.metric.source).needs_scores
+def can_give(model: Model, metric: Metric) -> bool:
+    return model.kind != "prediction" or not order_for(metric.source).needs_scores
 
 
-def check_inputs(requests: Iterable[Request], plan: Plan) -> None:
-    for wanted in requests:
+def check_inputs(metrics: Iterable[Metric], plan: Plan) -> None:
+    for wanted in metrics:
         if not any(can_give(model, wanted) for model in plan.models):
-            option = "--score" if "binary" in wanted.metric.tasks else "--class-scores"
+            option = "--score" if "binary" in wanted.tasks else "--class-scores"
             raise InputError(
                 f"{wanted.title} needs scores, not predictions. Give them with {option}."
             )
-        needed = {Source.PROFIT: "profit", Source.AMOUNT: "amount"}.get(wanted.metric.source)
+        needed = {Source.PROFIT: "profit", Source.AMOUNT: "amount"}.get(wanted.source)
         if needed and not getattr(plan.options, needed):
             raise InputError(f"{wanted.title} needs --{needed}. Give it, or leave out the metric.")
 
 
-def check_task(requests: Iterable[Request], task: Task) -> None:
-    for wanted in requests:
-        if task.kind not in (tasks := wanted.metric.tasks):
-            stem = wanted.metric.name
+def check_task(metrics: Iterable[Metric], task: Task) -> None:
+    for wanted in metrics:
+        if task.kind not in (tasks := wanted.tasks):
+            stem = wanted.name
             kin = [
                 m.key for m in REGISTRY.values() if task.kind in m.tasks and m.name.startswith(stem)
             ]
@@ -76,12 +74,11 @@ def check_task(requests: Iterable[Request], task: Task) -> None:
             )
 
 
-def notes_on_models(requests: Sequence[Request], plan: Plan) -> list[str]:
+def notes_on_models(metrics: Sequence[Metric], plan: Plan) -> list[str]:
     return [
         f"{model.name!r} has no scores, so it gets no {', '.join(lacking)}."
         for model in plan.models
-        if plan.options.metric
-        and (lacking := [r.title for r in requests if not can_give(model, r)])
+        if plan.options.metric and (lacking := [r.title for r in metrics if not can_give(model, r)])
     ]
 
 

@@ -16,13 +16,13 @@ from fastevals.inference.significance import holm
 def comparison_table(measured: Measured, design: Design) -> pl.DataFrame:
     blocks = [
         Block(
-            request,
-            {"model": pair[0].name, "baseline": pair[1].name, "test": paired_test(request, design)},
-            found.estimates() | found.test() | measured.sizes(request),
+            metric,
+            {"model": pair[0].name, "baseline": pair[1].name, "test": paired_test(metric, design)},
+            found.estimates() | found.test() | measured.sizes(metric),
         )
         for pair, assessed in measured.assessed.items()
         if len(pair) == 2
-        for request, found in assessed.items()
+        for metric, found in assessed.items()
     ]
     table = long_table(adjusted(blocks), measured.book.slices.table, measured.book.task)
     return named(table, "method", METHODS).with_columns(difference="value")
@@ -31,8 +31,8 @@ def comparison_table(measured: Measured, design: Design) -> pl.DataFrame:
 def adjusted(blocks: Sequence[Block]) -> list[Block]:
     """With `p_adjusted`: Holm's, over the models within a slice and metric."""
     found = list(blocks)
-    for request in {block.request for block in blocks}:
-        family = [number for number, block in enumerate(blocks) if block.request == request]
+    for metric in {block.metric for block in blocks}:
+        family = [number for number, block in enumerate(blocks) if block.metric == metric]
         p_values = holm(np.stack([blocks[number].arrays["p_value"] for number in family]))
         for number, p_adjusted in zip(family, p_values, strict=True):
             arrays = {**blocks[number].arrays, "p_adjusted": p_adjusted}

@@ -1,6 +1,7 @@
 """What every analysis gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -10,5 +11,4 @@ class Findings:
     tables: dict[str, pl.DataFrame]
     inputs: list[str]
     notes: list[str]
-    task: str | None = None
-    positive: str | None = None
+    facts: dict[str, Any] = field(default_factory=dict)  # for the metadata, as plain JSON values

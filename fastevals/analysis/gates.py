@@ -38,7 +38,7 @@ def _bound_models(rule: Rule, plan: Plan, baseline: Model | None) -> tuple[str, 
     if rule.is_delta and (baseline is None or baseline in models):
         raise InputError(f"{where} compares two models. Name the other one with --baseline.")
     for model in (*models, *([baseline] if baseline and rule.is_delta else [])):
-        if not can_give(model, rule.request):
+        if not can_give(model, rule.metric):
             raise InputError(
                 f"{where} needs scores, and {model.name!r} has none. Give it with --score, or bind "
                 "the rule to another model as MODEL:RULE."
@@ -53,7 +53,7 @@ def gates_table(
     judged, notes = [], list[str]()
     for gate in gates:
         rows = tables["comparison" if gate.rule.is_delta else "metrics"].filter(
-            pl.col("metric") == gate.rule.request.title,
+            pl.col("metric") == gate.rule.metric.title,
             pl.col("model").is_in(gate.models),
             (pl.col("slice") == _OVERALL) | gate.is_on_each,
         )

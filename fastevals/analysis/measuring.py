@@ -14,7 +14,7 @@ from fastevals.inference.design import Design
 from fastevals.inference.sample import Sample
 from fastevals.inference.scheduling import assess_all
 from fastevals.logs import Log
-from fastevals.metrics import Request, Source
+from fastevals.metrics import Metric, Source
 from fastevals.runner import Runner
 from fastevals.tallies import Array, Cells
 
@@ -26,15 +26,15 @@ _BYTES_A_ROW = 300  # of a table, while it is built
 class Measured:
     book: Codebook
     cells: dict[Order, Cells]
-    assessed: dict[Subject, dict[Request, Assessment]]
+    assessed: dict[Subject, dict[Metric, Assessment]]
 
     def decisions(self, model: Model) -> Cells:
         """The cells of labels and predictions, which every run has."""
         return self.cells[order_for(Source.CONFUSION, model)]
 
-    def sizes(self, request: Request) -> dict[str, Array]:
+    def sizes(self, metric: Metric) -> dict[str, Array]:
         """`rows` and `positives`, by class and slice. With no positive class, those are NaN."""
-        has_positives = self.book.task.is_binary or request.metric.per_class
+        has_positives = self.book.task.is_binary or metric.per_class
         return {
             "rows": self._rows,
             "positives": self._members if has_positives else np.array(np.nan),
@@ -56,16 +56,16 @@ def measure(
     log: Log,
     book: Codebook,
     subjects: Sequence[Subject],
-    requests: Sequence[Request],
+    metrics: Sequence[Metric],
     design: Design,
     runner: Runner,
 ) -> Measured:
-    _check_size(book, len(subjects), requests)
-    studies: dict[tuple[Subject, Source], list[Request]] = {}
+    _check_size(book, len(subjects), metrics)
+    studies: dict[tuple[Subject, Source], list[Metric]] = {}
     for subject in subjects:
-        for request in requests:
-            if all(can_give(model, request) for model in subject):
-                studies.setdefault((subject, request.metric.source), []).append(request)
+        for metric in metrics:
+            if all(can_give(model, metric) for model in subject):
+                studies.setdefault((subject, metric.source), []).append(metric)
 
     orders = [order_for(source, *subject) for subject, source in studies]
     decisions = [order_for(Source.CONFUSION, model) for model in book.plan.models]
@@ -76,15 +76,15 @@ def measure(
         Sample(cells[order], keys, tuple(wanted), design)
         for order, wanted in zip(orders, studies.values(), strict=True)
     ]
-    found: dict[Subject, dict[Request, Assessment]] = {subject: {} for subject in subjects}
+    found: dict[Subject, dict[Metric, Assessment]] = {subject: {} for subject in subjects}
     for (subject, _), assessments in zip(studies, assess_all(samples, runner), strict=True):
         found[subject] |= assessments
-    in_order = {s: {r: each[r] for r in requests if r in each} for s, each in found.items()}
+    in_order = {s: {r: each[r] for r in metrics if r in each} for s, each in found.items()}
     return Measured(book, cells, in_order)
 
 
-def _check_size(book: Codebook, subjects: int, requests: Sequence[Request]) -> None:
+def _check_size(book: Codebook, subjects: int, metrics: Sequence[Metric]) -> None:
     classes = 1 if book.task.is_binary else len(book.task.names)
-    rows = len(book.slices) * subjects * sum(classes if r.metric.per_class else 1 for r in requests)
+    rows = len(book.slices) * subjects * sum(classes if r.per_class else 1 for r in metrics)
     way_out = "Use fewer slices, or name fewer metrics with --metric."
     memory.require(_BYTES_A_ROW * rows, f"A table of {rows:,} rows", way_out)

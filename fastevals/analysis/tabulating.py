@@ -11,27 +11,25 @@ from fastevals.analysis.findings import Findings
 from fastevals.counting import Codebook, Task
 from fastevals.inference.status import status
 from fastevals.logs import Log
-from fastevals.metrics import Request
-from fastevals.schemas import AUDIT, SLICED, slice_columns
+from fastevals.metrics import Metric
+from fastevals.schemas import SLICED, UNSLICED, slice_columns
 from fastevals.tallies import Array
 
 
 class Block(NamedTuple):
     """One metric's rows. Its arrays are by class and slice, or broadcast to that."""
 
-    request: Request
+    metric: Metric
     labels: Mapping[str, str | None]
     arrays: Mapping[str, Array]  # with `doubts`, which become `status`
 
 
 def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.DataFrame:
     """Slice by slice, and within each in the blocks' order. `slice` numbers the slices."""
-    classes = [
-        task.names if b.request.metric.per_class and not task.is_binary else [None] for b in blocks
-    ]
+    classes = [task.names if b.metric.per_class and not task.is_binary else [None] for b in blocks]
     lines = pl.DataFrame(
         [
-            {**block.labels, "metric": block.request.title, "class_label": name}
+            {**block.labels, "metric": block.metric.title, "class_label": name}
             for block, names in zip(blocks, classes, strict=True)
             for name in names
         ],
@@ -50,7 +48,7 @@ def long_table(blocks: Sequence[Block], slices: pl.DataFrame, task: Task) -> pl.
         return values
 
     numbers = {name: column(name).ravel() for name in blocks[0].arrays if name != "doubts"}
-    reasons = [block.request.metric.undefined for block in blocks]
+    reasons = [block.metric.undefined for block in blocks]
     block_of_line = np.arange(len(blocks), dtype=np.uint32).repeat(heights)
     codes = (column("doubts") * len(blocks) + block_of_line).ravel()
     distinct = np.unique(codes)
@@ -90,7 +88,7 @@ def findings(
     tables: Mapping[str, pl.DataFrame], log: Log, book: Codebook, notes: Sequence[str]
 ) -> Findings:
     """Each table in its schema, with the audit and the date."""
-    audit = pl.DataFrame(list(book.audit.items()), AUDIT, orient="row").get_columns()
+    audit = pl.DataFrame(list(book.audit.items()), UNSLICED["audit"], orient="row").get_columns()
     final = {name: _in_schema(table, name) for name, table in tables.items()} | {"audit": audit}
     as_of = pl.Series("as_of", [book.plan.options.as_of], pl.Date)
     dated = {
@@ -98,7 +96,10 @@ def findings(
         for name, columns in final.items()
     }
     return Findings(
-        dated, list(log.inputs), [*book.notes, *notes], book.task.kind, book.task.positive
+        dated,
+        list(log.inputs),
+        [*book.notes, *notes],
+        {"task": book.task.kind, "positive": book.task.positive},
     )
 
 

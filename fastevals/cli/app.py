@@ -7,11 +7,12 @@ import typer
 
 from fastevals.cli import console, jobs
 from fastevals.cli.flags import with_flags
+from fastevals.commands.table import COMMANDS, Command
+from fastevals.errors import InputError
 from fastevals.version import __version__
 
+BAD_INPUT = 2
 _SOURCES = "Files, folders, globs or s3:// URLs. Or list `logs` in --config."
-Logs = Annotated[list[str] | None, typer.Argument(metavar="LOG", help=_SOURCES)]
-Data = Annotated[list[str] | None, typer.Argument(metavar="DATA", help=_SOURCES)]
 
 app = typer.Typer(
     help="Exact metrics with honest intervals for large logs of model predictions.",
@@ -24,12 +25,15 @@ app = typer.Typer(
 )
 
 
-def dispatch(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
     try:
         typer.main.get_command(app).main(arguments, prog_name="fastevals")
     except SystemExit as end:
         return int(end.code or 0)
+    except InputError as error:
+        console.tell(f"Error: {error}")
+        return BAD_INPUT
     return 0
 
 
@@ -48,48 +52,19 @@ def _root(
     pass
 
 
-@app.command()
-@with_flags("evaluate")
-def evaluate(logs: Logs = None, **flags: Any) -> None:
-    """Measure models, with intervals, overall and per slice.
+def _register(command: Command) -> None:
+    argument = typer.Argument(None, metavar=command.argument, help=_SOURCES, show_default=False)
 
-    \b
-    fastevals evaluate log.parquet --label label --score old --score new --baseline old
-    """
-    raise typer.Exit(jobs.run("evaluate", logs, flags))
+    def job(logs: list[str] | None = argument, **flags: Any) -> None:
+        log, options = jobs.prepare(command.name, logs, jobs.given(flags))
+        raise typer.Exit(jobs.carry_out(command.name, log, options))
 
-
-@app.command()
-@with_flags("thresholds")
-def thresholds(logs: Logs = None, **flags: Any) -> None:
-    """Choose an operating point.
-
-    \b
-    fastevals thresholds log.parquet --label label --score new --maximize f1
-    """
-    raise typer.Exit(jobs.run("thresholds", logs, flags))
+    help = f"{command.help}\n\n\b\nfastevals {command.name} {command.example}"
+    app.command(command.name, help=help)(with_flags(command.options)(job))
 
 
-@app.command()
-@with_flags("folds")
-def folds(logs: Logs = None, **flags: Any) -> None:
-    """Summarise and compare cross-validated predictions.
-
-    \b
-    fastevals folds log.parquet --label label --score new --fold fold
-    """
-    raise typer.Exit(jobs.run("folds", logs, flags))
-
-
-@app.command()
-@with_flags("split")
-def split(data: Data = None, **flags: Any) -> None:
-    """Assign rows to training, validation and test sets.
-
-    \b
-    fastevals split data.parquet --k 5 --label label --stratify --out splits/
-    """
-    raise typer.Exit(jobs.run("split", data, flags))
+for _command in COMMANDS.values():
+    _register(_command)
 
 
 @app.command()
@@ -116,7 +91,7 @@ def metrics() -> None:
 
 
 @app.command()
-@with_flags("evaluate", "out", "report", "resamples", "threads", "json", "quiet")
+@with_flags(["out", "report", "resamples", "threads", "json", "quiet"])
 def demo(**flags: Any) -> None:
     """Make a synthetic fraud log, then evaluate it.
 
@@ -128,4 +103,4 @@ def demo(**flags: Any) -> None:
     log = demo.write_log(str(options.out))
     if not options.quiet:
         console.tell(f"Made a synthetic log. Now running:\n{demo.command_line(log, options)}\n")
-    raise typer.Exit(jobs.carry_out(log, options))
+    raise typer.Exit(jobs.carry_out("evaluate", log, options))

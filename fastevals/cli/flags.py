@@ -1,6 +1,6 @@
 """Typer parameters, made from the declarations of the options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import Parameter, signature
 from typing import Any, TypeVar
 
@@ -8,16 +8,15 @@ import typer
 
 from fastevals.options.declared import Declaration, declarations, flag
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def with_flags(command: str, *only: str) -> Callable[[Command], Command]:
-    """Replace a function's `**flags` with the command's options, or with some of them."""
+def with_flags(names: Iterable[str]) -> Callable[[Function], Function]:
+    """Replace a function's `**flags` with these options."""
 
-    def decorate(function: Command) -> Command:
+    def decorate(function: Function) -> Function:
         *own, _ = signature(function).parameters.values()
-        declared = declarations(command)
-        flags = [_parameter(name, declared[name]) for name in only or declared]
+        flags = [_parameter(name, declarations()[name]) for name in names]
         vars(function)["__signature__"] = signature(function).replace(parameters=[*own, *flags])
         return function
 

@@ -6,17 +6,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fastevals.cli import console
+from fastevals.commands.resolve import resolve
 from fastevals.errors import Remark
-from fastevals.options import Options, declarations, describe, flag, resolve
+from fastevals.options import Options, declarations, flag
 
 if TYPE_CHECKING:
     from fastevals.results.result import Result
 
 VERDICT_CODES = {None: 0, "pass": 0, "fail": 3, "inconclusive": 4}
-
-
-def run(command: str, logs: list[str] | None, flags: Mapping[str, Any]) -> int:
-    return carry_out(*prepare(command, logs, given(flags)))
 
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,11 +36,11 @@ def prepare(command: str, logs: list[str] | None, typed: Mapping[str, Any]) -> t
     return log, options
 
 
-def carry_out(log: Any, options: Options) -> int:
-    from fastevals import job
+def carry_out(command: str, log: Any, options: Options) -> int:
+    from fastevals.commands import job
 
     with console.working(options.quiet) as progress:
-        result = job.run(log, options, progress)
+        result = job.run(command, log, options, progress)
     if summary := _summary(result, options):
         console.show(summary)
     # Last, where a terminal leaves them in sight.
@@ -71,5 +68,5 @@ def _summary(result: "Result", options: Options) -> str:
 def _closing(result: "Result", options: Options) -> list[str]:
     if options.out:
         written = ", ".join([*result.tables, *["report.html"] * options.report])
-        return [f"Wrote {written} to {describe(options)['out']}"]
-    return ["To keep this split, give --out."] if options.command == "split" else []
+        return [f"Wrote {written} to {result.metadata['options']['out']}"]
+    return ["To keep this split, give --out."] if "splits" in result.tables else []

@@ -10,7 +10,7 @@ import threading
 from typing import NoReturn
 
 from fastevals.cli import console
-from fastevals.cli.line import BAD_INPUT, run
+from fastevals.cli.app import BAD_INPUT, run
 from fastevals.errors import being_read, listing
 
 INTERRUPTED = 130

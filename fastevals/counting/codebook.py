@@ -37,7 +37,7 @@ def survey_log(log: Log, plan: Plan, runner: Runner) -> Codebook:
     log.check_unchanged()
     if survey is None:
         raise InputError(f"{log.name} has no rows to evaluate. Check the path and the filters.")
-    notes = [*log.notes, *log.notes_from(survey.census), *survey.ledger.judge()]
+    notes = [*log.notes, *log.notes_from(survey.diagnostics), *survey.ledger.judge()]
     audit = survey.ledger.audit()
     _check_rows(audit, log.name, notes)
 

@@ -48,7 +48,7 @@ def models_of(options: Options, names: Sequence[str]) -> tuple[Model, ...]:
             else:
                 models[name] = Model(name, kind, key, (name,), threshold=thresholds.get(name))
     if not models:
-        kinds = "--score" if options.command == "thresholds" else "--score or --prediction"
+        kinds = "--score" if options.maximize or options.minimize else "--score or --prediction"
         raise InputError(f"No model was given. Name its column with {kinds}.")
     _check_same_classes([model for model in models.values() if model.classes])
     return tuple(models.values())

@@ -153,7 +153,7 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
 
 
 def _has_threshold(plan: Plan) -> bool:
-    return plan.options.command != "thresholds"
+    return not (plan.options.maximize or plan.options.minimize)
 
 
 def _is_no_probability(scores: pl.Series) -> pl.Series:

@@ -12,7 +12,7 @@ from fastevals.counting.plan import Plan, Slicing
 from fastevals.counting.rows import decision, recode
 from fastevals.counting.screening import check_values, screen
 from fastevals.errors import InputError
-from fastevals.logs import Census, Part
+from fastevals.logs import Diagnostics, Part
 from fastevals.logs.classes import spelling
 
 _SMALL = 10_000  # rows
@@ -21,7 +21,7 @@ _SMALL = 10_000  # rows
 @dataclass
 class Survey:
     ledger: Ledger
-    census: Census
+    diagnostics: Diagnostics
     # For each slicing, a small log of its keys, the label, the models' decisions and a count.
     groups: list[pl.DataFrame]
     cuts: dict[str, list[pl.DataFrame]]  # for each model: the keys, a ranking and a score
@@ -36,18 +36,18 @@ class Surveyor:
     plan: Plan
 
     def __call__(self, part: Part) -> Survey:
-        plan, ledger, census = self.plan, Ledger(part.name), Census()
+        plan, ledger, diagnostics = self.plan, Ledger(part.name), Diagnostics()
         unread = {"amount"} | {p.column for p in plan.payoffs if plan.cuts != "promising"}
-        surveys = [Survey(ledger, census, [], {}, [])]
+        surveys = [Survey(ledger, diagnostics, [], {}, [])]
         names = [name for name in plan.counted_columns if name not in unread]
-        for batch in part.batches(names, census):
+        for batch in part.batches(names, diagnostics):
             used = screen(batch, plan, ledger)
             check_values(used, plan, ledger)
             if used.height:
                 self._check_slices_early(used)
                 clusters = [used[name].unique() for name in plan.present(["cluster"])]
                 found = self._groups(used), cutting_rows(used, plan), clusters
-                surveys.append(Survey(Ledger(), Census(), *found))
+                surveys.append(Survey(Ledger(), Diagnostics(), *found))
         return self.merge(surveys)
 
     def merge(self, surveys: Sequence[Survey]) -> Survey:
@@ -64,7 +64,9 @@ class Surveyor:
             cuts = {name: [table for s in found for table in s.cuts[name]] for name in cuts}
             clusters = clusters and [pl.concat([s.clusters[0] for s in found]).unique()]
         ledger = Ledger.merge([survey.ledger for survey in surveys])
-        return Survey(ledger, Census.merge([s.census for s in surveys]), groups, cuts, clusters)
+        return Survey(
+            ledger, Diagnostics.merge([s.diagnostics for s in surveys]), groups, cuts, clusters
+        )
 
     @property
     def _outcome(self) -> list[str]:

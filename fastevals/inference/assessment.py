@@ -13,7 +13,7 @@ from fastevals.inference.jackknife import Influence, jackknife
 from fastevals.inference.priors import DIRICHLET_UP_TO
 from fastevals.inference.sample import Draw, Sample, measure
 from fastevals.inference.status import Doubt
-from fastevals.metrics import Request
+from fastevals.metrics import Metric
 from fastevals.tallies import Array, Floats
 
 METHODS = (
@@ -30,8 +30,8 @@ METHODS = (
 _MISRANKED = 5  # rows' worth; with fewer, a difference in AUC is too skewed for DeLong's interval
 _FLATTERY = 0.75  # standard errors by which a maximum over thresholds exceeds the truth, roughly
 
-Drawn = dict[Draw, dict[Request, Floats]]
-Kin = list[Request]  # metrics that get the same methods
+Drawn = dict[Draw, dict[Metric, Floats]]
+Kin = list[Metric]  # metrics that get the same methods
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,10 @@ def _joined(arrays: list[Array]) -> Array:
 
 
 def draw_all(sample: Sample, resamples: range, threads: int = 1) -> Drawn:
-    needed = methods.draws(sample.requests, sample.design, sample.is_paired)
+    needed = methods.draws(sample.metrics, sample.design, sample.is_paired)
     return {
-        draw: sample.replicates(draw, requests, resamples, threads)
-        for draw, requests in needed.items()
+        draw: sample.replicates(draw, metrics, resamples, threads)
+        for draw, metrics in needed.items()
     }
 
 
@@ -84,32 +84,32 @@ class Assessor:
 
     def __init__(self, sample: Sample) -> None:
         self._sample, self._design = sample, sample.design
-        self._influence: dict[Request, Influence] = {}
+        self._influence: dict[Metric, Influence] = {}
 
     def get_ahead(self) -> None:
         """Do the long steps that need no resamples. `assess` finds them cached."""
         with np.errstate(all="ignore"):
-            for request in self._sample.requests:
-                self._sample.estimate(request)
-                if methods.is_accelerated(request, self._design):
-                    self._influence_on(request)
+            for metric in self._sample.metrics:
+                self._sample.estimate(metric)
+                if methods.is_accelerated(metric, self._design):
+                    self._influence_on(metric)
 
-    def assess(self, drawn: Drawn) -> dict[Request, Assessment]:
-        assessed: dict[Request, Assessment] = {}
-        for kin in methods.alike(self._sample.requests, self._design):
+    def assess(self, drawn: Drawn) -> dict[Metric, Assessment]:
+        assessed: dict[Metric, Assessment] = {}
+        for kin in methods.alike(self._sample.metrics, self._design):
             with np.errstate(all="ignore"):
                 found = self._assess(kin, drawn)
-            assessed |= {request: found[number] for number, request in enumerate(kin)}
+            assessed |= {metric: found[number] for number, metric in enumerate(kin)}
         return assessed
 
     def _assess(self, kin: Kin, drawn: Drawn) -> Assessment:
-        value = np.array([self._sample.estimate(request) for request in kin])
+        value = np.array([self._sample.estimate(metric) for metric in kin])
         nothing = np.broadcast_to(np.nan, value.shape)
         no_method = np.broadcast_to(np.uint8(0), value.shape)
         doubts = self._value_doubts(kin, value)
         found = Assessment(value, doubts, nothing, nothing, nothing, no_method, nothing, nothing)
         replicates = {
-            draw: Replicates([values[request] for request in kin])
+            draw: Replicates([values[metric] for metric in kin])
             for draw, values in drawn.items()
             if kin[0] in values
         }
@@ -123,10 +123,10 @@ class Assessor:
         doubts = np.isnan(value) * np.uint32(Doubt.UNDEFINED)
         if self._design.is_weighted:
             doubts |= (self._sample.evidence.mass.sum(axis=0) == 0) * np.uint32(Doubt.NO_WEIGHT)
-        for request, own in zip(kin, doubts, strict=True):
-            if request.metric.averaged and not self._design.is_binary:
+        for metric, own in zip(kin, doubts, strict=True):
+            if metric.averaged and not self._design.is_binary:
                 for tallies in self._sample.tallies:
-                    classes = request.metric.averaged(*tallies(request), *request.arguments)
+                    classes = metric.averaged(*tallies(metric), *metric.arguments)
                     own |= np.isnan(classes[..., 0]).any(axis=0) * np.uint32(Doubt.CLASSES_LEFT_OUT)
         return doubts
 
@@ -157,7 +157,7 @@ class Assessor:
         )
 
     def _bounds(self, kin: Kin) -> tuple[Floats, Floats]:
-        is_paired, metrics = self._sample.is_paired, (request.metric for request in kin)
+        is_paired, metrics = self._sample.is_paired, (metric for metric in kin)
         ends = np.array([m.difference_bounds if is_paired else m.bounds for m in metrics], float)
         return ends[:, 0, None, None], ends[:, 1, None, None]
 
@@ -165,29 +165,29 @@ class Assessor:
         if self._design.interval == "delong":
             return intervals.symmetric(value, *self._delong(kin), self._design.tail)
         (tallies,) = self._sample.tallies
-        counts = [r.metric.proportion(*tallies(r)) for r in kin if r.metric.proportion]
+        counts = [r.proportion(*tallies(r)) for r in kin if r.proportion]
         successes, trials = (np.reshape(each, value.shape) for each in zip(*counts, strict=True))
         return intervals.wilson(successes, trials, self._design.tail)
 
     def _by_resampling(
         self, kin: Kin, value: Floats, replicates: Replicates
     ) -> tuple[Interval, Array | int]:
-        design, tail, request = self._design, self._design.tail, kin[0]
+        design, tail, metric = self._design, self._design.tail, kin[0]
         if design.interval == "percentile":
             return intervals.percentile(replicates, tail), METHODS.index("percentile")
         if design.interval == "basic":
             return intervals.basic(value, replicates, tail), METHODS.index("basic")
-        if methods.is_accelerated(request, design):
+        if methods.is_accelerated(metric, design):
             bca = self._bca(kin, value, replicates, is_expanded=design.interval == "auto")
             return bca.interval(tail), METHODS.index("expanded_bca" if bca.is_expanded else "bca")
 
         evidence = self._sample.evidence
         interval = intervals.smoothed(value, replicates, tail, self._bounds(kin))
-        if request.metric.is_flattered and not self._sample.is_paired:
+        if metric.is_flattered and not self._sample.is_paired:
             interval = interval._replace(lower=interval.lower - _FLATTERY * interval.std_error)
         is_dirichlet = evidence.units <= DIRICHLET_UP_TO
         method = np.where(is_dirichlet, METHODS.index("dirichlet"), METHODS.index("smoothed"))
-        if self._sample.is_paired and design.is_plain and request.metric.test == "delong":
+        if self._sample.is_paired and design.is_plain and metric.test == "delong":
             delong = intervals.symmetric(value, *self._delong(kin), tail)
             areas = np.array([[measure(r, [s])[..., 0] for r in kin] for s in self._sample.tallies])
             misranked = evidence.rarest * np.minimum(areas, 1 - areas).min(axis=0)
@@ -197,9 +197,9 @@ class Assessor:
             method = np.where(holds, METHODS.index("delong"), method)
         return interval, method
 
-    def _size_doubts(self, request: Request) -> Array:
+    def _size_doubts(self, metric: Metric) -> Array:
         design, evidence = self._design, self._sample.evidence
-        least = request.metric.holds_from
+        least = metric.holds_from
         if least == math.inf:
             return np.array(Doubt.BIASED_RESAMPLES, np.uint32)
         if design.interval != "auto":
@@ -208,7 +208,7 @@ class Assessor:
             is_few = (evidence.mass > 0) & (evidence.effective < least)
             doubts = is_few[0] * Doubt.FEW_NEGATIVES.value | is_few[1] * Doubt.FEW_POSITIVES.value
         else:
-            sizes = evidence.effective if request.metric.per_class else evidence.rarest
+            sizes = evidence.effective if metric.per_class else evidence.rarest
             doubts = (sizes < least) * Doubt.FEW_ROWS.value
         has_few_clusters = design.is_clustered & (evidence.units < methods.FEW)
         return np.asarray(doubts | has_few_clusters * Doubt.FEW_CLUSTERS.value, np.uint32)
@@ -232,24 +232,24 @@ class Assessor:
         return replace(found, doubts=doubts, statistic=statistic, p_value=p_value)
 
     def _bca(self, kin: Kin, value: Floats, drawn: Replicates, *, is_expanded: bool) -> Bca:
-        influence = Influence(*np.stack([self._influence_on(request) for request in kin], axis=1))
+        influence = Influence(*np.stack([self._influence_on(metric) for metric in kin], axis=1))
         return Bca(value, drawn, influence, is_expanded, self._sample.is_paired)
 
-    def _influence_on(self, request: Request) -> Influence:
+    def _influence_on(self, metric: Metric) -> Influence:
         if not self._influence:  # in Python 3.11, one cached_property would lock out other threads
             by_class = self._design.stratify
-            self._influence = jackknife(self._sample, self._sample.requests, by_class=by_class)
-        return self._influence[request]
+            self._influence = jackknife(self._sample, self._sample.metrics, by_class=by_class)
+        return self._influence[metric]
 
     @cached_property
-    def _influence_by_class(self) -> dict[Request, Influence]:
-        areas = [request for request in self._sample.requests if request.metric.test == "delong"]
+    def _influence_by_class(self) -> dict[Metric, Influence]:
+        areas = [metric for metric in self._sample.metrics if metric.test == "delong"]
         return jackknife(self._sample, areas, by_class=True)
 
     def _delong(self, kin: Kin) -> tuple[Floats, Floats]:
         """DeLong's variance, which is the jackknife's within classes, and its freedom."""
         rarest = self._sample.evidence.rarest
-        variances = [self._influence_by_class[request].variance for request in kin]
+        variances = [self._influence_by_class[metric].variance for metric in kin]
         variance = np.where(rarest > 1, variances, np.nan)
         is_few = self._sample.is_paired & (rarest < methods.FEW)
         return variance, np.where(is_few, rarest - 1, np.inf)

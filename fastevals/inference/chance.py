@@ -10,20 +10,20 @@ import numpy as np
 from fastevals import memory
 from fastevals.inference.evidence import evidence_of
 from fastevals.inference.rankings import running_sums
-from fastevals.metrics import Request, Source
+from fastevals.metrics import Metric, Source
 from fastevals.metrics.regression import SQUARED_ERROR
 from fastevals.tallies import PLACES, POSITIVE, TIED, Cells, Floats, columns_named, numbered, summed
 
 
-def chance_cells(cells: Cells, request: Request, classes: int) -> Cells | None:
+def chance_cells(cells: Cells, metric: Metric, classes: int) -> Cells | None:
     """None for money: a cell holds what its own outcome earned, and not what others would."""
-    match request.metric.source:
+    match metric.source:
         case Source.PROFIT | Source.AMOUNT:
             return None
         case Source.CONFUSION | Source.PROBABILITY:
             return _with_every_class(cells, classes)
         case Source.REGRESSION:
-            return _with_two_predictions(cells, by_spread=SQUARED_ERROR in request.terms)
+            return _with_two_predictions(cells, by_spread=SQUARED_ERROR in metric.terms)
         case _:
             return _all_tied(cells)
 

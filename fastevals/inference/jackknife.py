@@ -8,7 +8,7 @@ import numpy as np
 from fastevals.inference.layouts import FewSums, Tallies
 from fastevals.inference.pages import Units, cut_pages, units_of
 from fastevals.inference.sample import Sample, measure
-from fastevals.metrics import Request
+from fastevals.metrics import Metric
 from fastevals.tallies import Cells, Floats, run_starts
 
 _FLOATS = 1 << 17  # of left-out sums at a time
@@ -24,13 +24,13 @@ class Influence(NamedTuple):
 
 
 def jackknife(
-    sample: Sample, requests: Sequence[Request], *, by_class: bool
-) -> dict[Request, Influence]:
+    sample: Sample, metrics: Sequence[Metric], *, by_class: bool
+) -> dict[Metric, Influence]:
     """Exact for sums and for the AUC of single rows; to first order for other ranking sums."""
     strata, slices = sample.design.classes if by_class else 1, sample.cells.slices
     layouts = [layout for layout in sample.layouts if isinstance(layout, FewSums)]
-    estimates = {request: sample.estimate(request) for request in requests}
-    powers = {r: np.zeros((5, len(estimates[r]), slices * strata)) for r in requests}
+    estimates = {metric: sample.estimate(metric) for metric in metrics}
+    powers = {r: np.zeros((5, len(estimates[r]), slices * strata)) for r in metrics}
 
     for page in cut_pages(sample.cells, max(1, _FLOATS // layouts[0].sums)):
         units = units_of(page)
@@ -42,13 +42,11 @@ def jackknife(
         order = np.argsort(groups, kind="stable") if by_class else slice(None)
         starts = run_starts(groups[order])
         found = groups[order][starts]
-        for request in requests:
-            drop = (_for_units(estimates[request], units) - measure(request, sides)[..., 0])[
-                :, order
-            ]
+        for metric in metrics:
+            drop = (_for_units(estimates[metric], units) - measure(metric, sides)[..., 0])[:, order]
             is_defined = ~np.isnan(drop)
             drop, term = np.where(is_defined, drop, 0), units.sizes[order] * is_defined
-            for power in powers[request]:
+            for power in powers[metric]:
                 power[:, found] += np.add.reduceat(term, starts, axis=1)
                 term *= drop
     return {r: _influence(sums.reshape(5, -1, slices, strata)) for r, sums in powers.items()}

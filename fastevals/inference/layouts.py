@@ -13,7 +13,7 @@ import numpy as np
 
 from fastevals import kernels
 from fastevals.inference.design import Design
-from fastevals.metrics import Request, Term
+from fastevals.metrics import Metric, Term
 from fastevals.tallies import (
     Array,
     Bools,
@@ -31,7 +31,7 @@ _WORTH_A_PRODUCT = 512  # cells
 # For each term and cell: where it adds, and what a unit weight adds. The first may have one
 # column, which then serves every cell.
 Entries = tuple[Ints, Floats]
-Tallies = Callable[[Request], tuple[Any, ...]]  # the arguments of each metric's formula
+Tallies = Callable[[Metric], tuple[Any, ...]]  # the arguments of each metric's formula
 # Adds one page to a state, given how often each of the page's units was drawn.
 Absorber = Callable[[Array, Floats], None]
 
@@ -144,24 +144,22 @@ class Matrix(FewSums):
         tp, fn, fp = sums.reshape(3, self._classes, *sums.shape[1:])
         tn = (tp + fn).sum(axis=0) - (tp + fn) - fp
         each = Outcomes(tp, fp, fn, np.where(tn > 1e-13 * fp, tn, 0))  # less is only rounding
-        return lambda request: (each if request.metric.per_class else Confusion(each, False),)
+        return lambda metric: (each if metric.per_class else Confusion(each, False),)
 
 
 def binary_tallies(positive: Outcomes) -> Tallies:
     both = Confusion(Outcomes(*map(np.array, zip(positive[::-1], positive, strict=True))), True)
-    return lambda request: (positive if request.metric.per_class else both,)
+    return lambda metric: (positive if metric.per_class else both,)
 
 
 class Terms(FewSums):
     """Weighted sums of values that each row has by itself."""
 
-    def __init__(
-        self, cells: Cells, side: int, design: Design, requests: Sequence[Request]
-    ) -> None:
+    def __init__(self, cells: Cells, side: int, design: Design, metrics: Sequence[Metric]) -> None:
         super().__init__(cells, side)
         self._offsets: dict[Term, int] = {}
         self.sums = 0
-        for term in dict.fromkeys(term for request in requests for term in request.terms):
+        for term in dict.fromkeys(term for metric in metrics for term in metric.terms):
             self._offsets[term] = self.sums
             self.sums += term.slots or 1
         self.rows = self.sums * self.slices
@@ -187,7 +185,7 @@ class Terms(FewSums):
             first = self._offsets[term]
             return sums[first : first + term.slots] if term.slots else sums[first]
 
-        return lambda request: tuple(map(sum_of, request.terms))
+        return lambda metric: tuple(map(sum_of, metric.terms))
 
 
 def _mean_actual(cells: Cells) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from fastevals.inference.bootstrap import Bootstrap
 from fastevals.inference.layouts import Absorber, Layout, Tallies, binary_tallies, scatterer
 from fastevals.inference.rankings import running_sums
-from fastevals.metrics import Request
+from fastevals.metrics import Metric
 from fastevals.metrics.rules import Rule
 from fastevals.tallies import ABOVE, PLACES, Array, Bools, Cells, Floats, Ints, Outcomes, bounds_of
 
@@ -18,21 +18,21 @@ NO_STEP = -1
 
 @dataclass(frozen=True)
 class Goal:
-    objective: Request
+    objective: Metric
     sign: int  # 1 to maximise, -1 to minimise
     rules: tuple[Rule, ...]
 
     @property
-    def requests(self) -> list[Request]:
-        return [self.objective, *(rule.request for rule in self.rules)]
+    def metrics(self) -> list[Metric]:
+        return [self.objective, *(rule.metric for rule in self.rules)]
 
     @property
     def spares_false_alarms(self) -> bool:
         """Whether fewer false alarms never hurt, so that the best is at a positive's score."""
         wishes = [self.sign > 0, *(rule.is_floor for rule in self.rules)]
         return all(
-            wants_more == (request.metric.better == "higher")
-            for request, wants_more in zip(self.requests, wishes, strict=True)
+            wants_more == (metric.better == "higher")
+            for metric, wants_more in zip(self.metrics, wishes, strict=True)
         )
 
 
@@ -41,7 +41,7 @@ class Candidates(Layout):
 
     def __init__(self, cells: Cells, goal: Goal) -> None:
         super().__init__(cells, side=0)
-        self._terms = list(dict.fromkeys(t for request in goal.requests for t in request.terms))
+        self._terms = list(dict.fromkeys(t for metric in goal.metrics for t in metric.terms))
         self.bounds = bounds_of(cells.highest(cells.sides[0]["place"]) // PLACES + 1)
         self.rows = 2 * (1 + len(self._terms)) * int(self.bounds[-1])
 
@@ -115,7 +115,7 @@ class Search:
         values = self.goal.objective(*tallies(self.goal.objective))
         merit = np.where(self._is_threshold[:, None], self.goal.sign * values, np.nan)
         for rule in self.goal.rules:
-            merit[~rule.is_met_by(rule.request(*tallies(rule.request)))] = np.nan
+            merit[~rule.is_met_by(rule.metric(*tallies(rule.metric)))] = np.nan
         rounding = 1e-13 * np.fmax.reduceat(np.abs(merit), starts)
         is_best = merit >= self._candidates.spread(np.fmax.reduceat(merit, starts) - rounding)
         ranks = np.where(is_best, np.arange(len(merit))[:, None], len(merit))

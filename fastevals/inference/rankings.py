@@ -85,7 +85,7 @@ class Areas(FewSums):
 
     def tallies(self, sums: Floats) -> Tallies:
         ranking = Ranking(*sums.reshape(-1, self._rankings, *sums.shape[1:]))
-        return lambda request: (ranking,)
+        return lambda metric: (ranking,)
 
     def gradient(self, cells: Cells) -> Entries:
         by_bin, bounds = self._gradient_by_bin
@@ -147,4 +147,4 @@ class Corners(Layout):
     def read(self, state: Floats) -> Tallies:
         tp, fp = (running_sums(half, self._bounds) for half in np.split(state, 2))
         curve = Curve(tp, fp, self._bounds)
-        return lambda request: (curve,)
+        return lambda metric: (curve,)

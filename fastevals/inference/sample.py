@@ -13,7 +13,7 @@ from fastevals.inference.evidence import Evidence, evidence_of
 from fastevals.inference.layouts import Layout, Matrix, Tallies, Terms
 from fastevals.inference.priors import prior_of
 from fastevals.inference.rankings import Areas, Corners
-from fastevals.metrics import Request, Source
+from fastevals.metrics import Metric, Source
 from fastevals.tallies import Array, Cells, Floats
 
 
@@ -32,7 +32,7 @@ class Sample:
 
     cells: Cells
     keys: Array  # of each slice's random streams
-    requests: tuple[Request, ...]  # of one source
+    metrics: tuple[Metric, ...]  # of one source
     design: Design
 
     @property
@@ -44,7 +44,7 @@ class Sample:
         return [self._layout(side) for side in range(len(self.cells.sides))]
 
     def _layout(self, side: int) -> Layout:
-        match source := self.requests[0].metric.source:
+        match source := self.metrics[0].source:
             case Source.CONFUSION:
                 return Matrix(self.cells, side, self.design)
             case Source.RANKING | Source.ONE_VS_REST | Source.ONE_VS_ONE:
@@ -52,7 +52,7 @@ class Sample:
             case Source.CURVE:
                 return Corners(self.cells, side)
             case _:
-                return Terms(self.cells, side, self.design, self.requests)
+                return Terms(self.cells, side, self.design, self.metrics)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -75,12 +75,12 @@ class Sample:
     def _read(self, states: Sequence[Floats]) -> list[Tallies]:
         return [layout.read(state) for layout, state in zip(self.layouts, states, strict=True)]
 
-    def estimate(self, request: Request) -> Floats:
-        return measure(request, self.tallies)[..., 0]
+    def estimate(self, metric: Metric) -> Floats:
+        return measure(metric, self.tallies)[..., 0]
 
     def replicates(
-        self, draw: Draw, requests: Sequence[Request], resamples: range, threads: int
-    ) -> dict[Request, Floats]:
+        self, draw: Draw, metrics: Sequence[Metric], resamples: range, threads: int
+    ) -> dict[Metric, Floats]:
         prior = None
         if draw is not Draw.PLAIN:
             each_class = draw is Draw.SMOOTHED_EACH_CLASS
@@ -88,15 +88,15 @@ class Sample:
 
         def read(states: list[Floats]) -> list[Floats]:
             tallies = self._read(states)
-            return [measure(request, tallies) for request in requests]
+            return [measure(metric, tallies) for metric in metrics]
 
         stretches = self._bootstrap.resampled(resamples, read, prior, threads)
         values = (np.concatenate(pieces, axis=-1) for pieces in zip(*stretches, strict=True))
-        return dict(zip(requests, values, strict=True))
+        return dict(zip(metrics, values, strict=True))
 
 
-def measure(request: Request, sides: Sequence[Tallies]) -> Floats:
-    values = [request(*tallies(request)) for tallies in sides]
+def measure(metric: Metric, sides: Sequence[Tallies]) -> Floats:
+    values = [metric(*tallies(metric)) for tallies in sides]
     value = values[0] if len(values) == 1 else difference(*values)
     return value if value.ndim == 3 else value[None]
 

@@ -11,14 +11,14 @@ from fastevals.inference.assessment import Assessment, Assessor, Drawn, draw_all
 from fastevals.inference.pages import PAGE
 from fastevals.inference.sample import Sample
 from fastevals.inference.stretches import divided
-from fastevals.metrics import Request
+from fastevals.metrics import Metric
 from fastevals.runner import Runner, meanwhile
 from fastevals.tallies import Cells
 
 _VALUES = 1 << 17  # of one metric in one batch, so that memory does not grow with slices
 _WORTH_A_TASK = 200_000  # cells times resamples
 
-Assessed = dict[Request, Assessment]
+Assessed = dict[Metric, Assessment]
 
 
 def batches(cells: Cells, values_a_slice: int, size: int = PAGE) -> Iterator[tuple[Cells, slice]]:
@@ -40,10 +40,7 @@ def assess_all(samples: Sequence[Sample], runner: Runner) -> list[Assessed]:
     found = spread(tasks, _helpers(tasks, runner.workers), stage, runner)
     edges = np.cumsum([0, *map(len, split)]).tolist()
     return [
-        {
-            request: Assessment.concat([f[request] for f in found[a:b]])
-            for request in sample.requests
-        }
+        {metric: Assessment.concat([f[metric] for f in found[a:b]]) for metric in sample.metrics}
         for sample, (a, b) in zip(samples, pairwise(edges), strict=True)
     ]
 
@@ -52,7 +49,7 @@ def _batched(sample: Sample) -> Iterator[Sample]:
     design = sample.design
     values = (1 if design.is_binary else max(design.classes, 1)) * max(design.resamples, 1)
     what = f"{design.resamples:,} resamples of {design.classes:,} classes"
-    memory.require(32 * values * len(sample.requests), what, "Lower --resamples.")
+    memory.require(32 * values * len(sample.metrics), what, "Lower --resamples.")
     size = PAGE if design.resamples else 16 * PAGE
     for cells, span in batches(sample.cells, values, size):
         yield replace(sample, cells=cells, keys=sample.keys[span])
@@ -98,8 +95,8 @@ def _on_processes(
 
 def _joined(pieces: Sequence[Drawn]) -> Drawn:
     return {
-        draw: {r: np.concatenate([piece[draw][r] for piece in pieces], axis=-1) for r in requests}
-        for draw, requests in pieces[0].items()
+        draw: {r: np.concatenate([piece[draw][r] for piece in pieces], axis=-1) for r in metrics}
+        for draw, metrics in pieces[0].items()
     }
 
 

@@ -1,8 +1,9 @@
 """From whatever the user calls a log to checked, typed batches of the columns that a run needs."""
 
-from fastevals.logs.census import Census
 from fastevals.logs.columns import Column
+from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.log import Log, Part
+from fastevals.logs.options import ReadOptions
 from fastevals.logs.selection import FILTERED, IMMATURE, REASON
 from fastevals.logs.source import Source, open_source
 
@@ -10,10 +11,11 @@ __all__ = [
     "FILTERED",
     "IMMATURE",
     "REASON",
-    "Census",
     "Column",
+    "Diagnostics",
     "Log",
     "Part",
+    "ReadOptions",
     "Source",
     "open_source",
 ]

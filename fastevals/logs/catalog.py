@@ -13,9 +13,10 @@ from fastevals.logs.files import File
 from fastevals.logs.formats import open_table
 from fastevals.logs.formats.frames import table_of
 from fastevals.logs.listing import Listed, list_files
+from fastevals.logs.options import ReadOptions
 from fastevals.logs.pieces import Piece, Place
 from fastevals.logs.selection import Selection
-from fastevals.options import Options, flag
+from fastevals.options import flag
 
 _REQUESTS_AT_ONCE = 16
 _MOST_NOTES = 3
@@ -62,7 +63,7 @@ class Catalog:
         )
 
 
-def open_catalog(log: Any, options: Options, selection: Selection | None = None) -> Catalog:
+def open_catalog(log: Any, options: ReadOptions, selection: Selection | None = None) -> Catalog:
     """Find the files, pass over the partitions that are not selected, and read the headers."""
     locations = log if isinstance(log, list | tuple) else [log]
     if not locations:
@@ -73,7 +74,7 @@ def open_catalog(log: Any, options: Options, selection: Selection | None = None)
     return Catalog(table.name, [Piece(table)])
 
 
-def _of_files(locations: list[str], options: Options, selection: Selection | None) -> Catalog:
+def _of_files(locations: list[str], options: ReadOptions, selection: Selection | None) -> Catalog:
     columns = (options.label, options.id, options.time, *options.score, *options.prediction)
     named = frozenset(folded(column) for column in columns if column)
 

@@ -4,20 +4,20 @@ import polars as pl
 
 from fastevals.errors import InputError, counted, listing, suggest
 from fastevals.logs.catalog import Catalog
-from fastevals.logs.census import Census
 from fastevals.logs.classes import LISTED, UNLISTED, class_of, spelling
 from fastevals.logs.columns import Column, match
+from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.ids import id_type
 from fastevals.logs.late import LABEL, LateLabels
 from fastevals.logs.log import parts_of
+from fastevals.logs.options import ReadOptions
 from fastevals.logs.recipe import Recipe
-from fastevals.options import Options
 
 ID = "id"
 
 
 def read_labels(
-    files: Catalog, log: Catalog, recipe: Recipe, options: Options
+    files: Catalog, log: Catalog, recipe: Recipe, options: ReadOptions
 ) -> tuple[LateLabels, list[str]]:
     """The labels for the recipe's LABEL, and notes on them."""
     label, id = recipe.columns[LABEL], options.id or ""
@@ -26,11 +26,11 @@ def read_labels(
     columns = {ID: Column(id, "id", ID)} | ({} if options.listed else {LABEL: label})
     reader = Recipe(columns, recipe.calendar, recipe.declared_classes, {ID: dtype})
 
-    census = Census()
+    diagnostics = Diagnostics()
     label_type = pl.String if label.role == "class" else pl.Float64
     batches = [pl.DataFrame(schema={ID: dtype, LABEL: label_type})]
     for part in parts_of(files.locate(reader.needs(columns)), reader):
-        for batch in part.batches(list(columns), census):
+        for batch in part.batches(list(columns), diagnostics):
             values = pl.lit(LISTED) if options.listed else _uniform(batch[LABEL], label)
             batches.append(batch.with_columns(label=values))
     entries = pl.concat(batches)
@@ -42,10 +42,10 @@ def read_labels(
     if label.role == "class":
         labels = labels.cast(pl.Enum(labels.drop_nulls().unique().sort()))
     late = LateLabels(files.name, id, entries[ID].rechunk(), labels, unmatchable)
-    return late, [*files.notes, *notes, *sorted(census.notes)]
+    return late, [*files.notes, *notes, *sorted(diagnostics.notes)]
 
 
-def _checked(files: Catalog, label: Column, options: Options) -> list[str]:
+def _checked(files: Catalog, label: Column, options: ReadOptions) -> list[str]:
     if label.role != "class" and (options.listed or options.unlisted):
         raise InputError("--listed and --unlisted give classes, not numbers. Leave them out.")
     has_labels = match(label.source, files.names) is not None

@@ -8,7 +8,7 @@ import polars as pl
 
 from fastevals.errors import InputError, counted
 from fastevals.logs import keys
-from fastevals.logs.census import Census
+from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.files import File
 from fastevals.logs.formats.table import BATCH_ROWS
 from fastevals.logs.pieces import Piece, Place, Rows
@@ -33,32 +33,38 @@ class Part:
         first, others = self.pieces[0].table.name, len(self.pieces) - 1
         return f"{first} and {counted(others, 'more file')}" if others else first
 
-    def batches(self, names: Sequence[str], census: Census | None = None) -> Iterator[pl.DataFrame]:
+    def batches(
+        self, names: Sequence[str], diagnostics: Diagnostics | None = None
+    ) -> Iterator[pl.DataFrame]:
         """The named columns, and REASON if the options leave rows out. No row is dropped."""
         for file in (piece.file for piece in self.pieces if piece.file):
             file.check_same_size()
         places = [self.places[name] for name in self.recipe.needs(names)]
         stored = _stored_columns(places)
         with_owners = not all(place.address for place in places)
-        batch = self._together(stored, with_owners, names, census) if self.pieces[1:] else None
+        batch = self._together(stored, with_owners, names, diagnostics) if self.pieces[1:] else None
         if batch is not None:
             yield batch
             return
         for piece in self.pieces:
             for frame in piece.table.read(stored):
-                yield self.recipe.batch(Rows([piece], self.places, frame), names, census)
+                yield self.recipe.batch(Rows([piece], self.places, frame), names, diagnostics)
 
     def _together(
-        self, stored: list[str], with_owners: bool, names: Sequence[str], census: Census | None
+        self,
+        stored: list[str],
+        with_owners: bool,
+        names: Sequence[str],
+        diagnostics: Diagnostics | None,
     ) -> pl.DataFrame | None:
         """All the pieces as one batch. None on any trouble: one by one, the file gets named."""
         tables = [piece.table for piece in self.pieces]
         with suppress(InputError):
             if read := tables[0].read_together(tables, stored, with_owners):
-                rows, seen = Rows(self.pieces, self.places, *read), Census()
-                batch = self.recipe.batch(rows, names, None if census is None else seen)
-                if census is not None:
-                    census.add(seen)
+                rows, seen = Rows(self.pieces, self.places, *read), Diagnostics()
+                batch = self.recipe.batch(rows, names, None if diagnostics is None else seen)
+                if diagnostics is not None:
+                    diagnostics.add(seen)
                 return batch
         return None
 
@@ -120,7 +126,7 @@ class Log:
         except Unfit as fault:
             raise InputError(f"{self.name}: --time {column!r} {fault}") from None
 
-    def notes_from(self, census: Census) -> list[str]:
+    def notes_from(self, diagnostics: Diagnostics) -> list[str]:
         late = self.recipe.late
-        joining = late.notes(census, self.ids_may_repeat, self.is_pruned) if late else ()
-        return [*sorted(census.notes), *joining]
+        joining = late.notes(diagnostics, self.ids_may_repeat, self.is_pruned) if late else ()
+        return [*sorted(diagnostics.notes), *joining]

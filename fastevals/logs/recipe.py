@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from fastevals.logs.census import Census
 from fastevals.logs.columns import Column
+from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.ids import to_id
 from fastevals.logs.keys import to_key
 from fastevals.logs.labels import to_class
@@ -52,10 +52,12 @@ class Recipe:
             self.needs(self.columns.keys() - few)
         )
 
-    def batch(self, rows: Rows, names: Sequence[str], census: Census | None) -> pl.DataFrame:
+    def batch(
+        self, rows: Rows, names: Sequence[str], diagnostics: Diagnostics | None
+    ) -> pl.DataFrame:
         reasons = self.selection.reasons(rows) if self.selection else None
         kept = None if reasons is None else reasons == KEPT
-        columns = {name: self._column(rows, name, kept, census) for name in names}
+        columns = {name: self._column(rows, name, kept, diagnostics) for name in names}
         if reasons is not None:
             columns[REASON] = reasons
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=rows.frame.height)
@@ -64,24 +66,24 @@ class Recipe:
         return self.formulas[name].columns if name in self.formulas else [self.columns[name].source]
 
     def _column(
-        self, rows: Rows, name: str, kept: pl.Series | None, census: Census | None
+        self, rows: Rows, name: str, kept: pl.Series | None, diagnostics: Diagnostics | None
     ) -> pl.Series:
         if self.late and name == LABEL:
             with rows.about("id", self.late.id):
-                return self.late.of(rows.column(self.late.id)[0], kept, census)
+                return self.late.of(rows.column(self.late.id)[0], kept, diagnostics)
         column, stored = self.columns[name], rows.columns(self._sources(name))
         with rows.about(column.option, column.source):
             try:
-                return self._converted(name, stored, rows.frame.height, census)
+                return self._converted(name, stored, rows.frame.height, diagnostics)
             except Unfit:
                 if kept is None:
                     raise
             # What a row holds does not matter once it is left out.
             stored = {key: (blanked(values, ~kept), how) for key, (values, how) in stored.items()}
-            return self._converted(name, stored, rows.frame.height, census)
+            return self._converted(name, stored, rows.frame.height, diagnostics)
 
     def _converted(
-        self, name: str, stored: Mapping[str, Stored], height: int, census: Census | None
+        self, name: str, stored: Mapping[str, Stored], height: int, diagnostics: Diagnostics | None
     ) -> pl.Series:
         column = self.columns[name]
         if column.role == "sql":
@@ -99,8 +101,8 @@ class Recipe:
             case "id":
                 return to_id(values, self.key_types[name])
         classes, missing = to_class(values, writing, self.declared_classes)
-        if census is not None:
-            census.notes.update(
+        if diagnostics is not None:
+            diagnostics.notes.update(
                 f"{word.strip()!r} in {column.source!r} was read as a missing value. "
                 "If it is a class, name it in --classes, --positive or --negative."
                 for word in missing

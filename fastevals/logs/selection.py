@@ -8,13 +8,13 @@ import polars as pl
 
 from fastevals.errors import InputError
 from fastevals.logs.listing import Listed
+from fastevals.logs.options import ReadOptions
 from fastevals.logs.pieces import FOLDER_NAME, Rows
 from fastevals.logs.sql import Sql
 from fastevals.logs.strings import blanked
 from fastevals.logs.times import Calendar
 from fastevals.logs.unfit import refuse_any
 from fastevals.logs.window import Window
-from fastevals.options import Options
 
 REASON = "reason"
 KEPT, FILTERED, IMMATURE = 0, 1, 2
@@ -28,7 +28,7 @@ class Selection:
     calendar: Calendar
 
     @classmethod
-    def of(cls, options: Options, calendar: Calendar) -> Self | None:
+    def of(cls, options: ReadOptions, calendar: Calendar) -> Self | None:
         where = Sql.parse(options.where, "where", calendar) if options.where else None
         window = Window.of(options)
         return cls(where, window, options.time or "", calendar) if where or window else None

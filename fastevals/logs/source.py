@@ -11,16 +11,17 @@ from fastevals.logs.entries import read_labels
 from fastevals.logs.keys import common_type
 from fastevals.logs.late import LABEL
 from fastevals.logs.log import Log, parts_of
+from fastevals.logs.options import ReadOptions
 from fastevals.logs.recipe import Recipe
 from fastevals.logs.selection import Selection
 from fastevals.logs.sql import Sql
 from fastevals.logs.strings import MISSING
 from fastevals.logs.times import Calendar
-from fastevals.options import Options, flag
+from fastevals.options import flag
 
 
 class Source:
-    def __init__(self, log: Any, options: Options) -> None:
+    def __init__(self, log: Any, options: ReadOptions) -> None:
         self._options = options
         self._calendar = Calendar(options.timezone, options.date_format)
         self._selection = Selection.of(options, self._calendar)
@@ -87,7 +88,7 @@ class Source:
         return Recipe(dict(columns), self._calendar, declared, {}, formulas, self._selection)
 
 
-def open_source(log: Any, options: Options) -> Source:
+def open_source(log: Any, options: ReadOptions) -> Source:
     """A path, glob, folder or s3:// URL, a list of them, or a frame in memory."""
     return Source(log, options)
 

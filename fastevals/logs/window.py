@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from fastevals.errors import InputError
-from fastevals.options import Options, flag
+from fastevals.logs.options import ReadOptions
+from fastevals.options import flag
 
 _AGE = re.compile(r"(\d+)\s*([hdw])")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
@@ -22,7 +23,7 @@ class Window:
     mature_at: datetime | None  # the last moment that is old enough
 
     @classmethod
-    def of(cls, options: Options) -> Self | None:
+    def of(cls, options: ReadOptions) -> Self | None:
         if not (options.since or options.until or options.mature_after):
             return None
         since, until, mature_at = (
@@ -43,7 +44,7 @@ class Window:
         return times > self.mature_at if self.mature_at else pl.lit(False)
 
 
-def _bound(options: Options, name: str) -> datetime | None:
+def _bound(options: ReadOptions, name: str) -> datetime | None:
     if not (text := getattr(options, name)):
         return None
     zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)

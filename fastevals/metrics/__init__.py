@@ -9,7 +9,7 @@ from fastevals.metrics import (  # noqa: F401
     ranking,
     regression,
 )
+from fastevals.metrics.lookup import default_metrics, metric_named
 from fastevals.metrics.registry import REGISTRY, Metric, Source, Term
-from fastevals.metrics.request import Request, default_metrics, request
 
-__all__ = ["REGISTRY", "Metric", "Request", "Source", "Term", "default_metrics", "request"]
+__all__ = ["REGISTRY", "Metric", "Source", "Term", "default_metrics", "metric_named"]

@@ -21,13 +21,13 @@ def _caught(rows: Rows) -> Array:
     return rows["caught"]
 
 
-@metric(**OF_PROFIT, terms=lambda: (Term(_profit),))
+@metric(**OF_PROFIT, terms=(Term(_profit),))
 def profit(total: Floats) -> Floats:
     """The sum over rows of what --profit gives the row's outcome."""
     return total
 
 
-@metric(**OF_PROFIT, terms=lambda: (Term(_profit), WEIGHT))
+@metric(**OF_PROFIT, terms=(Term(_profit), WEIGHT))
 def mean_profit(total: Floats, weight: Floats) -> Floats:
     """profit / all rows."""
     return total / weight
@@ -38,7 +38,7 @@ def mean_profit(total: Floats, weight: Floats) -> Floats:
     tasks=BINARY,
     holds_from=10,
     undefined="no_positive_amount",
-    terms=lambda: (Term(_caught), Term(_amount)),
+    terms=(Term(_caught), Term(_amount)),
 )
 def amount_recall(caught: Floats, amount: Floats) -> Floats:
     """The --amount of the true positives / that of all positives."""

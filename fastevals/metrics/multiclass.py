@@ -101,7 +101,7 @@ def _in_top(rows: Rows, k: int) -> Array:
     source=Source.PROBABILITY,
     parameter=RANK,
     undefined="no_weight",
-    terms=lambda k: (Term(_in_top, (k,)), WEIGHT),
+    terms_at=lambda k: (Term(_in_top, (k,)), WEIGHT),
 )
 def top_k_accuracy(hits: Floats, weight: Floats) -> Floats:
     """The share of rows whose true class is among the k highest scores. As in scikit-learn, a tie

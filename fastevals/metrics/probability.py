@@ -48,13 +48,13 @@ def _residual_by_bin(rows: Rows, bins: int) -> tuple[Array, Array]:
     return rows["actual"] - rows["score"], np.searchsorted(inner_edges, rows["score"])
 
 
-@metric(bounds=(0, math.inf), terms=lambda: (Term(_surprise), WEIGHT))
+@metric(bounds=(0, math.inf), terms=(Term(_surprise), WEIGHT))
 def log_loss(surprise: Floats, weight: Floats) -> Floats:
     """The mean of -ln(the probability given to the true class), clipped at float64 epsilon."""
     return surprise / weight
 
 
-@metric(bounds=(0, 2), aliases=("brier_score",), terms=lambda: (Term(_squared_distance), WEIGHT))
+@metric(bounds=(0, 2), aliases=("brier_score",), terms=(Term(_squared_distance), WEIGHT))
 def brier(distance: Floats, weight: Floats) -> Floats:
     """The mean of (score - label)², at most 1; with over two classes, summed over them."""
     return distance / weight
@@ -63,7 +63,7 @@ def brier(distance: Floats, weight: Floats) -> Floats:
 @metric(
     tasks=BINARY,
     parameter=BINS,
-    terms=lambda bins: (Term(_residual_by_bin, (bins,), slots=bins), WEIGHT),
+    terms_at=lambda bins: (Term(_residual_by_bin, (bins,), slots=bins), WEIGHT),
     holds_from=NEVER,  # noise only adds to it, and every resample adds more
 )
 def ece(residuals: Floats, weight: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -69,8 +69,10 @@ def _one(rows: Rows) -> float:
 WEIGHT = Term(_one)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric:
+    """A value: it can be built at run time and sent to a worker. Its title identifies it."""
+
     name: str
     family: str
     source: Source
@@ -82,13 +84,37 @@ class Metric:
     undefined: str = "no_weight"  # a key of UNDEFINED
     aliases: tuple[str, ...] = ()
     parameter: Parameter | None = None
-    terms: Callable[..., tuple[Term, ...]] | None = None
+    arguments: tuple[float, ...] = ()  # the parameter's value, once it has one
+    spelling: str = ""  # with that value, as the user wrote it
+    terms: tuple[Term, ...] = ()
+    terms_at: Callable[..., tuple[Term, ...]] | None = None  # where they need the parameter
     per_class: bool = False
     proportion: Callable[..., tuple[Floats, Floats]] | None = None  # successes and trials
     averaged: Callable[..., Floats] | None = None  # the classes' values, if it is their average
     test: str = "bootstrap"  # the paired test for independent, unweighted rows
     is_flattered: bool = False  # by noise, as a maximum is, and again by each resample
     holds_from: float = 0  # rows of the rarest class, from which the automatic interval holds
+
+    @property
+    def title(self) -> str:
+        """What tables call it."""
+        return self.spelling or self.name
+
+    def at(self, argument: float, spelling: str) -> "Metric":
+        terms = self.terms_at(argument) if self.terms_at else self.terms
+        return replace(self, arguments=(argument,), spelling=spelling, terms=terms)
+
+    def __call__(self, *totals: Any) -> Floats:
+        """The metric's value. A metric with terms has had its parameter there."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = self.formula(*totals, *(() if self.terms else self.arguments))
+        return values.clip(*self.bounds)  # sums of weights can round past a bound
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Metric) and self.title == other.title
+
+    def __hash__(self) -> int:
+        return hash(self.title)
 
     @property
     def difference_bounds(self) -> tuple[float, float]:

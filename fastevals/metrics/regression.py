@@ -41,19 +41,19 @@ def _is_zero(rows: Rows) -> Array:
 SQUARED_ERROR = Term(_error, (2,))
 
 
-@metric(terms=lambda: (Term(_absolute_error), WEIGHT))
+@metric(terms=(Term(_absolute_error), WEIGHT))
 def mae(errors: Floats, weight: Floats) -> Floats:
     """The mean of abs(prediction - label)."""
     return errors / weight
 
 
-@metric(terms=lambda: (SQUARED_ERROR, WEIGHT))
+@metric(terms=(SQUARED_ERROR, WEIGHT))
 def mse(errors: Floats, weight: Floats) -> Floats:
     """The mean of (prediction - label)²."""
     return errors / weight
 
 
-@metric(terms=lambda: (SQUARED_ERROR, WEIGHT))
+@metric(terms=(SQUARED_ERROR, WEIGHT))
 def rmse(errors: Floats, weight: Floats) -> Floats:
     """√mse."""
     return np.sqrt(mse(errors, weight))
@@ -63,7 +63,7 @@ def rmse(errors: Floats, weight: Floats) -> Floats:
     better="higher",
     bounds=(-math.inf, 1),
     undefined="constant_label",
-    terms=lambda: (SQUARED_ERROR, Term(_deviation, (1,)), Term(_deviation, (2,)), WEIGHT),
+    terms=(SQUARED_ERROR, Term(_deviation, (1,)), Term(_deviation, (2,)), WEIGHT),
 )
 def r2(errors: Floats, deviations: Floats, squares: Floats, weight: Floats) -> Floats:
     """1 - mse / the variance of the labels."""
@@ -71,13 +71,13 @@ def r2(errors: Floats, deviations: Floats, squares: Floats, weight: Floats) -> F
     return np.where(spread > 1e-10 * squares, 1 - errors / spread, np.nan)  # else only rounding
 
 
-@metric(undefined="zero_label", terms=lambda: (Term(_relative_error), Term(_is_zero), WEIGHT))
+@metric(undefined="zero_label", terms=(Term(_relative_error), Term(_is_zero), WEIGHT))
 def mape(errors: Floats, zeros: Floats, weight: Floats) -> Floats:
     """The mean of abs(prediction - label) / abs(label), as a fraction."""
     return np.where(zeros > 0, np.nan, errors / weight)
 
 
-@metric(better=None, bounds=(-math.inf, math.inf), terms=lambda: (Term(_error), WEIGHT))
+@metric(better=None, bounds=(-math.inf, math.inf), terms=(Term(_error), WEIGHT))
 def bias(errors: Floats, weight: Floats) -> Floats:
     """The mean of prediction - label."""
     return errors / weight

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastevals.errors import InputError
-from fastevals.metrics.request import Request, request
+from fastevals.metrics.lookup import metric_named
+from fastevals.metrics.registry import Metric
 
 _RULE = re.compile(
     r"(?:(?P<model>.+):)?\s*(?:delta\s*\((?P<delta>[^()]+)\)|(?P<metric>[^<>:]+?))"
@@ -22,7 +23,7 @@ _ROUNDING = 1e-13
 class Rule:
     text: str
     model: str | None
-    request: Request
+    metric: Metric
     is_delta: bool
     sign: str
     bound: float
@@ -49,5 +50,5 @@ def rule(text: str) -> Rule:
             f"Cannot read the rule {text!r}. Write a metric, one of >=, <=, > and <, and a number, "
             "as in 'recall>=0.7', with quotes in a shell."
         )
-    metric = request(parts["delta"] or parts["metric"])
+    metric = metric_named(parts["delta"] or parts["metric"])
     return Rule(text, parts["model"], metric, bool(parts["delta"]), parts["sign"], bound)

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import pytest
 
-from fastevals.cli.line import run
+from fastevals.cli.app import run
 from fastevals.cli.synthetic import fraud_log
 
 

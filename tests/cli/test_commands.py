@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 
 import fastevals
+from fastevals.commands.table import COMMANDS
 from fastevals.metrics import REGISTRY
-from fastevals.options import declarations, flag
+from fastevals.options import flag
 
 LOG = "log.parquet --label label"
 EVALUATE = f"evaluate {LOG} --score challenger --resamples 200"
@@ -23,7 +24,7 @@ JOBS = {
 @pytest.mark.parametrize("name", JOBS)
 def test_help_lists_exactly_the_declared_options(command, name):
     listed = re.findall(r"^  (--[\w-]+)", command(f"{name} --help").out, re.MULTILINE)
-    assert listed == [flag(option) for option in declarations(name)]
+    assert listed == [flag(option) for option in COMMANDS[name].options]
 
 
 def test_version(command):

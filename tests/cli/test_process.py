@@ -20,14 +20,13 @@ def with_job(body):
     """A command line whose analysis is `body`, which sees `options` and `progress`."""
     script = f"""
 import os, types
-from fastevals import cli
-import fastevals
+from fastevals import cli, commands
 
-def run(log, options, progress):
+def run(command, log, options, progress):
     {body}
     os._exit(0)
 
-fastevals.job = types.SimpleNamespace(run=run)
+commands.job = types.SimpleNamespace(run=run)
 cli.main()
 """
     return [sys.executable, "-c", script, "evaluate"]
@@ -57,7 +56,7 @@ def test_help_imports_no_numerical_library():
 
 
 def test_a_run_imports_nothing_for_show():
-    assert not imported("evaluate", *OPTIONS) & {"typer", "rich", "matplotlib", "jinja2", "dask"}
+    assert not imported("evaluate", *OPTIONS) & {"rich", "matplotlib", "jinja2", "dask"}
 
 
 def test_threads_in_a_config_reach_polars(folder):

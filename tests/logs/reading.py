@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from fastevals.commands.resolve import resolve
 from fastevals.counting.grouping import as_plain
 from fastevals.errors import InputError
-from fastevals.logs import Census, Column, open_source
-from fastevals.options import resolve
+from fastevals.logs import Column, Diagnostics, ReadOptions, open_source
 
 DATA = Path(__file__).parents[2].parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
@@ -24,13 +24,14 @@ def key(name, bucket=None):
 
 
 def select(log, columns=SCORED, **options):
-    return open_source(*resolve("evaluate", log, {"label": "label", **options})).select(columns)
+    log, options = resolve("evaluate", log, {"label": "label", **options})
+    return open_source(log, options.narrow(ReadOptions)).select(columns)
 
 
-def batches(log, names, census=None):
+def batches(log, names, diagnostics=None):
     """Each part is read from a copy, as a worker would read it."""
     parts = pickle.loads(pickle.dumps(log.parts))
-    return [as_plain(batch) for part in parts for batch in part.batches(list(names), census)]
+    return [as_plain(batch) for part in parts for batch in part.batches(list(names), diagnostics)]
 
 
 def read(log, columns=SCORED, **options):
@@ -47,10 +48,10 @@ def reasons(log, **options):
 
 def notes(log, columns=SCORED, **options):
     selected = select(log, columns, **options)
-    censuses = [Census() for _ in selected.parts]
-    for part, census in zip(selected.parts, censuses, strict=True):
-        list(part.batches(list(columns), census))
-    merged = Census.merge(pickle.loads(pickle.dumps(censuses)))
+    collected = [Diagnostics() for _ in selected.parts]
+    for part, diagnostics in zip(selected.parts, collected, strict=True):
+        list(part.batches(list(columns), diagnostics))
+    merged = Diagnostics.merge(pickle.loads(pickle.dumps(collected)))
     return "\n".join(selected.notes + selected.notes_from(merged))
 
 

@@ -11,9 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fastevals.logs import Column, open_source
+from fastevals.logs import Column, ReadOptions, open_source
 from fastevals.logs.formats.table import BATCH_ROWS
-from fastevals.options import Options
 from tests.logs.reading import (
     DATA,
     LABEL,
@@ -93,12 +92,12 @@ def test_keys_widen_in_any_order_of_files(stored, dtype, keys):
 def test_any_name_is_a_column(name):
     frame = pl.DataFrame({"s": [1], name: [2]})
     for log in (frame, frame.lazy(), write("a.parquet", frame)):
-        (column,) = open_source(log, Options()).slicing(name)
+        (column,) = open_source(log, ReadOptions()).slicing(name)
         assert values(log, column) == [2]
 
 
 def test_a_slicing_has_keys_and_buckets():
-    source = open_source({"a": [1], "ts": [1]}, Options())
+    source = open_source({"a": [1], "ts": [1]}, ReadOptions())
     assert [column.title for column in source.slicing("a, ts:day")] == ["by_a", "by_ts_day"]
     with pytest.raises(ValueError, match="Did you mean 'day'"):
         source.slicing("ts:days")
@@ -106,7 +105,7 @@ def test_a_slicing_has_keys_and_buckets():
 
 def test_a_struct_offers_its_fields():
     write("a.parquet", {"m": [{"v": {"score": 0.5}}, None]})
-    assert open_source("a.parquet", Options()).names == ["m", "m.v", "m.v.score"]
+    assert open_source("a.parquet", ReadOptions()).names == ["m", "m.v", "m.v.score"]
     assert values("a.parquet", Column("m.v.score", "number", "score")) == [0.5, None]
 
 
@@ -163,10 +162,10 @@ def test_parquet_and_frames_import_no_heavy_library():
     write("a.parquet", {"label": [1], "score": [0.5]})
     script = """
 import sys, polars as pl
-from fastevals.logs import Column, open_source
-from fastevals.options import Options
+from fastevals.logs import Column, ReadOptions, open_source
 for log in "a.parquet", pl.read_parquet("a.parquet"):
-    log = open_source(log, Options(where="label = 1")).select({"s": Column("score", "number", "")})
+    log = open_source(log, ReadOptions(where="label = 1"))
+    log = log.select({"s": Column("score", "number", "")})
     list(log.parts[0].batches(["s"]))
 assert not {"pyarrow", "pandas", "numba", "scipy"} & set(sys.modules)
 """

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fastevals.metrics import REGISTRY, request
+from fastevals.metrics import REGISTRY, metric_named
 from tests.reference import REFERENCES
 from tests.samples import MODELS, assert_same_tables, random_log, run
 
@@ -106,7 +106,7 @@ def test_values_and_intervals_stay_in_range_or_say_why_not(task, rows, seed):
         pl.col("value").is_null() | pl.col("lower").is_null(), status="ok"
     ).is_empty()
     for (title,), found in table.group_by("metric"):
-        least, most = request(title).metric.bounds
+        least, most = metric_named(title).bounds
         inside = pl.col("value", "lower", "upper").is_between(least, most).all()
         assert found.select(inside).to_numpy().all(), title
     assert (table["lower"] <= table["upper"]).all()

@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from fastevals.options import describe, resolve
+from fastevals.commands.resolve import describe, resolve
 from fastevals.results.result import Result
 from fastevals.schemas import SLICED
 
@@ -46,7 +46,7 @@ def result(command="evaluate", *, options=None, audit=None, notes=(), task="bina
         "version": "0.1.0",
         "run_id": "run",
         "command": command,
-        "options": describe(resolved),
+        "options": describe(command, resolved),
         "inputs": ["log.parquet"],
         "task": task,
         "positive": "1" if task == "binary" else None,

@@ -9,7 +9,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from fastevals.inference.status import TRUSTED
-from fastevals.metrics import request
+from fastevals.metrics import metric_named
 from fastevals.results.report.drawing import GREY, SMALL, TONES, Chart, Colours, chart
 from fastevals.results.result import Result
 from fastevals.results.summary import comparison
@@ -48,9 +48,7 @@ def over_time(slicing: Slicing, colours: Colours) -> list[Chart]:
 
 def differences(judged: pl.DataFrame) -> list[Chart]:
     """One model's overall differences, in the metrics that share a scale."""
-    bounded = [
-        m for m in distinct(judged, "metric") if math.isfinite(sum(request(m).metric.bounds))
-    ]
+    bounded = [m for m in distinct(judged, "metric") if math.isfinite(sum(metric_named(m).bounds))]
     rows = judged.filter(_IS_WHOLE, pl.col("metric").is_in(bounded)).drop_nulls("difference")
     if rows.is_empty():
         return []

@@ -144,7 +144,7 @@ def _about(result: Result) -> Section:
     inputs = result.metadata["inputs"] or ["a frame in memory"]
     more = f"and {counted(len(inputs) - 3, 'more file')}" if len(inputs) > 3 else ""
     lines = [[Text("input"), Text(", ".join(inputs[:3]), more)]]
-    for name, declaration in declarations(result.metadata["command"]).items():
+    for name, declaration in declarations().items():
         value = option(result, name)
         if value not in (declaration.default, None, []):
             text = "; ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from fastevals.metrics import request
+from fastevals.metrics import metric_named
 from fastevals.results.result import Result
 from fastevals.results.summary.digits import percent
 from fastevals.results.summary.statuses import Row
@@ -30,7 +30,7 @@ def in_groups(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
 
 def better(metric: str) -> str | None:
     """Whether higher or lower is better. None where neither is."""
-    return request(metric).metric.better
+    return metric_named(metric).better
 
 
 def confidence(result: Result) -> float:

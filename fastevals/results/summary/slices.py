@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from fastevals.errors import counted
-from fastevals.metrics import request
+from fastevals.metrics import metric_named
 from fastevals.results.result import Result
 from fastevals.results.summary.blocks import Block, Section, Table, Text, count, remark, rest
 from fastevals.results.summary.measures import SIDE_BY_SIDE
@@ -137,7 +137,7 @@ def _worst_classes(table: pl.DataFrame) -> pl.DataFrame:
 
 def telling_first(result: Result, metrics: list[str]) -> list[str]:
     """The metrics that the user named, or else the most telling defaults, before the others."""
-    first = [request(text).title for text in option(result, "metric") or _TELLING]
+    first = [metric_named(text).title for text in option(result, "metric") or _TELLING]
     return sorted(metrics, key=lambda m: first.index(m) if m in first else len(first))
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastevals.analysis.splitting.population import Integers, Population
 from fastevals.errors import InputError, counted
+from fastevals.splitting.population import Integers, Population
 
 
 def blocks_in_time(population: Population, blocks: int) -> Integers:

@@ -17,8 +17,8 @@ from fastevals.inference.operating import NO_STEP, Choice, Goal, Search
 from fastevals.inference.scheduling import batches
 from fastevals.inference.status import Doubt
 from fastevals.inference.stretches import divided
-from fastevals.logs import open_source
-from fastevals.metrics import Source, request
+from fastevals.logs import ReadOptions, open_source
+from fastevals.metrics import Source, metric_named
 from fastevals.metrics.rules import rule
 from fastevals.options import Options
 from fastevals.runner import Runner
@@ -29,7 +29,7 @@ _OUTCOMES = ("tn", "fp", "fn", "tp")
 
 
 def thresholds(given: Any, options: Options, runner: Runner) -> Findings:
-    source = open_source(given, options)
+    source = open_source(given, options.narrow(ReadOptions))
     plan = plan_of(source, options)
     goals = _goals(plan)
     check_methods(
@@ -53,16 +53,16 @@ def _goals(plan: Plan) -> dict[Model, Goal]:
     options = plan.options
     if bool(options.maximize) == bool(options.minimize):
         raise InputError("Give one objective, with --maximize or with --minimize.")
-    objective = request(options.maximize or options.minimize or "")
+    objective = metric_named(options.maximize or options.minimize or "")
     rules = [rule(text) for text in options.subject_to]
-    requests = [objective, *(each.request for each in rules)]
-    for wanted in requests:
-        if wanted.metric.source not in _TRAITS or "binary" not in wanted.metric.tasks:
+    metrics = [objective, *(each.metric for each in rules)]
+    for wanted in metrics:
+        if wanted.source not in _TRAITS or "binary" not in wanted.tasks:
             raise InputError(
                 f"{wanted.title} does not follow from a threshold. Choose a metric of the "
                 "confusion or money family; `fastevals metrics` lists them."
             )
-    choosing.check_inputs(requests, plan)
+    choosing.check_inputs(metrics, plan)
     for each in rules:
         if each.is_delta:
             raise InputError(f"thresholds has no baseline for {each.text!r}. Leave out delta().")
@@ -76,7 +76,7 @@ def _goals(plan: Plan) -> dict[Model, Goal]:
 
 
 def _notes(goal: Goal) -> list[str]:
-    better = goal.objective.metric.better
+    better = goal.objective.better
     if better != ("lower" if goal.sign > 0 else "higher"):
         return []
     meant = "--minimize" if goal.sign > 0 else "--maximize"
@@ -84,7 +84,7 @@ def _notes(goal: Goal) -> list[str]:
 
 
 def _order(model: Model, goal: Goal) -> Order:
-    traits = [Trait.PLACE, *(_TRAITS[wanted.metric.source] for wanted in goal.requests)]
+    traits = [Trait.PLACE, *(_TRAITS[wanted.source] for wanted in goal.metrics)]
     return Order(tuple(dict.fromkeys(traits)), (model,))
 
 
@@ -112,7 +112,7 @@ def _block(book: Codebook, model: Model, goal: Goal, cells: Cells, runner: Runne
     arrays = {
         "threshold": np.where(is_found, cuts.score_at(slices, choice.step), np.nan),
         "value": choice.value,
-        "corrected_value": np.clip(corrected, *goal.objective.metric.bounds),
+        "corrected_value": np.clip(corrected, *goal.objective.bounds),
         **{
             name: np.where(is_found, rows, np.nan)
             for name, rows in _outcomes(cells, choice).items()

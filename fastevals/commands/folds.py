@@ -21,8 +21,8 @@ from fastevals.inference.design import Design
 from fastevals.inference.sample import Sample, difference
 from fastevals.inference.status import Doubt
 from fastevals.inference.validation import Spread
-from fastevals.logs import open_source
-from fastevals.metrics import Request
+from fastevals.logs import ReadOptions, open_source
+from fastevals.metrics import Metric
 from fastevals.options import Options
 from fastevals.runner import Runner
 from fastevals.tallies import Array, Floats
@@ -31,15 +31,15 @@ _NOTHING = np.array(np.nan)
 
 
 def folds(given: Any, options: Options, runner: Runner) -> Findings:
-    source = open_source(given, options)
+    source = open_source(given, options.narrow(ReadOptions))
     plan = with_folds(plan_of(source, options))
     baseline = choosing.baseline_of(plan)
-    plan = choosing.with_needs(plan, choosing.requests_for(plan, plan.presumed))
+    plan = choosing.with_needs(plan, choosing.metrics_for(plan, plan.presumed))
 
     log = source.select(dict(plan.columns))
     book = survey_log(log, plan, runner)
-    requests = choosing.requests_for(plan, book.task)
-    choosing.check_task(requests, book.task)
+    metrics = choosing.metrics_for(plan, book.task)
+    choosing.check_task(metrics, book.task)
     arrangement = design_of(book)
     check_leakage(log, book, runner)
 
@@ -47,7 +47,7 @@ def folds(given: Any, options: Options, runner: Runner) -> Findings:
     design = Design(
         len(task.names), task.is_binary, bool(options.weight), confidence=options.confidence
     )
-    measured = measure(log, book, [(model,) for model in plan.models], requests, design, runner)
+    measured = measure(log, book, [(model,) for model in plan.models], metrics, design, runner)
     study = _Validation(measured, arrangement, design)
     with np.errstate(divide="ignore", invalid="ignore"):
         tables = {"folds": study.folds_table(), "summary": study.summary_table()}
@@ -55,7 +55,7 @@ def folds(given: Any, options: Options, runner: Runner) -> Findings:
             test = TESTS[0] if options.test == "auto" else options.test
             tables["comparison"] = study.comparison_table(baseline, test)
 
-    notes = choosing.notes_on_models(requests, plan)
+    notes = choosing.notes_on_models(metrics, plan)
     if "role" in source.names and not options.role and not options.fold:
         notes.append("Every row is taken as a test row. To use the column 'role', give --role.")
     return findings(tables, log, book, notes)
@@ -67,17 +67,17 @@ class _Validation:
     arrangement: FoldDesign
     design: Design
 
-    def _each(self) -> Iterator[tuple[Model, Request]]:
+    def _each(self) -> Iterator[tuple[Model, Metric]]:
         return ((model, r) for (model,), found in self.measured.assessed.items() for r in found)
 
-    def _values(self, model: Model, request: Request, members: Members) -> Floats:
-        return self.measured.assessed[model,][request].value[:, members.index]
+    def _values(self, model: Model, metric: Metric, members: Members) -> Floats:
+        return self.measured.assessed[model,][metric].value[:, members.index]
 
     def _spread(self, values: Floats, members: Members) -> Spread:
         return validation.spread_of(values, members.slice_of, self.arrangement.slices.height)
 
-    def _doubts(self, model: Model, request: Request, members: Members, value: Floats) -> Array:
-        each = self.measured.assessed[model,][request].doubts[:, members.index]
+    def _doubts(self, model: Model, metric: Metric, members: Members, value: Floats) -> Array:
+        each = self.measured.assessed[model,][metric].doubts[:, members.index]
         found = validation.combined(np.bitwise_or, each, members.slice_of, value.shape[1])
         partial = (found & Doubt.UNDEFINED.value > 0) * Doubt.UNDEFINED_FOLDS.value
         return np.where(
@@ -89,11 +89,11 @@ class _Validation:
 
     def folds_table(self) -> pl.DataFrame:
         index, blocks = self.arrangement.folds.index, []
-        for model, request in self._each():
-            found = self.measured.assessed[model,][request]
-            arrays = {"value": found.value, "doubts": found.doubts} | self.measured.sizes(request)
+        for model, metric in self._each():
+            found = self.measured.assessed[model,][metric]
+            arrays = {"value": found.value, "doubts": found.doubts} | self.measured.sizes(metric)
             own = {name: array[:, index] if array.ndim else array for name, array in arrays.items()}
-            blocks.append(Block(request, {"model": model.name}, own))
+            blocks.append(Block(metric, {"model": model.name}, own))
         names = self.arrangement.names.with_columns(pl.col("repeat", "fold").cast(pl.String))
         return long_table(blocks, names, self.measured.book.task)
 
@@ -101,22 +101,22 @@ class _Validation:
         blank = dict.fromkeys(("std", "lower", "upper"), _NOTHING)
         return self._table(
             [
-                Block(request, {"model": model.name, "estimator": estimator}, blank | arrays)
-                for model, request in self._each()
-                for estimator, arrays in self._estimators(model, request)
+                Block(metric, {"model": model.name, "estimator": estimator}, blank | arrays)
+                for model, metric in self._each()
+                for estimator, arrays in self._estimators(model, metric)
             ]
         )
 
-    def _estimators(self, model: Model, request: Request) -> Iterator[tuple[str, dict[str, Array]]]:
+    def _estimators(self, model: Model, metric: Metric) -> Iterator[tuple[str, dict[str, Array]]]:
         arrangement = self.arrangement
 
         def average(members: Members) -> tuple[Spread, dict[str, Array]]:
-            spread = self._spread(self._values(model, request, members), members)
-            doubts = self._doubts(model, request, members, spread.mean)
+            spread = self._spread(self._values(model, metric, members), members)
+            doubts = self._doubts(model, metric, members, spread.mean)
             return spread, {"value": spread.mean, "folds": spread.defined, "doubts": doubts}
 
         spread, mean = average(arrangement.folds)
-        interval = self._interval(spread, request.metric.bounds)
+        interval = self._interval(spread, metric.bounds)
         yield (
             "mean",
             mean | interval | {"std": spread.std, "doubts": mean["doubts"] | interval["doubts"]},
@@ -130,7 +130,7 @@ class _Validation:
         apparent = average(arrangement.apparent)[1]
         both = mean | {"doubts": mean["doubts"] | apparent["doubts"]}
         yield ".632", both | {"value": validation.point_632(apparent["value"], spread.mean)}
-        chance, sign = self._chance(model, request), -1 if request.metric.better == "higher" else 1
+        chance, sign = self._chance(model, metric), -1 if metric.better == "higher" else 1
         value = validation.point_632_plus(apparent["value"], spread.mean, chance, sign)
         yield (
             ".632+",
@@ -141,15 +141,15 @@ class _Validation:
             },
         )
 
-    def _chance(self, model: Model, request: Request) -> Floats:
+    def _chance(self, model: Model, metric: Metric) -> Floats:
         """The metric of a model that knows nothing, on the apparent rows."""
         members = self.arrangement.apparent
-        cells = self.measured.cells[order_for(request.metric.source, model)]
+        cells = self.measured.cells[order_for(metric.source, model)]
         cells = cells[np.isin(cells.slice, members.index)].renumbered()
-        if (crossed := chance_cells(cells, request, self.design.classes)) is None:
+        if (crossed := chance_cells(cells, metric, self.design.classes)) is None:
             return _NOTHING
-        sample = Sample(crossed, np.zeros(0, np.uint64), (request,), self.design)
-        return self._spread(sample.estimate(request), members).mean
+        sample = Sample(crossed, np.zeros(0, np.uint64), (metric,), self.design)
+        return self._spread(sample.estimate(metric), members).mean
 
     def _interval(self, spread: Spread, bounds: tuple[float, float]) -> dict[str, Array]:
         variance = validation.corrected_variance(spread, self.arrangement.test_to_train)
@@ -166,16 +166,16 @@ class _Validation:
 
     def comparison_table(self, baseline: Model, test: str) -> pl.DataFrame:
         blocks = [
-            self._comparison(model, baseline, request, test)
-            for model, request in self._each()
-            if model != baseline and choosing.can_give(baseline, request)
+            self._comparison(model, baseline, metric, test)
+            for model, metric in self._each()
+            if model != baseline and choosing.can_give(baseline, metric)
         ]
         method = pl.when(pl.col("lower").is_not_null()).then(pl.lit(TESTS[0]))
         return self._table(adjusted(blocks)).with_columns(method=method)
 
-    def _comparison(self, model: Model, baseline: Model, request: Request, test: str) -> Block:
+    def _comparison(self, model: Model, baseline: Model, metric: Metric, test: str) -> Block:
         folds = self.arrangement.folds
-        gaps = difference(*(self._values(side, request, folds) for side in (model, baseline)))
+        gaps = difference(*(self._values(side, metric, folds) for side in (model, baseline)))
         spread = self._spread(gaps, folds)
         variance = validation.corrected_variance(spread, self.arrangement.test_to_train)
         if test == "corrected_t":
@@ -184,14 +184,14 @@ class _Validation:
         else:
             outcome = validation.five_by_two(self._in_pairs(gaps), test)
 
-        arrays = self._interval(spread, request.metric.difference_bounds)
+        arrays = self._interval(spread, metric.difference_bounds)
         for side in (model, baseline):
-            arrays["doubts"] |= self._doubts(side, request, folds, spread.mean)
+            arrays["doubts"] |= self._doubts(side, metric, folds, spread.mean)
         if test != "corrected_t":
             why = np.where(spread.defined < 10, Doubt.UNDEFINED_FOLDS.value, Doubt.NO_SPREAD.value)
             arrays["doubts"] |= np.isnan(outcome.p_value) * why
         labels = {"model": model.name, "baseline": baseline.name, "test": test}
-        return Block(request, labels, arrays | {"difference": spread.mean} | outcome._asdict())
+        return Block(metric, labels, arrays | {"difference": spread.mean} | outcome._asdict())
 
     def _in_pairs(self, gaps: Floats) -> Floats:
         """By class, slice, repeat and fold. NaN for a slice that lacks one of the ten folds."""

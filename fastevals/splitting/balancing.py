@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.random import RandomState
 
-from fastevals.analysis.splitting.dealing import hand_out, places
-from fastevals.analysis.splitting.population import Integers, ranks
+from fastevals.splitting.dealing import hand_out, places
+from fastevals.splitting.population import Integers, ranks
 
 _PARTNERS = 10  # the sets that each set tries to trade with
 _OFFERS = 100  # the kinds that a set offers in one trade

@@ -1,47 +1,16 @@
 """From a metric as the user typed it to a metric that the inputs can give."""
 
 import math
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
-
-import numpy as np
 
 from fastevals.errors import InputError, suggest
-from fastevals.metrics.registry import REGISTRY, Metric, Parameter, Term
-from fastevals.tallies import Floats
+from fastevals.metrics.registry import REGISTRY, Metric, Parameter
 
 _DEFAULTS = {
     "binary": ("accuracy", "balanced_accuracy", "precision", "recall", "fpr", "f1", "mcc"),
     "multiclass": ("accuracy", "balanced_accuracy", "f1_macro", "mcc", "precision", "recall", "f1"),
     "regression": ("mae", "rmse", "r2", "bias"),
 }
-
-
-@dataclass(frozen=True)
-class Request:
-    """A metric with its parameter's value. `title` is what tables call it."""
-
-    title: str
-    metric: Metric
-    arguments: tuple[float, ...] = ()
-
-    @property
-    def terms(self) -> tuple[Term, ...]:
-        return self.metric.terms(*self.arguments) if self.metric.terms else ()
-
-    def __call__(self, *tallies: Any) -> Floats:
-        """The metric's value. A metric with terms has had its parameter there."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            arguments = () if self.metric.terms else self.arguments
-            values = self.metric.formula(*tallies, *arguments)
-        return values.clip(*self.metric.bounds)  # sums of weights can round past a bound
-
-    def __hash__(self) -> int:
-        return hash(self.title)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return request, (self.title,)
 
 
 def default_metrics(task: str, *, score: bool, profit: bool, amount: bool) -> tuple[str, ...]:
@@ -54,7 +23,7 @@ def default_metrics(task: str, *, score: bool, profit: bool, amount: bool) -> tu
 
 
 @cache
-def request(text: str) -> Request:
+def metric_named(text: str) -> Metric:
     typed, at, setting = (piece.strip() for piece in text.partition("@"))
     names = {alias: m.name for m in REGISTRY.values() for alias in (m.name, *m.aliases)}
     if (name := names.get(typed.lower())) is None:
@@ -68,11 +37,11 @@ def request(text: str) -> Request:
     for metric in forms:
         parameter = metric.parameter
         if at and parameter and parameter.name == key:
-            return Request(f"{name}@{key}={value}", metric, (_argument(text, parameter, value),))
+            return metric.at(_argument(text, parameter, value), f"{name}@{key}={value}")
         if not at and parameter is None:
-            return Request(name, metric)
+            return metric
         if not at and parameter and parameter.default is not None:
-            return Request(name, metric, (parameter.default,))
+            return metric.at(parameter.default, name)
     usage = " or ".join(f"{m.key}=X" if m.parameter else m.key for m in forms)
     problem = f"has no parameter {key!r}" if at else "needs a parameter"
     raise InputError(f"The metric {name} {problem}. Write {usage}.")

@@ -16,32 +16,32 @@ from fastevals.counting import Task, plan_of, survey_log
 from fastevals.inference.assessment import METHODS
 from fastevals.inference.design import Design
 from fastevals.inference.methods import check_methods
-from fastevals.logs import open_source
+from fastevals.logs import ReadOptions, open_source
 from fastevals.options import Options
 from fastevals.runner import Runner
 
 
 def evaluate(given: Any, options: Options, runner: Runner) -> Findings:
-    source = open_source(given, options)
+    source = open_source(given, options.narrow(ReadOptions))
     plan = plan_of(source, options)
     baseline = choosing.baseline_of(plan)
     gates = gates_of(plan, baseline)
-    gated = [gate.rule.request for gate in gates]
-    requests = choosing.requests_for(plan, plan.presumed, gated)
-    plan = choosing.with_needs(plan, requests)
-    check_methods(requests, _design(options, plan.presumed))
+    gated = [gate.rule.metric for gate in gates]
+    metrics = choosing.metrics_for(plan, plan.presumed, gated)
+    plan = choosing.with_needs(plan, metrics)
+    check_methods(metrics, _design(options, plan.presumed))
 
     log = source.select(dict(plan.columns))
     book = survey_log(log, plan, runner)
-    requests = choosing.requests_for(plan, book.task, gated)  # the labels may have set the task
-    choosing.check_task(requests, book.task)
+    metrics = choosing.metrics_for(plan, book.task, gated)  # the labels may have set the task
+    choosing.check_task(metrics, book.task)
 
     design = _design(options, book.task)
     subjects: list[Subject] = [(model,) for model in plan.models]
     subjects += [(model, baseline) for model in plan.models if baseline and model != baseline]
-    measured = measure(log, book, subjects, requests, design, runner)
+    measured = measure(log, book, subjects, metrics, design, runner)
 
-    tables, notes = {"metrics": _metrics_table(measured)}, choosing.notes_on_models(requests, plan)
+    tables, notes = {"metrics": _metrics_table(measured)}, choosing.notes_on_models(metrics, plan)
     tables["confusion"] = confusion_table(measured)
     if baseline:
         tables["comparison"] = comparison_table(measured, design)
@@ -70,8 +70,8 @@ def _design(options: Options, task: Task) -> Design:
 def _metrics_table(measured: Measured) -> pl.DataFrame:
     book = measured.book
     blocks = [
-        Block(request, {"model": model.name}, found.estimates() | measured.sizes(request))
+        Block(metric, {"model": model.name}, found.estimates() | measured.sizes(metric))
         for model in book.plan.models
-        for request, found in measured.assessed[model,].items()
+        for metric, found in measured.assessed[model,].items()
     ]
     return named(long_table(blocks, book.slices.table, book.task), "method", METHODS)

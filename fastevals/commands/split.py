@@ -7,21 +7,22 @@ import numpy as np
 import polars as pl
 
 from fastevals.analysis.findings import Findings
-from fastevals.analysis.splitting.cautions import cautions
-from fastevals.analysis.splitting.plan import Plan, plan_of
-from fastevals.analysis.splitting.population import class_names, population_of
-from fastevals.analysis.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments
 from fastevals.errors import InputError, counted
-from fastevals.logs import Census, Column, Log, open_source
+from fastevals.logs import Column, Diagnostics, Log, ReadOptions, open_source
 from fastevals.logs.columns import Role
 from fastevals.logs.strings import is_blank
 from fastevals.options.declared import Options, flag
+from fastevals.runner import Runner
+from fastevals.splitting.cautions import cautions
+from fastevals.splitting.plan import Plan, plan_of
+from fastevals.splitting.population import class_names, population_of
+from fastevals.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments
 
 MAX_TABLE_ROWS = 500_000_000
 _KINDS: dict[str, Role] = {"label": "class", "id": "key", "cluster": "key", "time": "key"}
 
 
-def split(log: Any, options: Options) -> Findings:
+def split(log: Any, options: Options, runner: Runner | None = None) -> Findings:
     plan = plan_of(options)
     if options.stratify and not options.label:
         raise InputError("--stratify needs --label, the column of classes to keep in proportion.")
@@ -33,9 +34,9 @@ def split(log: Any, options: Options) -> Findings:
         for role, kind in _KINDS.items()
         if (name := getattr(options, role))
     }
-    selected = open_source(log, options).select(columns)
-    census = Census()
-    rows, values = _read(selected, list(columns), census, options)
+    selected = open_source(log, options.narrow(ReadOptions)).select(columns)
+    diagnostics = Diagnostics()
+    rows, values = _read(selected, list(columns), diagnostics, options)
     _check_size(selected, rows, plan)
     if options.time:
         values["time"] = selected.in_time_order(values["time"], options.time)
@@ -53,7 +54,7 @@ def split(log: Any, options: Options) -> Findings:
         _repeat_table(rows, number if plan.is_random else None, assignment)
         for number, assignment in enumerate(repeats)
     )
-    notes = [*selected.notes, *selected.notes_from(census)]
+    notes = [*selected.notes, *selected.notes_from(diagnostics)]
     notes += _label_notes(values.get("label"), options)
     notes += cautions(plan, population, repeats[0])
     if options.id:
@@ -65,12 +66,12 @@ def split(log: Any, options: Options) -> Findings:
 
 
 def _read(
-    log: Log, roles: list[str], census: Census, options: Options
+    log: Log, roles: list[str], diagnostics: Diagnostics, options: Options
 ) -> tuple[int, dict[str, pl.Series]]:
     """How many rows there are, and each role's whole column."""
     batches = []
     for part in log.parts:
-        for batch in part.batches(roles, census):
+        for batch in part.batches(roles, diagnostics):
             if options.label:
                 batch = batch.with_columns(label=class_names(batch["label"].alias(options.label)))
             batches.append(batch)

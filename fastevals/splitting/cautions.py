@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from fastevals.analysis.splitting.plan import Plan
-from fastevals.analysis.splitting.population import Population
-from fastevals.analysis.splitting.schemes import Assignment
 from fastevals.errors import counted
+from fastevals.splitting.plan import Plan
+from fastevals.splitting.population import Population
+from fastevals.splitting.schemes import Assignment
 
 _CLASSES_NAMED = 10
 _TOLERATED_EXCESS = 0.25  # of a set's share

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import PCG64, RandomState
 
-from fastevals.analysis.splitting.balancing import balance
-from fastevals.analysis.splitting.dealing import deal_evenly, deal_shares
-from fastevals.analysis.splitting.plan import Plan
-from fastevals.analysis.splitting.population import Integers, Population
-from fastevals.analysis.splitting.timeline import blocks_in_time
 from fastevals.errors import InputError, counted
+from fastevals.splitting.balancing import balance
+from fastevals.splitting.dealing import deal_evenly, deal_shares
+from fastevals.splitting.plan import Plan
+from fastevals.splitting.population import Integers, Population
+from fastevals.splitting.timeline import blocks_in_time
 
 ROLES = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(len(ROLES))

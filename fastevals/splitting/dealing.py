@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import RandomState
 
-from fastevals.analysis.splitting.population import Integers
+from fastevals.splitting.population import Integers
 
 
 def deal_evenly(strata: Integers, sets: int, random: RandomState) -> Integers:

@@ -9,7 +9,7 @@ SAMPLED_IDS = 4096
 
 
 @dataclass
-class Census:
+class Diagnostics:
     """A collector for one thread or worker. It grows only with the rows that find a late label."""
 
     notes: set[str] = field(default_factory=set)
@@ -21,13 +21,13 @@ class Census:
     sample: pl.DataFrame | None = None
 
     @classmethod
-    def merge(cls, censuses: Sequence["Census"]) -> "Census":
+    def merge(cls, collected: Sequence["Diagnostics"]) -> "Diagnostics":
         merged = cls()
-        for each in censuses:
+        for each in collected:
             merged.add(each)
         return merged
 
-    def add(self, other: "Census") -> None:
+    def add(self, other: "Diagnostics") -> None:
         self.notes |= other.notes
         self.rows_without_id += other.rows_without_id
         self.matched += other.matched

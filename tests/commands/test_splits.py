@@ -10,9 +10,9 @@ from polars.testing import assert_frame_equal
 from scipy.stats import chisquare
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
-from fastevals.analysis.splits import split
+from fastevals.commands.resolve import resolve
+from fastevals.commands.split import split
 from fastevals.errors import InputError
-from fastevals.options.resolve import resolve
 from fastevals.schemas import SPLITS
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)

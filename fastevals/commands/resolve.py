@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from fastevals.commands.table import COMMANDS, commands_with
 from fastevals.errors import InputError, suggest
 from fastevals.options import values
-from fastevals.options.declared import Declaration, Options, declarations, flag
+from fastevals.options.declared import Declaration, Options, flag
 
 # An option that would do nothing without another is refused, not ignored.
 NEEDS = {
@@ -37,7 +38,7 @@ def resolve(command: str, log: Any, given: Mapping[str, Any]) -> tuple[Any, Opti
     if log is None:
         raise InputError("No log was given. Name a file or folder, or list `logs` in --config.")
 
-    options = Options(command, **settings)
+    options = Options(**settings)
     for name, needed in NEEDS.items():
         if getattr(options, name) and not getattr(options, needed):
             raise InputError(f"{flag(name)} needs {flag(needed)}. Give both, or neither.")
@@ -47,9 +48,9 @@ def resolve(command: str, log: Any, given: Mapping[str, Any]) -> tuple[Any, Opti
     return log, replace(options, as_of=as_of, out=out)
 
 
-def describe(options: Options) -> dict[str, Any]:
+def describe(command: str, options: Options) -> dict[str, Any]:
     """The options as plain JSON values, for a run's metadata."""
-    return {name: _plain(getattr(options, name)) for name in declarations(options.command)}
+    return {name: _plain(getattr(options, name)) for name in COMMANDS[command].options}
 
 
 def _plain(value: Any) -> Any:
@@ -63,13 +64,13 @@ def _plain(value: Any) -> Any:
 
 
 def _checked(command: str, given: Mapping[str, Any], origin: str = "") -> dict[str, Any]:
-    known = declarations(command)
+    known = COMMANDS[command].options
     settings = {}
     for name, value in given.items():
         if name not in known:
-            elsewhere = declarations().get(name)
+            elsewhere = commands_with(name)
             hint = (
-                f"It belongs to {' and '.join(elsewhere.commands)}."
+                f"It belongs to {' and '.join(elsewhere)}."
                 if elsewhere
                 else suggest(name, known, "options")
             )
@@ -113,7 +114,7 @@ def _read_config(command: str, path: Path) -> tuple[list[str] | None, dict[str, 
     except ValueError:
         raise InputError(f'{path}: `logs` must list paths, as in logs = ["logs/"].') from None
     settings = _checked(command, table, f"{path}: ")
-    for name, declaration in declarations(command).items():
+    for name, declaration in COMMANDS[command].options.items():
         if declaration.is_path and (value := settings.get(name)):
             repeats = declaration.repeats
             settings[name] = tuple(map(beside_file, value)) if repeats else beside_file(value)

@@ -1,0 +1,61 @@
+"""One run, from checked options to written tables. The API and the command line share it."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import Any
+
+from fastevals.analysis.findings import Findings
+from fastevals.commands.resolve import describe
+from fastevals.commands.table import COMMANDS, Command
+from fastevals.options import Options, values
+from fastevals.results import store
+from fastevals.results.result import FORMAT_VERSION, Result
+from fastevals.runner import Progress, Runner, Threads, no_progress
+from fastevals.version import __version__
+
+
+def run(name: str, log: Any, options: Options, progress: Progress = no_progress) -> Result:
+    command = COMMANDS[name]
+    _check_destination(command, log, options)
+    with _runner(options, progress) as runner:
+        findings = command.run(log, replace(options, scheduler=None), runner)
+    result = Result(findings.tables, _metadata(command, options, findings))
+    if options.out:
+        result.write(options.out, report=options.report)
+    return result
+
+
+def _check_destination(command: Command, log: Any, options: Options) -> None:
+    """Refuse now what would otherwise fail after all the work."""
+    if options.out:
+        paths = [str(item) for item in values.items(log) if isinstance(item, str | os.PathLike)]
+        store.check_writable(options.out, [*paths, *options.labels], command.tables)
+    if options.report:
+        from fastevals.results import report
+
+        report.check_installed()
+
+
+def _runner(options: Options, progress: Progress) -> AbstractContextManager[Runner]:
+    if options.scheduler is None:
+        return nullcontext(Threads(options.threads, progress))
+    from fastevals.distributed import connect
+
+    return connect(options.scheduler, options.threads, progress)
+
+
+def _metadata(command: Command, options: Options, findings: Findings) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "version": __version__,
+        "run_id": os.urandom(16).hex(),
+        "command": command.name,
+        "title": command.title,
+        "options": describe(command.name, options),
+        "inputs": findings.inputs,
+        "task": None,
+        "positive": None,
+        "notes": list(dict.fromkeys(findings.notes)),
+        **findings.facts,
+    }
