@@ -8,6 +8,9 @@ from types import ModuleType
 # The files that are open now, to be named if a library ends the process over one of them.
 being_read: list[str] = []
 
+_LONGEST = 100  # characters of a quoted value
+_MOST_OFFERED = 8
+
 
 class InputError(ValueError):
     """Bad input or usage. The message names the cause and the way out."""
@@ -22,18 +25,33 @@ class Remark(str):
 
 
 def suggest(name: str, known: Iterable[str], what: str) -> str:
-    """A sentence that offers the nearest of the `known` names, or else lists them."""
+    """A sentence that offers the one of the `known` names that was meant, or else the nearest."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"The {what} are {listing(by_folded.values(), most=20)}."
+
+    def likeness(candidate: str) -> float:
+        texts = (candidate[:_LONGEST], name[:_LONGEST].casefold())
+        return difflib.SequenceMatcher(None, *texts).ratio()
+
+    nearest = sorted(by_folded, key=likeness, reverse=True)
+    if nearest and likeness(nearest[0]) >= 0.6:
+        return f"Did you mean {quoted(by_folded[nearest[0]])}?"
+    if len(nearest) <= _MOST_OFFERED:
+        return f"The {what} are {listing(by_folded.values(), _MOST_OFFERED)}."
+    offered = listing(by_folded[each] for each in nearest[:5])
+    return f"The nearest of the {len(nearest):,} {what} are {offered}."
+
+
+def quoted(value: object) -> str:
+    """A user's value as a message shows it: its repr, without the middle if it is long."""
+    text = repr(value)
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 23]}...{text[-20:]}"
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:
     """The first few values, quoted, and how many more there are."""
-    quoted = [repr(value) for value in values]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    every = list(values)
+    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(map(quoted, every[:most])) + rest
 
 
 def counted(number: int, noun: str = "row") -> str:

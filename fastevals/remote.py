@@ -14,7 +14,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any, BinaryIO
+from itertools import islice
+from typing import Any, BinaryIO, cast
 
 from fastevals.errors import InputError, import_extra
 
@@ -24,10 +25,12 @@ _WILDCARD = re.compile(r"[*?\[]")
 _CREDENTIALS = re.compile(r"^[^/]*[:@]|[?&][\w-]*(access|secret|token|signature)[\w-]*=", re.I)
 _DENIED = errno.EACCES, "Access is denied. Check the AWS credentials and what they may do"
 _MISSING = errno.ENOENT, "There is no such object"
+_BUSY = errno.EAGAIN, "S3 asks for fewer requests"
 _CAUSES = {
     "NoSuchBucket": (errno.ENXIO, "There is no such bucket"),
     **dict.fromkeys(["404", "NoSuchKey"], _MISSING),
     **dict.fromkeys(["403", "AccessDenied", "InvalidAccessKeyId", "ExpiredToken"], _DENIED),
+    "SlowDown": _BUSY,
 }
 
 
@@ -83,11 +86,11 @@ def find(url: str) -> list[Object]:
         return [each for each in candidates if _matches(each.url.split("/"), pattern)]
 
 
-def has_folder(url: str) -> bool:
-    """As far as we may look."""
+def folder_holds(url: str, ending: str = "") -> bool:
+    """Whether one of a folder's first objects has this ending, as far as we may look."""
     bucket, key = bucket_and_key(url)
     with explained(url), suppress(PermissionError):
-        return any(True for _ in objects(bucket, as_folder(key)))
+        return any(o.url.endswith(ending) for o in islice(objects(bucket, as_folder(key)), 1000))
     return False
 
 
@@ -111,9 +114,24 @@ def objects(bucket: str, prefix: str, nested: bool = True) -> Iterator[Object]:
                     yield Object(f"{SCHEME}{bucket}/{entry['Key']}", entry["Size"], entry["ETag"])
 
 
-def open_object(source: Object) -> BinaryIO:
-    """A seekable file that fetches only what is read. Reads raise OSError, also on a change."""
-    return io.BufferedReader(_Ranges(source), buffer_size=1 << 16)
+def open_object(source: Object, in_order: bool = False) -> BinaryIO:
+    """A seekable file of one version. Reads raise OSError, also on a change.
+
+    A download that is cut resumes. To read `in_order` takes one request, and to jump about takes
+    one for each small range.
+    """
+    reader = import_extra("smart_open.s3", "s3").Reader(
+        *bucket_and_key(source.url),
+        client=_OneVersion(source.version),
+        defer_seek=True,
+        range_chunk_size=None if in_order else min(max(source.size // 64, 1 << 16), 1 << 23),
+    )
+    return cast(BinaryIO, reader) if source.size else io.BytesIO()
+
+
+def is_scannable(url: str) -> bool:
+    """Polars tidies a key as if it were a path, and would read `a` for the object `/a`."""
+    return not {"", ".", ".."} & set(bucket_and_key(url)[1].split("/"))
 
 
 def scan_options(url: str) -> dict[str, Any]:
@@ -149,9 +167,11 @@ def s3() -> Iterator[Any]:
         yield _connection()[1]
     except exceptions.ClientError as error:
         code = error.response.get("Error", {}).get("Code")
-        if code in ("PreconditionFailed", "ConditionalRequestConflict"):
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        if status in (409, 412):
             raise Changed(errno.ESTALE, "It changed while it was being read") from None
-        raise OSError(*_CAUSES.get(code, (errno.EIO, f"S3 answered {code}"))) from None
+        known = _BUSY if status == 429 else _CAUSES.get(code)
+        raise OSError(*known or (errno.EIO, f"S3 answered {code}")) from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError):
         cause = "S3 does not answer. Check the network, and AWS_ENDPOINT_URL if it is set"
         raise OSError(errno.EHOSTUNREACH, cause) from None
@@ -163,49 +183,15 @@ def s3() -> Iterator[Any]:
         raise OSError(errno.EIO, cause) from None
 
 
-class _Ranges(io.RawIOBase):
-    """One version of an object, with a request for each read."""
+@dataclass(frozen=True)
+class _OneVersion:
+    """All that smart_open asks of a client."""
 
-    def __init__(self, source: Object) -> None:
-        self._source = source
-        self._position = 0
+    version: str
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._source.size)[whence]
-        if position < 0:
-            raise OSError(errno.EINVAL, "The object is too short")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._fetch(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        return self._fetch(self._source.size)
-
-    def _fetch(self, size: int) -> bytes:
-        start, stop = self._position, min(self._position + size, self._source.size)
-        if start >= stop:
-            return b""
-        bucket, key = bucket_and_key(self._source.url)
+    def get_object(self, **request: Any) -> Any:
         with s3() as client:
-            reply = client.get_object(
-                Bucket=bucket,
-                Key=key,
-                Range=f"bytes={start}-{stop - 1}",
-                IfMatch=self._source.version,
-            )
-            data: bytes = reply["Body"].read()
-        self._position += len(data)
-        return data
+            return client.get_object(**request, IfMatch=self.version)
 
 
 def _matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
@@ -252,6 +238,5 @@ def _current_credentials() -> tuple[dict[str, str], int]:
     """The keys, and when Polars should ask again, as those of a role expire."""
     found = _connection()[0].get_credentials().get_frozen_credentials()
     keys = {"aws_access_key_id": found.access_key, "aws_secret_access_key": found.secret_key}
-    return keys | ({"aws_session_token": found.token} if found.token else {}), int(
-        time.time()
-    ) + 300
+    token = {"aws_session_token": found.token} if found.token else {}
+    return keys | token, int(time.time()) + 300

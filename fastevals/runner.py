@@ -5,8 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from itertools import chain
 from typing import Protocol, TypeVar
+
+from fastevals.errors import InputError
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -38,7 +41,22 @@ class Runner(Protocol):
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Polars sizes its pool by our affinity and the CPU quotas of every cgroup above us."""
+    import polars as pl
+
+    return pl.thread_pool_size()
+
+
+def check_not_forked() -> None:
+    """A forked child inherits Polars' pool without its threads, and would wait for them."""
+    if _first_process() != os.getpid():
+        raise InputError(
+            "This process was forked from one that had already run fastevals, and would hang. "
+            'Start it by spawn, as with multiprocessing.get_context("spawn").'
+        )
+
+
+_first_process = cache(os.getpid)
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
@@ -63,6 +81,7 @@ class Threads:
     shares_memory = True
 
     def __init__(self, workers: int | None = None, progress: Progress = no_progress) -> None:
+        check_not_forked()
         self.workers = workers or usable_cores()
         self._progress = progress
 

@@ -255,3 +255,12 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_no_trace(capfd):
     assert not psutil.pid_exists(pid)
     assert dict(os.environ) == environment
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.slow
+def test_an_adaptive_cluster_is_given_time_to_start_a_worker(monkeypatch):
+    monkeypatch.setattr(health, "CONNECT_SECONDS", 0.3)
+    with LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        with Client(cluster, set_as_default=False) as client, connect(client) as runner:
+            assert list(runner.map("stage", abs, [-1, -2])) == [1, 2]

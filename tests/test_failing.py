@@ -182,3 +182,20 @@ def test_a_worker_with_another_file_at_the_path_is_noticed(log):
     log_of(2500).write_parquet(log)
     with pytest.raises(fastevals.InputError, match="differs between machines"):
         list(part.batches(["score"]))
+
+
+@pytest.mark.slow
+def test_a_forked_child_is_told_to_spawn(log):
+    program = f"""
+import multiprocessing, fastevals
+def run():
+    return fastevals.evaluate({str(log)!r}, label="label", score="score", resamples=0).audit.height
+def in_a_child():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply_async(run).get(60)
+print(in_a_child() == run(), flush=True)
+in_a_child()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "True\n"
+    assert "spawn" in done.stderr.splitlines()[-1]

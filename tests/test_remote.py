@@ -1,3 +1,4 @@
+import gzip
 import io
 import os
 import pickle
@@ -5,8 +6,10 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 
 import polars as pl
@@ -34,10 +37,13 @@ class Server:
 
     def __init__(self):
         self.app, self.lock, self.bytes_sent = create_backend_app("s3"), threading.Lock(), 0
+        self.requests, self.spoil = [], None
 
     def __call__(self, request, respond):
         with self.lock:
-            body = b"".join(self.app(request, respond))
+            self.requests.append((request["REQUEST_METHOD"], request["PATH_INFO"]))
+            answer = partial(self.spoil, self.app) if self.spoil else self.app
+            body = b"".join(answer(request, respond))
             self.bytes_sent += len(body)
         return [body]
 
@@ -275,3 +281,54 @@ def test_a_partition_of_a_delta_table_is_refused(root):
         client.put_object(Bucket=name, Key="t/_delta_log/0.json", Body=b"{}")
     with pytest.raises(InputError, match="Delta"):
         fastevals.evaluate(f"{root}/t/day=1", **BINARY)
+
+
+@pytest.mark.parametrize("status", ["412 Precondition Failed", "409 Conflict"])
+def test_a_lock_is_ours_though_the_reply_to_its_write_was_lost(root, server, monkeypatch, status):
+    def refuse_what_was_done(app, request, respond):
+        if request["REQUEST_METHOD"] != "PUT" or not request["PATH_INFO"].endswith("lock"):
+            return app(request, respond)
+        list(app(request, lambda *_: None))
+        respond(status, [])
+        return []
+
+    monkeypatch.setattr(server, "spoil", refuse_what_was_done)
+    monkeypatch.setattr(bucket, "_RENEWAL_SECONDS", 0.01)
+    write(root, "new")
+    assert names(root) == set(NEW)
+
+
+@pytest.mark.slow
+def test_a_store_may_allow_one_write_a_second_for_a_key(root, server, monkeypatch):
+    written = {}
+
+    def limit(app, request, respond):
+        if request["REQUEST_METHOD"] in ("PUT", "DELETE") and "lock" in request["PATH_INFO"]:
+            if time.monotonic() < written.get(request["PATH_INFO"], -1) + 1:
+                respond("429 Too Many Requests", [])
+                return []
+            written[request["PATH_INFO"]] = time.monotonic()
+        return app(request, respond)
+
+    monkeypatch.setattr(server, "spoil", limit)
+    write(root, "old", OLD)
+    write(root, "new")
+    assert (held(root), names(root)) == (("new", NEW), set(NEW))
+
+
+@pytest.mark.slow
+def test_gzip_takes_few_requests_and_a_cut_download_resumes(root, server, monkeypatch):
+    def cut_once(app, request, respond):
+        body = b"".join(app(request, respond))
+        if len(body) > 300_000 and (cuts.append(request) or len(cuts) == 2):
+            return [body[:200_000]]
+        return [body]
+
+    log, cuts = log_of(100_000), []
+    put(url := f"{root}/log.csv.gz", gzip.compress(log.write_csv().encode(), 1))
+    monkeypatch.setattr(server, "spoil", cut_once)
+    monkeypatch.setattr(server, "requests", [])
+    found, expected = (fastevals.evaluate(each, **BINARY, resamples=0) for each in (url, log))
+    assert_frame_equal(found.metrics, expected.metrics)
+    assert len(cuts) > 2
+    assert server.requests.count(("GET", url.removeprefix("s3:/"))) < 8

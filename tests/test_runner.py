@@ -5,6 +5,8 @@ from functools import partial
 
 import pytest
 
+from fastevals import memory
+from fastevals.errors import listing, suggest
 from fastevals.runner import meanwhile, relay
 
 
@@ -42,3 +44,30 @@ def test_a_relay_raises_what_a_job_raised(legs, threads):
 def test_an_error_of_a_job_done_meanwhile_is_raised():
     with pytest.raises(ZeroDivisionError), meanwhile(fail):
         pass
+
+
+def test_memory_is_bounded_by_the_tightest_cgroup_above_us(tmp_path):
+    files = {
+        "proc/self/cgroup": "4:memory:/pod/job\n1:cpu,cpuacct:/\n0::/slice/unit\n",
+        "sys/fs/cgroup/memory/pod/job/memory.limit_in_bytes": "9000",
+        "sys/fs/cgroup/memory/pod/job/memory.stat": "rss 10\ntotal_rss 10\n",
+        "sys/fs/cgroup/memory/pod/memory.limit_in_bytes": "1000",
+        "sys/fs/cgroup/memory/pod/memory.stat": "rss 0\ntotal_rss 300\n",
+        "sys/fs/cgroup/slice/unit/memory.max": "max",
+        "sys/fs/cgroup/slice/unit/memory.stat": "anon 5\n",
+        "sys/fs/cgroup/slice/memory.max": "500",
+        "sys/fs/cgroup/slice/memory.stat": "anon 100\nfile 399\n",
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert sorted(memory._room_in_cgroups(tmp_path)) == [400, 700, 8990]
+
+
+def test_a_message_shortens_values_and_offers_the_nearest_names():
+    assert len(listing(["x" * 2_000_000, "y"])) < 120
+    names = [f"feature_{number}" for number in range(50)] + ["the_model_score"]
+    assert suggest("score", names, "columns").startswith(
+        "The nearest of the 51 columns are 'the_model_score', "
+    )
+    assert suggest("z" * 2_000_000, ["a", "b"], "columns") == "The columns are 'a', 'b'."

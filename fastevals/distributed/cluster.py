@@ -14,6 +14,7 @@ from typing import Any
 import cloudpickle
 from distributed import Client, Future
 
+from fastevals import memory
 from fastevals.distributed import health
 from fastevals.errors import InputError
 from fastevals.runner import Item, Output, Partial, Progress, no_progress
@@ -31,9 +32,11 @@ class Cluster:
         self._client = client
         self._progress = progress
         with health.explained():
+            # An adaptive cluster starts a worker for a task, and keeps it while the result is held.
+            self._demand = client.submit(int, key=_key("demand")) if client.scheduler else None
             health.await_a_worker(client, health.CONNECT_SECONDS)
             health.check_versions(client)
-            self.workers: int = sum(client.nthreads().values())
+            self.workers = self._threads()
 
     def map(
         self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
@@ -72,7 +75,7 @@ class Cluster:
         self, stage: str, work: Callable[[Item], Any], items: Sequence[Item]
     ) -> Iterator[Future]:
         """Each item's task, in order, once it has succeeded. Its result stays on its worker."""
-        client, name, ahead = self._client, _key("work"), _AHEAD * self.workers
+        client, name = self._client, _key("work")
         shared = cloudpickle.dumps(work)
         # As a task of its own, the work is sent once and outlives any worker. But Dask would run
         # so few tasks all beside it, on one worker: those take a copy each.
@@ -85,14 +88,19 @@ class Cluster:
             return client.map(_apply, [shared] * len(packed), packed, key=keys, pure=False)
 
         self._progress(stage, 0, len(items))
-        started = deque(start(0, ahead))
-        for done in range(1, len(items) + 1):
+        started: deque[Future] = deque()
+        for done in range(len(items)):
+            if done and not done % (_AHEAD * self.workers):  # the cluster may have grown
+                self.workers = self._threads()
+            started.extend(start(done + len(started), done + _AHEAD * self.workers))
             future = started.popleft()
             self._wait(future)
             self._raise_if_failed(future)
-            started.extend(start(ahead + done - 1, ahead + done))
-            self._progress(stage, done, len(items))
+            self._progress(stage, done + 1, len(items))
             yield future
+
+    def _threads(self) -> int:
+        return sum(self._client.nthreads().values()) or 1
 
     def _wait(self, future: Future) -> None:
         while not future.done():
@@ -127,7 +135,8 @@ def _merge(merge: bytes, *outcomes: Any) -> Outcome:
 def _attempt(function: Callable[[Any], Any], argument: Any) -> Outcome:
     """A refusal is returned, as Dask would log a raised one with the task's data."""
     try:
-        return bytes(cloudpickle.dumps(function(argument)))
+        with memory.explained():
+            return bytes(cloudpickle.dumps(function(argument)))
     except InputError as error:
         return InputError(str(error))  # without its cause, which may not pickle
 

@@ -13,6 +13,7 @@ from fastevals.errors import InputError
 
 CONNECT_SECONDS = 5.0  # for a scheduler to answer, and for its first worker to appear
 REJOIN_SECONDS = 60.0  # for a worker to appear when all were lost in mid-run
+SCALE_SECONDS = 600.0  # for a worker that the client's cluster has asked for
 
 _MUST_MATCH = ("fastevals", "polars")
 _CLOSED = "The connection to the Dask scheduler is closed. Check the cluster, and run again."
@@ -21,13 +22,20 @@ _CLOSED = "The connection to the Dask scheduler is closed. Check the cluster, an
 def await_a_worker(client: Client, seconds: float) -> None:
     if client.status != "running":
         raise InputError(_CLOSED)
-    try:
+    if not _has_worker(client, seconds):
+        is_scaling = bool(getattr(client.cluster, "plan", None))
+        if not (is_scaling and _has_worker(client, SCALE_SECONDS)):
+            address = client.scheduler.address
+            raise InputError(
+                f"The Dask scheduler at {address} has no workers. Start some: dask worker {address}"
+            )
+
+
+def _has_worker(client: Client, seconds: float) -> bool:
+    with suppress(TimeoutError):
         client.wait_for_workers(1, timeout=seconds)
-    except TimeoutError:
-        address = client.scheduler.address
-        raise InputError(
-            f"The Dask scheduler at {address} has no workers. Start some: dask worker {address}"
-        ) from None
+        return True
+    return False
 
 
 def check_versions(client: Client) -> None:

@@ -1,6 +1,7 @@
 """One file, here or in S3. All access to stored bytes goes through this."""
 
 import gzip
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,17 +39,17 @@ class File:
     def is_remote(self) -> bool:
         return remote.is_url(self.location)
 
-    def open(self) -> BinaryIO:
+    def open(self, in_order: bool = False) -> BinaryIO:
         if self.is_remote:
-            return remote.open_object(remote.Object(self.location, self.size, self.version))
+            stored = remote.Object(self.location, self.size, self.version)
+            return remote.open_object(stored, in_order)
         return Path(self.location).open("rb")
 
     @contextmanager
     def unpacked(self) -> Iterator[BinaryIO]:
         """The content from its start, out of gzip if it is in it."""
-        with self.open() as stream:
-            is_packed = stream.read(2) == _GZIP
-            stream.seek(0)
+        with io.BufferedReader(cast(io.RawIOBase, self.open(in_order=True))) as stream:
+            is_packed = stream.peek(2).startswith(_GZIP)
             yield cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if is_packed else stream
 
     def scan_options(self) -> dict[str, Any]:

@@ -136,7 +136,7 @@ def _in_s3(url: str) -> list[File]:
     if "=" in url:  # a partition, perhaps of a table
         table = url.partition("=")[0].rpartition("/")[0]
         for mark, kind in _TABLE_MARKS.items():
-            if remote.has_folder(f"{table}/{mark}"):
+            if remote.folder_holds(f"{table}/{mark}"):
                 raise _refuse_table(table, *kind)
     typed = set(url.split("/"))
     files = []

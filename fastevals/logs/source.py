@@ -18,10 +18,12 @@ from fastevals.logs.sql import Sql
 from fastevals.logs.strings import MISSING
 from fastevals.logs.times import Calendar
 from fastevals.options import flag
+from fastevals.runner import check_not_forked
 
 
 class Source:
     def __init__(self, log: Any, options: ReadOptions) -> None:
+        check_not_forked()
         self._options = options
         self._calendar = Calendar(options.timezone, options.date_format)
         self._selection = Selection.of(options, self._calendar)

@@ -2,11 +2,12 @@
 
 import errno
 import threading
+import time
 import uuid
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from fastevals import remote
 from fastevals.results.folder import Folder, attempts
@@ -37,18 +38,18 @@ class BucketFolder(Folder):
         return remote.open_object(remote.describe(self._url + name))
 
     def write(self, name: str, data: bytes) -> None:
-        self._lease.renew()
+        self._lease.confirm()
         with remote.s3() as client:
             client.put_object(**self._address(name), Body=data)
 
     def rename(self, old: str, new: str) -> None:
-        self._lease.renew()
+        self._lease.confirm()
         with remote.s3() as client:
             client.copy_object(**self._address(new), CopySource=self._address(old))
         self.remove(old)
 
     def remove(self, name: str) -> None:
-        self._lease.renew()
+        self._lease.confirm()
         with remote.s3() as client:
             client.delete_object(**self._address(name))
 
@@ -56,9 +57,10 @@ class BucketFolder(Folder):
         return self._url + name in locations
 
     def probe(self) -> None:
+        probe = self._address(f"{_PROBE}-{uuid.uuid4().hex}")
         with remote.s3() as client:
-            client.put_object(**self._address(_PROBE), Body=b"")
-            client.delete_object(**self._address(_PROBE))
+            client.put_object(**probe, Body=b"")
+        _delete(probe)
 
     @contextmanager
     def locked(self, patience: float) -> Iterator[None]:
@@ -72,35 +74,40 @@ class BucketFolder(Folder):
         return {"Bucket": self._bucket, "Key": self._prefix + name}
 
 
+class _Held(NamedTuple):
+    owner: bytes
+    version: str
+    age: float  # in seconds
+
+
 class _Lease:
-    """A lock made of conditional writes to one object. It lapses when its holder is killed."""
+    """A lock made of conditional writes to one object. It lapses when its holder is killed.
+
+    The object names its owner. Some stores allow one write a second for a key, so it is read
+    often and written seldom.
+    """
 
     def __init__(self, address: dict[str, str]) -> None:
         self._address = address
-        self._version = ""
-        self._renewing = threading.Lock()
+        self._owner = uuid.uuid4().hex.encode()
+        self._written_at = 0.0
+        self._confirming = threading.Lock()
 
     def take(self) -> bool:
-        with suppress(remote.Changed):
-            self._put(IfNoneMatch="*")
-            return True
-        with suppress(remote.Changed, FileNotFoundError):
-            with remote.s3() as client:
-                held = client.head_object(**self._address)
-            # Both times are the server's, so our own clock may be wrong.
-            now = parsedate_to_datetime(held["ResponseMetadata"]["HTTPHeaders"]["date"])
-            if (now - held["LastModified"]).total_seconds() > LEASE_SECONDS:
-                self._put(IfMatch=held["ETag"])
-                return True
+        with suppress(BlockingIOError):
+            held = self._read()
+            if not held or held.age > LEASE_SECONDS:
+                return self._write_over(held)
+            return held.owner == self._owner
         return False
 
-    def renew(self) -> None:
+    def confirm(self) -> None:
         """Fail if the lease was lost. Each change starts so, lest a stalled run harm another."""
-        try:
-            with self._renewing:
-                self._put(IfMatch=self._version)
-        except (remote.Changed, FileNotFoundError):
-            raise OSError(errno.EBUSY, "This run stalled, and another took the folder") from None
+        with self._confirming:
+            held = self._read()
+            is_due = time.monotonic() - self._written_at > _RENEWAL_SECONDS
+            if not held or held.owner != self._owner or (is_due and not self._write_over(held)):
+                raise OSError(errno.EBUSY, "This run stalled, and another took the folder")
 
     @contextmanager
     def kept(self) -> Iterator[None]:
@@ -110,18 +117,46 @@ class _Lease:
         def keep() -> None:
             while not finished.wait(_RENEWAL_SECONDS):
                 with suppress(OSError):  # the next change reports it
-                    self.renew()
+                    self.confirm()
 
         threading.Thread(target=keep, daemon=True).start()
         try:
             yield
         finally:
             finished.set()
-            with suppress(OSError), remote.s3() as client:  # or else it lapses
-                self.renew()
-                client.delete_object(**self._address)
+            with suppress(OSError):  # or else it lapses
+                self.confirm()
+                _delete(self._address)
 
-    def _put(self, **condition: str) -> None:
-        with remote.s3() as client:
-            reply = client.put_object(**self._address, Body=uuid.uuid4().bytes, **condition)
-        self._version = reply["ETag"]
+    def _read(self) -> _Held | None:
+        with suppress(FileNotFoundError), remote.s3() as client:
+            reply = client.get_object(**self._address)
+            # Both times are the server's, so our own clock may be wrong.
+            now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
+            age = (now - reply["LastModified"]).total_seconds()
+            return _Held(reply["Body"].read().partition(b" ")[0], reply["ETag"], age)
+        return None
+
+    def _write_over(self, held: _Held | None) -> bool:
+        condition = {"IfMatch": held.version} if held else {"IfNoneMatch": "*"}
+        body = self._owner + b" " + uuid.uuid4().hex.encode()  # so that the ETag changes
+        began = time.monotonic()
+        try:
+            with remote.s3() as client:
+                client.put_object(**self._address, Body=body, **condition)
+        except (remote.Changed, FileNotFoundError):
+            # When a reply is lost, boto3's second try is refused because of its first.
+            if not (now := self._read()) or now.owner != self._owner:
+                return False
+            if held and now.version == held.version:  # not written, so still due
+                return True
+        self._written_at = began
+        return True
+
+
+def _delete(address: dict[str, str]) -> None:
+    """An object that was written just now, which a store may make us wait for."""
+    for _ in attempts(patience=5, pause=0.5):
+        with suppress(BlockingIOError), remote.s3() as client:
+            client.delete_object(**address)
+            return
