@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -58,9 +59,18 @@ def counted(number: int, noun: str = "row") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+# Spaces and joiners that are ordinary spelling, in French, Japanese, Persian or an emoji.
+_SPELLING = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]|(?<=[^\0-\x7f])[\u200c\u200d]")
+
+
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal shows and never obeys them."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    """`text` with what could fool a reader or steer a terminal spelled out, as in \\x1b."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() or _SPELLING.match(text, i) else c.encode("unicode_escape").decode()
+        for i, c in enumerate(text)
+    )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

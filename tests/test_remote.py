@@ -13,6 +13,7 @@ from functools import partial
 from itertools import count
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from botocore.exceptions import EndpointConnectionError
 from moto.core import DEFAULT_ACCOUNT_ID
@@ -234,9 +235,11 @@ def test_a_listing_of_over_a_thousand_objects_is_complete(root):
     assert result.confusion["count"].sum() == 10
 
 
-def test_only_the_needed_columns_are_fetched(root, server):
+@pytest.mark.parametrize("has_checksums", [False, True])
+def test_only_the_needed_columns_are_fetched(root, server, has_checksums):
     log = log_of(4000).with_columns(payload=pl.Series([os.urandom(1000) for _ in range(4000)]))
-    put(url := f"{root}/log.parquet", log)
+    pq.write_table(log.to_arrow(), file := io.BytesIO(), write_page_checksum=has_checksums)
+    put(url := f"{root}/log.parquet", file.getvalue())
     before = server.bytes_sent
     assert_frame_equal(*(fastevals.evaluate(each, **BINARY).metrics for each in (url, log)))
     assert server.bytes_sent - before < remote.describe(url).size / 2
@@ -272,15 +275,35 @@ def test_a_nightly_job_on_a_cluster_lives_in_s3(root):
     assert b"dummy" not in said + stored
 
 
-def test_a_partition_of_a_delta_table_is_refused(root):
-    log_of(10).write_parquet(part := io.BytesIO())
-    name = root.removeprefix("s3://")
-    with remote.s3() as client:
-        client.put_object(Bucket=name, Key="t/day=1/part.parquet", Body=part.getvalue())
-        assert fastevals.evaluate(f"{root}/t/day=1", **BINARY).audit["rows"][0] == 10
-        client.put_object(Bucket=name, Key="t/_delta_log/0.json", Body=b"{}")
-    with pytest.raises(InputError, match="Delta"):
-        fastevals.evaluate(f"{root}/t/day=1", **BINARY)
+@pytest.mark.parametrize("table", ["t", "env=prod"])
+@pytest.mark.parametrize(
+    ("mark", "part", "location"),
+    [
+        (".hoodie/1.commit", "day=1/a.parquet", ""),
+        ("_delta_log/0.json", "day=1/a.parquet", "day=1"),
+        ("_delta_log/0.json", "a.parquet", "*.parquet"),
+        ("metadata/v1.metadata.json", "data/day=1/a.parquet", "data/"),
+    ],
+)
+def test_a_table_is_not_read_as_loose_parts(root, table, mark, part, location):
+    put(f"{root}/{table}/{part}", log_of(10))
+    put(f"{root}/{table}/{mark}", b"{}")
+    for log in (f"{root}/{table}/{location}", root):
+        with pytest.raises(InputError, match="deleted and unfinished rows"):
+            fastevals.evaluate(log, **BINARY)
+
+
+def test_only_what_a_stream_has_committed_is_read(root):
+    put(f"{root}/sink/a.parquet", log_of(10))
+    put(f"{root}/sink/orphan.parquet", log_of(10))
+    put(f"{root}/sink/_spark_metadata/0", b'v1\n{"path": "s3a://b/sink/a.parquet"}')
+    assert fastevals.evaluate(f"{root}/sink/*.parquet", **BINARY).audit["rows"][0] == 10
+
+
+def test_a_key_with_two_slashes_is_its_own_object(root):
+    put(f"{root}/a", log_of(10))
+    put(f"{root}//a", log_of(20))
+    assert fastevals.evaluate(f"{root}//a", **BINARY).audit["rows"][0] == 20
 
 
 @pytest.mark.parametrize("status", ["412 Precondition Failed", "409 Conflict"])

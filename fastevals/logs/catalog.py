@@ -1,24 +1,29 @@
 """The opened tables of a log, and where each keeps its columns."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
+
+import polars as pl
 
 from fastevals.errors import InputError, counted, suggest
 from fastevals.logs.columns import folded
 from fastevals.logs.files import File
 from fastevals.logs.formats import open_table
 from fastevals.logs.formats.frames import table_of
-from fastevals.logs.listing import Listed, list_files
+from fastevals.logs.formats.table import Writing, fetch
+from fastevals.logs.keys import common_type
+from fastevals.logs.listing import REQUESTS_AT_ONCE, Listed, list_files
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.pieces import Piece, Place
 from fastevals.logs.selection import Selection
+from fastevals.logs.sql_types import Variable
+from fastevals.logs.strings import as_text
 from fastevals.options import flag
 
-_REQUESTS_AT_ONCE = 16
 _MOST_NOTES = 3
 
 Placed = tuple[Piece, Mapping[str, Place]]
@@ -49,6 +54,21 @@ class Catalog:
             if lacking := {at for at in places if name not in places[at]}:
                 raise self._lack(name, option, lacking)
         return list(zip(self.pieces, map(places.__getitem__, self._first_alike), strict=True))
+
+    def variable(self, name: str, option: str) -> Variable:
+        placed = [(piece, places[name]) for piece, places in self.locate({name: option})]
+
+        def batches() -> Iterator[pl.Series]:
+            in_names = [piece.partitions[name] for piece, place in placed if not place.address]
+            yield pl.Series(in_names, dtype=pl.String)
+            for piece, place in placed:
+                for table in piece.table.split(place.address[:1]) if place.address else ():
+                    for frame in table.read(place.address[:1]):
+                        yield as_text(fetch(frame, place.address).alias("value"))
+
+        places = {place for _, place in placed}
+        is_untyped = any(place.is_untyped for place in places)
+        return Variable(common_type(place.dtype for place in places), is_untyped, batches)
 
     def _lack(self, name: str, option: str, layouts: set[int]) -> InputError:
         lack = f"has no column {name!r} for {flag(option)}"
@@ -96,10 +116,13 @@ def _of_files(locations: list[str], options: ReadOptions, selection: Selection |
             f"{listed[0].file.name} to {listed[-1].file.name}. Widen the filter."
         )
     if any(each.file.is_remote for each in kept):
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             pieces = list(pool.map(piece, kept))
     else:
         pieces = list(map(piece, kept))
+    if len(marks := {each.table.shown_mark for each in pieces} - {None}) == 1:
+        for table in (each.table for each in pieces if each.table.writing.is_untyped):
+            table.writing = Writing(True, *marks) if hasattr(table, "dialect") else table.writing
     return Catalog(name, pieces, [each.file for each in kept], len(kept) < len(listed))
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -52,10 +53,9 @@ class File:
             is_packed = stream.peek(2).startswith(_GZIP)
             yield cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if is_packed else stream
 
-    def scan_options(self) -> dict[str, Any]:
-        """What makes a Polars scan read just this file."""
-        access = remote.scan_options(self.location) if self.is_remote else {}
-        return {"glob": False, "hive_partitioning": False, **access}
+    def access(self) -> dict[str, Any]:
+        """Keywords that let Polars reach the file."""
+        return remote.scan_options(self.location) if self.is_remote else {}
 
     def check_same_size(self) -> None:
         """For whoever reads it: a worker may have another file at this path."""
@@ -84,17 +84,26 @@ class File:
 
 
 @contextmanager
-def reading(name: str, way_out: str = "Restore the file, or leave it out.") -> Iterator[None]:
+def reading(name: str, way_out: str | None = None) -> Iterator[None]:
     """Name the file in whatever goes wrong, as the libraries do not."""
     being_read.append(name)
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except FAILURES as error:
+        way_out = way_out or _way_out(error)
         raise InputError(f"Cannot read {name}: {cause_of(error)}. {way_out}") from error
     finally:
         being_read.remove(name)
+
+
+def _way_out(error: BaseException) -> str:
+    if getattr(error, "errno", None):
+        return "Put that right, or leave the file out."
+    if isinstance(error, OSError | ValueError | EOFError | zlib.error):
+        return "The file is damaged or cut short. Restore it, or leave it out."
+    return "Save it again with only the columns that the run needs, in plain types."
 
 
 def cause_of(error: BaseException) -> str:

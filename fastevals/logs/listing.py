@@ -1,8 +1,10 @@
 """Which files a path, folder, glob or URL means, and what their folders' names say."""
 
 import glob
+import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,12 +15,16 @@ from fastevals.logs.files import File, reading
 
 _NULL_PARTITIONS = ("", "__HIVE_DEFAULT_PARTITION__")
 _UNFINISHED = (".tmp", ".crc", ".inprogress", "._COPYING_", "_$folder$", "~")
+REQUESTS_AT_ONCE = 16
+_SPARK_STREAM = "_spark_metadata"
+_INNER = ("data", "metadata")  # Iceberg's folders. Delta's may have two random letters.
 _CLUTTER = ("Thumbs.db", "desktop.ini")
-_TABLE_MARKS = {
-    "_delta_log": ("a Delta table", "pl.scan_delta(...)"),
-    ".hoodie": ("a Hudi table", "a snapshot of it"),
+# A folder that holds such a folder, with a file of such an ending, is a table.
+_TABLES = {
+    ("_delta_log", ""): ("a Delta table", "pl.scan_delta(...)"),
+    (".hoodie", ""): ("a Hudi table", "a snapshot of it"),
+    ("metadata", ".metadata.json"): ("an Iceberg table", "pl.scan_iceberg(...)"),
 }
-_ICEBERG = ("an Iceberg table", "pl.scan_iceberg(...)")
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ def list_files(locations: Iterable[str]) -> list[Listed]:
     """Each file once, however often it is named, in the order given and then by name."""
     found: dict[str, Listed] = {}
     for location in locations:
-        files = _in_s3(location) if remote.is_url(location) else _local(location)
+        files = _in_s3(location) if remote.is_url(location) else _committed(_local(location))
         if not files:
             raise InputError(f"{location} holds no log files. Check the path.")
         outer = frozenset(_partitions(_fixed_part(location, files)))
@@ -63,13 +69,6 @@ def _is_passed_over(name: str) -> bool:
     return is_marker or name.endswith(_UNFINISHED) or name in _CLUTTER
 
 
-def _refuse_table(folder: object, kind: str, scan: str) -> InputError:
-    return InputError(
-        f"{folder} is {kind}, whose folder also holds deleted and unfinished rows. "
-        f"Pass {scan} as the log in Python, or export it to Parquet."
-    )
-
-
 def _local(location: str) -> list[File]:
     if "://" in location:
         scheme = location.partition("://")[0]
@@ -77,8 +76,6 @@ def _local(location: str) -> list[File]:
     with reading(location, "Check the path and its permissions."):
         path = Path(os.path.expanduser(location))  # noqa: PTH111 (it leaves an unknown ~user be)
         paths = [path] if path.exists() else _matches(path)
-        for folder in {each if each.is_dir() else each.parent for each in paths}:
-            _check_not_in_table(folder)
         return [file for each in paths for file in _files_at(each, frozenset())]
 
 
@@ -101,7 +98,6 @@ def _matches(pattern: Path) -> list[Path]:
 def _files_at(path: Path, above: frozenset[Path]) -> Iterator[File]:
     if path.is_dir():
         if (real := path.resolve()) not in above:  # or else a link leads in a circle
-            _check_not_table(path)
             for name in sorted(each.name for each in path.iterdir()):
                 if not _is_passed_over(name):
                     yield from _files_at(path / name, above | {real})
@@ -114,38 +110,70 @@ def _files_at(path: Path, above: frozenset[Path]) -> Iterator[File]:
         )
 
 
-def _check_not_in_table(folder: Path) -> None:
-    """Refuse a table's folder, and also a partition or the data folder within one."""
-    folder = folder.absolute()
-    while "=" in folder.name or folder.name == "data":
-        _check_not_table(folder)
-        folder = folder.parent
-    _check_not_table(folder)
-
-
-def _check_not_table(folder: Path) -> None:
-    for mark, table in _TABLE_MARKS.items():
-        if (folder / mark).is_dir():
-            raise _refuse_table(folder, *table)
-    if (folder / "metadata").is_dir() and any(folder.glob("metadata/*.metadata.json")):
-        raise _refuse_table(folder, *_ICEBERG)
-
-
 def _in_s3(url: str) -> list[File]:
-    found = remote.find(url)
-    if "=" in url:  # a partition, perhaps of a table
-        table = url.partition("=")[0].rpartition("/")[0]
-        for mark, kind in _TABLE_MARKS.items():
-            if remote.folder_holds(f"{table}/{mark}"):
-                raise _refuse_table(table, *kind)
-    typed = set(url.split("/"))
-    files = []
-    for each in found:
-        steps = [step for step in each.url.split("/") if step not in typed]
-        for mark in _TABLE_MARKS.keys() & steps:
-            raise _refuse_table(url, *_TABLE_MARKS[mark])
-        if each.url.endswith(".metadata.json"):
-            raise _refuse_table(url, *_ICEBERG)
-        if not any(map(_is_passed_over, steps)):
-            files.append(File.in_s3(each))
-    return files
+    found, typed = remote.find(url), set(url.split("/"))
+    files = [
+        File.in_s3(each)
+        for each in found
+        if not any(_is_passed_over(step) and step not in typed for step in each.url.split("/"))
+    ]
+    # Each question takes requests, and partitions are many. One is asked about only if it was
+    # typed, or if a folder in it is no partition.
+    folders = {_parent(each.url) for each in found}
+    asked = {_parent(folder) for folder in folders if "=" not in _name(folder)}
+    return _committed(files, lambda f: "=" not in _name(f) or _name(f) in typed or f in asked)
+
+
+def _committed(files: list[File], may_be_table: Callable[[str], bool] = bool) -> list[File]:
+    """Without a stream's uncommitted files. Those of a table are refused."""
+    above = {folder: _roots(folder) for folder in {_parent(file.location) for file in files}}
+    roots = sorted(filter(may_be_table, {root for each in above.values() for root in each}))
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        each_of = pool.map if any(map(remote.is_url, roots)) else map
+        commits = dict(zip(roots, each_of(_commits, roots), strict=True))
+
+    def is_committed(location: str) -> bool:
+        journals = map(commits.get, above[_parent(location)])
+        return all(names is None or _name(location) in names for names in journals)
+
+    return [file for file in files if is_committed(file.location)]
+
+
+def _parent(location: str) -> str:
+    return location.rpartition("/")[0]
+
+
+def _name(location: str) -> str:
+    return location.rpartition("/")[2]
+
+
+def _roots(folder: str) -> list[str]:
+    """Where the table may be, if the folder is a part of one."""
+    name = _name(folder)
+    is_inner = ("=" in name or name in _INNER or len(name) == 2) and _parent(folder) != "s3:/"
+    return [folder, *_roots(_parent(folder))] if is_inner else [folder]
+
+
+def _commits(root: str) -> set[str] | None:
+    """The names of the files that a Spark stream has committed there, if one writes there."""
+    for (mark, ending), (kind, scan) in _TABLES.items():
+        if _folder_holds(f"{root}/{mark}", ending):
+            raise InputError(
+                f"{root} is {kind}, whose folder also holds deleted and unfinished rows. "
+                f"Pass {scan} as the log in Python, or export it to Parquet."
+            )
+    if not _folder_holds(journal := f"{root}/{_SPARK_STREAM}", ""):
+        return None
+    files = _in_s3(journal) if remote.is_url(root) else _local(journal)
+    names = set()
+    for file in files:
+        with reading(file.name), file.open(in_order=True) as stream:
+            entries = map(json.loads, stream.read().splitlines()[1:])
+            names |= {unquote(_name(each["path"])) for each in entries}
+    return names
+
+
+def _folder_holds(folder: str, ending: str) -> bool:
+    if remote.is_url(folder):
+        return remote.folder_holds(folder, ending)
+    return os.path.isdir(folder) and (not ending or any(Path(folder).glob(f"*{ending}")))  # noqa: PTH112

@@ -9,6 +9,7 @@ from fastevals.logs.strings import TEXT_TYPES, as_text, present
 from fastevals.logs.unfit import lost, refuse_any, wrong_type
 
 EXACT_INTEGERS = 2**53
+NUMBER_LIKE = r"(?i)^[+-]?([.,]?\d[\d.,]*(e[+-]?\d+)?|inf(inity)?)$"
 _WIDE_INTEGERS = (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
 _SPACED = r"^[+-]?\d{1,3}([ \u00a0\u202f'\u2019]\d{3})+([.,]\d*)?$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234: a thousand and more, or one and a bit

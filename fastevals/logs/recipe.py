@@ -87,7 +87,7 @@ class Recipe:
     ) -> pl.Series:
         column = self.columns[name]
         if column.role == "sql":
-            return self.formulas[name].numbers(stored, height)
+            return self.formulas[name].values(stored, height)
         values, writing = stored[column.source]
         match column.role:
             case "number":

@@ -7,10 +7,12 @@ from typing import Self
 import polars as pl
 
 from fastevals.errors import InputError
+from fastevals.logs.files import FAILURES
 from fastevals.logs.listing import Listed
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.pieces import FOLDER_NAME, Rows
 from fastevals.logs.sql import Sql
+from fastevals.logs.sql_types import Variable
 from fastevals.logs.strings import blanked
 from fastevals.logs.times import Calendar
 from fastevals.logs.unfit import refuse_any
@@ -30,7 +32,7 @@ class Selection:
     @classmethod
     def of(cls, options: ReadOptions, calendar: Calendar) -> Self | None:
         where = Sql.parse(options.where, "where", calendar) if options.where else None
-        window = Window.of(options)
+        window = Window.of(options, calendar)
         return cls(where, window, options.time or "", calendar) if where or window else None
 
     def needs(self) -> dict[str, str]:
@@ -42,7 +44,7 @@ class Selection:
         matches = None
         if self.where:
             with rows.about("where", self.where.text):
-                matches = self.where.matches(rows.columns(self.where.columns), rows.frame.height)
+                matches = self.where.values(rows.columns(self.where.columns), rows.frame.height)
             if not self.window:
                 return (~matches).cast(pl.UInt8)
         assert self.window
@@ -62,9 +64,10 @@ class Selection:
 
         may_match = pl.Series([True] * len(listed))
         if self.where and (known := shared.intersection(self.where.columns)):
-            with suppress(InputError):
+            with suppress(*FAILURES):
                 stored = {name: (values(name), FOLDER_NAME) for name in sorted(known)}
-                may_match &= self.where.may_match(stored, len(listed))
+                variables = {n: Variable(pl.String(), True, [values(n)].copy) for n in stored}
+                may_match &= self.where.typed(variables).values(stored, len(listed))
         if self.window and self.time in shared:
             with suppress(InputError):
                 holds = self.window.holds(pl.lit(self.calendar.instants(values(self.time))))

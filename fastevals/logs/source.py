@@ -8,7 +8,6 @@ from fastevals.errors import InputError
 from fastevals.logs.catalog import open_catalog
 from fastevals.logs.columns import Column, parse_slicing
 from fastevals.logs.entries import read_labels
-from fastevals.logs.keys import common_type
 from fastevals.logs.late import LABEL
 from fastevals.logs.log import Log, parts_of
 from fastevals.logs.options import ReadOptions
@@ -56,19 +55,18 @@ class Source:
 
         placed = catalog.locate(recipe.needs(columns))
         keys = {
-            name: {places[column.source] for _, places in placed}
+            name: catalog.variable(column.source, column.option)
             for name, column in columns.items()
             if column.role == "key"
         }
-        key_types = {name: common_type(place.dtype for place in keys[name]) for name in keys}
-        recipe = replace(recipe, key_types=key_types)
+        recipe = replace(recipe, key_types={name: key.dtype for name, key in keys.items()})
         return Log(
             catalog.name,
             parts_of(placed, recipe),
             files,
             notes,
             recipe,
-            has_untyped_keys=any(place.is_untyped for each in keys.values() for place in each),
+            has_untyped_keys=any(key.is_untyped for key in keys.values()),
             ids_may_repeat=bool(options.repeat or options.role or options.cluster == options.id),
             is_pruned=catalog.is_pruned,
         )
@@ -76,7 +74,7 @@ class Source:
     def _recipe(self, columns: Mapping[str, Column]) -> Recipe:
         options = self._options
         formulas = {
-            name: Sql.parse(column.source, column.option, self._calendar)
+            name: self._typed(Sql.parse(column.source, column.option, self._calendar))
             for name, column in columns.items()
             if column.role == "sql"
         }
@@ -87,7 +85,14 @@ class Source:
             for p in options.class_scores
             if p.replace("{class}", word) in scored
         }
-        return Recipe(dict(columns), self._calendar, declared, {}, formulas, self._selection)
+        selection = self._selection
+        if selection and selection.where:
+            selection = replace(selection, where=self._typed(selection.where))
+        return Recipe(dict(columns), self._calendar, declared, {}, formulas, selection)
+
+    def _typed(self, sql: Sql) -> Sql:
+        sql.check_constants(self.names)
+        return sql.typed({name: self._catalog.variable(name, sql.option) for name in sql.columns})
 
 
 def open_source(log: Any, options: ReadOptions) -> Source:

@@ -10,13 +10,23 @@ CODED = pl.Categorical(pl.Categories("fastevals"))
 # As R, Excel, pandas, SQL and Hive write them. "None" is left out, as it is often a real class.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N")
 _NO_VALUE = [*MISSING, "", "None", "Null", "na", "NaT"]
+# UTF-8 with no control character, in hex.
+_PRINTABLE = r"^([2-7].|(c[2-9a-f]|d.)[89ab].|e.([89ab].){2}|f0([89ab].){3})*$"
 
 
 def as_text(values: pl.Series) -> pl.Series:
     try:
-        return values.cast(pl.String)
+        return _with_uuids(values) if values.dtype == pl.Binary else values.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise Unfit("holds bytes that are not UTF-8 text. Store it as text or as hex.") from None
+
+
+def _with_uuids(values: pl.Series) -> pl.Series:
+    """Polars gives a UUID as bare bytes: 16 of them that do not spell printable text."""
+    digits = values.filter(values.bin.size() == 16).unique().bin.encode("hex")
+    digits = digits.filter(~digits.str.contains(_PRINTABLE))
+    uuids = digits.str.replace(r"(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+    return values.replace(digits.str.decode("hex"), uuids.cast(pl.Binary)).cast(pl.String)
 
 
 def present(text: pl.Series) -> pl.Series:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from fastevals.errors import InputError
 from fastevals.logs.strings import TEXT_TYPES, as_text, blanked, present
 from fastevals.logs.unfit import Unfit, lost, refuse_any, wrong_type
 
@@ -28,8 +29,17 @@ _WAY_OUT = "Write times as in 2026-03-01T14:30:00Z, or give --date-format."
 
 @dataclass(frozen=True)
 class Calendar:
+    """Only Polars' database of zones is asked, as Python's may be of another year."""
+
     zone: str
     date_format: str | None
+
+    def __post_init__(self) -> None:
+        try:
+            if self.zone != "UTC":
+                self.from_the_clock(pl.Series([0]))
+        except pl.exceptions.PolarsError:
+            raise InputError(f"--timezone {self.zone} is too new. Name another.") from None
 
     def instants(self, values: pl.Series) -> pl.Series:
         """The values in UTC. A time with no zone is in UTC, and a bare date in our zone."""
@@ -40,7 +50,7 @@ class Calendar:
                 return times.dt.convert_time_zone("UTC")
             return times.dt.replace_time_zone("UTC")
         if dtype == pl.Date:
-            return self._midnights(values)
+            return self.from_the_clock(values)
         if dtype == pl.Null:
             return values.cast(INSTANT)
         if dtype.is_numeric() and not self.date_format:
@@ -66,15 +76,20 @@ class Calendar:
         """The values as the zone's clocks show them."""
         return self.instants(values).dt.convert_time_zone(self.zone).dt.replace_time_zone(None)
 
-    def _midnights(self, days: pl.Series) -> pl.Series:
-        def zoned(clock: pl.Series) -> pl.Series:
-            return clock.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
+    def from_the_clock(self, clock: pl.Series) -> pl.Series:
+        """When the zone's clocks first show these dates or times, or else skip them."""
 
-        midnights = days.cast(pl.Datetime("us"))
-        starts = zoned(midnights)
-        if len(lost(days, starts)):  # where the clocks skip midnight, the day begins at one
-            starts = starts.fill_null(zoned(midnights.dt.offset_by("1h")))
-        return starts.dt.convert_time_zone("UTC")
+        def zoned(times: pl.Series) -> pl.Series:
+            return times.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
+
+        instants = zoned(clock := clock.cast(pl.Datetime("us")))
+        if len(lost(clock, instants)):
+            instants = instants.fill_null(zoned(clock.dt.offset_by("1h")))
+        return instants.dt.convert_time_zone("UTC")
+
+    def is_ambiguous(self, clock: pl.Series) -> bool:
+        zoned = clock.dt.replace_time_zone(self.zone, ambiguous="null", non_existent="null")
+        return zoned.has_nulls()
 
     def _from_numbers(self, values: pl.Series) -> pl.Series:
         """Counts since 1970, and dates such as 20260301. Null for any other number."""
@@ -91,7 +106,7 @@ class Calendar:
             time=pl.coalesce(counts).cast(pl.Int64, strict=False).cast(INSTANT),
             day=compact.cast(pl.String).str.to_date("%Y%m%d", strict=False),
         )
-        return times.fill_null(self._midnights(days))
+        return times.fill_null(self.from_the_clock(days))
 
     def _from_text(self, text: pl.Series) -> pl.Series:
         if not self.date_format and (usual := self._in_form_of_first(text)) is not None:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fastevals.errors import InputError, counted
+from fastevals.errors import InputError, counted, quoted
 
 
 class Unfit(InputError):
@@ -11,7 +11,7 @@ class Unfit(InputError):
 
 def refuse_any(values: pl.Series, what: str, way_out: str) -> None:
     if len(values):
-        example = "" if values[0] is None else f", such as {repr(values[0])[:80]}"
+        example = "" if values[0] is None else f", such as {quoted(values[0])}"
         raise Unfit(f"{what} in {counted(len(values))}{example}. {way_out}")
 
 

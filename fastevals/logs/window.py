@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Self
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from fastevals.errors import InputError
 from fastevals.logs.options import ReadOptions
+from fastevals.logs.times import Calendar
 from fastevals.options import flag
 
 _AGE = re.compile(r"(\d+)\s*([hdw])")
@@ -23,11 +23,11 @@ class Window:
     mature_at: datetime | None  # the last moment that is old enough
 
     @classmethod
-    def of(cls, options: ReadOptions) -> Self | None:
+    def of(cls, options: ReadOptions, calendar: Calendar) -> Self | None:
         if not (options.since or options.until or options.mature_after):
             return None
         since, until, mature_at = (
-            _bound(options, name) for name in ("since", "until", "mature_after")
+            _bound(options, name, calendar) for name in ("since", "until", "mature_after")
         )
         if since and until and since >= until:
             raise InputError(
@@ -44,20 +44,23 @@ class Window:
         return times > self.mature_at if self.mature_at else pl.lit(False)
 
 
-def _bound(options: ReadOptions, name: str) -> datetime | None:
+def _bound(options: ReadOptions, name: str, calendar: Calendar) -> datetime | None:
     if not (text := getattr(options, name)):
         return None
-    zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)
+
+    def instant(moment: datetime) -> datetime:
+        found = moment if moment.tzinfo else calendar.from_the_clock(pl.Series([moment])).item()
+        return found.astimezone(UTC)
+
     is_age = name == "mature_after"
     try:
         if age := _AGE.fullmatch(text.strip().lower()):
-            today = datetime.combine(options.as_of or date.today(), time(), zone)
+            today = datetime.combine(options.as_of or date.today(), time())
             # Days count on the calendar, and hours on the clock.
-            start = today.astimezone(UTC) if age[2] == "h" else today
-            return (start - int(age[1]) * _UNITS[age[2]]).astimezone(UTC)
+            start = instant(today) if age[2] == "h" else today
+            return instant(start - int(age[1]) * _UNITS[age[2]])
         if not is_age:
-            moment = datetime.fromisoformat(text.strip())
-            return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+            return instant(datetime.fromisoformat(text.strip()))
     except (ValueError, OverflowError):
         pass
     forms = "" if is_age else "a time such as 2026-03-01 or 2026-03-01T14:30Z, or "

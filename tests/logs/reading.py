@@ -11,9 +11,6 @@ from fastevals.counting.grouping import as_plain
 from fastevals.errors import InputError
 from fastevals.logs import Column, Diagnostics, ReadOptions, open_source
 
-DATA = Path(__file__).parents[2].parent / "shared" / "data"
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="../shared/data is absent")
-
 LABEL = Column("label", "class", "label")
 SCORE = Column("score", "number", "score")
 SCORED = {"label": LABEL, "score": SCORE}

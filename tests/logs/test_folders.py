@@ -130,3 +130,12 @@ def test_a_file_that_changes_is_noticed():
     Path("a.parquet").unlink()
     with pytest.raises(InputError, match=r"a\.parquet"):
         log.check_unchanged()
+
+
+@pytest.mark.parametrize("log", ["sink", "sink/day=1", "sink/*/*.parquet"])
+def test_only_what_a_stream_has_committed_is_read(log):
+    for name in ("a b", "c", "orphan"):
+        write(f"sink/day=1/{name}.parquet", ROWS)
+    write("sink/_spark_metadata/9.compact", 'v1\n{"path": "file:///old/day=1/a%20b.parquet"}')
+    write("sink/_spark_metadata/10", 'v1\n{"path": "file:///old/day=1/c.parquet"}')
+    assert select(log).inputs == ["sink/day=1/a b.parquet", "sink/day=1/c.parquet"]

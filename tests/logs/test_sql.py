@@ -38,6 +38,7 @@ LOG = pl.DataFrame(
         ("ts > '2026-03-02T06:00:00+01:00'", [2]),
         ("CAST(ts AS DATE) = '2026-03-01'", [0]),
         ("EXTRACT(hour FROM ts) = 23", [0]),
+        ("DATE(day) = '2026-03-02'", [1]),
         ("live", [0]),
         ("NOT live", [1]),
         ("live = true", [0]),
@@ -64,6 +65,10 @@ def test_where_means_the_same_in_every_format(form, where, kept):
         ("n", "not true or false"),
         ("n > avg(n)", "other rows"),
         ("count(*) > 1", "other rows"),
+        ("m > QUANTILE_CONT(m, 0.5)", "other rows"),
+        ("CORR(n, m) < 0", "other rows"),
+        ("APPROX_COUNT_DISTINCT(zip) > 1", "other rows"),
+        ("m = ANY(m)", "other rows"),
         ("n = max(n) OVER (PARTITION BY zip)", "other rows"),
         ("row_number() OVER () < 3", "--where"),
         ("zip > 5", "'x'"),
@@ -120,3 +125,41 @@ def test_a_formula_is_worked_out_in_floats(formula, numbers):
     frame = pl.DataFrame({"a": pl.Series([200, 1], dtype=pl.UInt8), "b": [10.0, 0.5]})
     for log in (frame, write("a.csv", frame.write_csv())):
         assert values(log, Column(formula, "sql", "profit")) == numbers
+
+
+@pytest.mark.parametrize("dtype", [pl.Float16, pl.Float32, pl.Float64, pl.Decimal(3, 1), pl.String])
+@pytest.mark.parametrize(
+    "where",
+    [
+        "x BETWEEN 0.7 AND 0.9",
+        "NOT x NOT BETWEEN .7 AND .9",
+        "x IN (0.7, 0.9)",
+        "coalesce(x, 0.5) >= 0.7",
+        "CASE x WHEN 0.1 THEN false ELSE true END",
+    ],
+)
+def test_a_number_equals_its_digits_in_any_type(dtype, where):
+    assert reasons({"x": pl.Series([0.7, 0.9, 0.1]).cast(dtype)}, where=where) == [0, 0, 1]
+
+
+def test_text_has_one_type_in_the_whole_log():
+    write("logs/a.csv", "a,b,c\n007,7,NA\n")
+    write("logs/b.csv", "a,b,c\n1,1.0,0.5\n")
+    assert reasons("logs", where="a = b") == [0, 0]
+    assert reasons("logs", where="c IS NULL AND a != 'x'") == [0, 1]
+    write("logs/c.csv", "a,b,c\nx,x,DE\n")
+    assert reasons("logs", where="a = b") == [1, 1, 0]
+    assert reasons("logs", where="c IS NULL") == [1, 1, 1]
+
+
+@pytest.mark.parametrize("days", [[20260301, 20260302], [1772323200, 1772409600]])
+def test_a_number_beside_a_time_is_one(days):
+    frame = pl.DataFrame({"day": days})
+    for log in (frame, write("a.csv", frame.write_csv())):
+        assert reasons(log, where="day >= '2026-03-02'") == [1, 0]
+
+
+def test_a_column_called_true_is_not_taken_for_the_constant():
+    write("a.csv", "True,live\nelm,true\nash,false\n")
+    assert 'Write "True"' in refusal("a.csv", {}, where="true <> 'elm'")
+    assert reasons("a.csv", where="\"true\" = 'elm' AND live IS TRUE") == [0, 1]

@@ -171,3 +171,9 @@ def test_json_as_python_writes_it():
 )
 def test_other_content_is_refused_for_what_it_is(content, says):
     assert says in refusal(write("a.json", content))
+
+
+def test_a_file_that_shows_no_decimal_mark_follows_the_others():
+    write("logs/a.csv", 'score,x\n"1,234",a\n')
+    write("logs/b.csv", 'score,x\n"0,5",a\n')
+    assert values("logs", SCORE) == [1.234, 0.5]

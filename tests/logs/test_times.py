@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
@@ -113,3 +113,15 @@ def test_a_time_beyond_the_calendar_is_refused():
     log = {"ts": pl.Series([2**62]).cast(pl.Datetime("us"))}
     for column in (key("ts"), key("ts", "day")):
         assert "years 1 to 9999" in refusal(log, {"key": column})
+
+
+@pytest.mark.parametrize("zone", ["America/Vancouver", "Africa/Casablanca", "America/Santiago"])
+@pytest.mark.parametrize("day", [date(2026, 9, 6), date(2026, 12, 1), date(2040, 7, 1)])
+def test_a_window_a_filter_and_a_bucket_agree_on_a_day(zone, day):
+    hours = pl.datetime_range(day - timedelta(1), day + timedelta(2), "1h", eager=True)
+    log = {"ts": hours}
+    outside = [int(each != day) for each in values(log, key("ts", "day"), timezone=zone)]
+    window = {"time": "ts", "since": day, "until": day + timedelta(1)}
+    assert reasons(log, **window, timezone=zone) == outside
+    first = hours[outside.index(0)]
+    assert reasons(log, where=f"ts = '{first}Z'", timezone=zone).index(0) == outside.index(0)

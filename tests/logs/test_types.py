@@ -1,8 +1,10 @@
 import subprocess
 import sys
-from datetime import date, datetime
+import uuid
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,17 +12,17 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import feather
 
 from fastevals.logs import Column, ReadOptions, open_source
 from fastevals.logs.formats.table import BATCH_ROWS
 from tests.logs.reading import (
-    DATA,
     LABEL,
     SCORE,
     batches,
     key,
-    needs_data,
     read,
+    reasons,
     refusal,
     select,
     values,
@@ -91,9 +93,13 @@ def test_keys_widen_in_any_order_of_files(stored, dtype, keys):
 @pytest.mark.parametrize("name", ["^s$", "*", "reason", "a.b", "a,b", "x:day", " ", "é\n"])
 def test_any_name_is_a_column(name):
     frame = pl.DataFrame({"s": [1], name: [2]})
-    for log in (frame, frame.lazy(), write("a.parquet", frame)):
+    files = write("a.parquet", frame), write("a.json", frame.write_ndjson())
+    for log in (frame, frame.lazy(), frame.to_arrow(), *files):
         (column,) = open_source(log, ReadOptions()).slicing(name)
         assert values(log, column) == [2]
+        assert reasons(log, where=f'"{name}" = 2') == [0]
+    if name == name.strip():
+        assert values(write("a.csv", frame.write_csv()), key(name)) == ["2"]
 
 
 def test_a_slicing_has_keys_and_buckets():
@@ -110,26 +116,68 @@ def test_a_struct_offers_its_fields():
 
 
 def test_int96_times_of_the_year_9999_do_not_wrap():
-    table = pa.table({"ts": [datetime(9999, 12, 31)]})
-    pq.write_table(table, "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
-    assert values("a.parquet", key("ts", "day")) == [date(9999, 12, 31)]
+    table = pa.table({"ts": [last := datetime(9999, 12, 31)], "m": [{"ts": last}]})
+    for name, column in (("ts", "ts"), ("m", "m.ts")):
+        old = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+        pq.write_table(table.select([name]), "a.parquet", **old)
+        assert values("a.parquet", key(column, "day")) == [last.date()]
 
 
-@needs_data
-def test_pyarrow_decodes_what_polars_cannot():
-    path = DATA / "parquet_testing" / "byte_stream_split_extended.gzip.parquet"
+def test_nanoseconds_keep_keys_apart():
+    write("a.parquet", {"ts": pl.Series([1, 2]).cast(pl.Datetime("ns"))})
+    assert read("a.parquet", {"k": key("ts")})["k"].n_unique() == 2
+
+
+def test_no_flipped_byte_gets_past_a_checksum():
+    table = pa.table({"label": ["a", "b"] * 50, "score": np.linspace(0, 1, 100)})
+    pq.write_table(table, "a.parquet", compression="none", write_page_checksum=True)
+    whole = Path("a.parquet").read_bytes()
+    assert read("a.parquet").rows() == pl.DataFrame(table).rows()
+    first = whole.index(table["score"].to_numpy().tobytes())
+    for at in range(first, first + 800, 41):
+        write("a.parquet", whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        assert "damaged" in refusal("a.parquet")
+
+
+@pytest.mark.parametrize("form", ["parquet", "feather", "arrow", "pandas"])
+def test_types_that_polars_lacks_are_read_without_a_panic(form, capfd):
+    moment, card = datetime(2026, 3, 1, 20, tzinfo=UTC), uuid.UUID(int=2**127 + 5)
+    table = pa.table(
+        {
+            "ts": pa.array([moment], pa.timestamp("us", "+05:30")),
+            "score": pa.array([Decimal("0.7")], pa.decimal256(76, 38)),
+            "card": pa.array([card.bytes], pa.uuid()),
+        }
+    )
+    if form in ("parquet", "feather"):
+        (pq.write_table if form == "parquet" else feather.write_feather)(table, "a")
+    log = {"arrow": table, "pandas": table.to_pandas().assign(card=[card])}.get(form, "a")
+    columns = {"ts": Column("ts", "time", "time"), "score": SCORE, "card": key("card")}
+    assert read(log, columns).rows() == [(moment, 0.7, str(card))]
+    assert not capfd.readouterr().err
+
+
+def test_sixteen_letters_are_no_uuid():
+    keys = [b"sixteen letters!", "é".encode() * 8, bytes(16)]
+    assert values({"k": keys}, key("k")) == ["sixteen letters!", "é" * 8, str(uuid.UUID(int=0))]
+
+
+def test_pyarrow_decodes_what_polars_cannot(public_data):
+    path = public_data / "parquet_testing" / "byte_stream_split_extended.gzip.parquet"
     split, plain = (
         Column(f"decimal_{n}", "number", "score") for n in ("byte_stream_split", "plain")
     )
     assert values(path, split) == values(path, plain)
 
 
-@pytest.mark.parametrize("form", ["frame", "lazy", "parquet", "tiny parquet", "ipc"])
+@pytest.mark.parametrize("form", ["frame", "lazy", "parquet", "tiny parquet", "checksums", "ipc"])
 def test_batches_are_bounded_and_in_order(form):
     rows = 2 * BATCH_ROWS + 5
     frame = pl.select(k=pl.int_range(rows, dtype=pl.Int32) // (rows if "tiny" in form else 3))
     if form == "ipc":
         frame.write_ipc("a")
+    elif form == "checksums":
+        pq.write_table(frame.to_arrow(), "a", row_group_size=1_200_000, write_page_checksum=True)
     elif "parquet" in form:
         frame.write_parquet("a", compression="lz4", row_group_size=700_000)
     log = select({"frame": frame, "lazy": frame.lazy()}.get(form, "a"), {"k": key("k")})

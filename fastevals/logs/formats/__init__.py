@@ -4,7 +4,7 @@ import re
 
 from fastevals.errors import InputError
 from fastevals.logs.files import File, reading
-from fastevals.logs.formats.parquet import Parquet
+from fastevals.logs.formats.parquet import open_parquet
 from fastevals.logs.formats.table import Table
 
 _FOREIGN = {
@@ -26,9 +26,9 @@ def open_table(file: File, encoding: str | None, named: frozenset[str]) -> Table
         )
     with reading(file.name):
         with file.open() as stream:
-            start = stream.read(8)
+            start = stream.read(32)
         if start.startswith(b"PAR1"):
-            return Parquet.open(file)
+            return open_parquet(file, start)
 
         # Start-up is much of a run, so the fast path does not import the others.
         from fastevals.logs.formats.delimited import Delimited

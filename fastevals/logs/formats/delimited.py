@@ -37,11 +37,15 @@ class Delimited(Table):
             raise InputError(f"{name} has no header and no rows. Write it again, or remove it.")
         schema = dict.fromkeys(_names(dialect.header), pl.String())
         rows = text.file.size * (sample.count("\n") + 1) // len(sample)
-        writing = Writing(True, dialect.decimal_mark)
+        writing = Writing(True, dialect.decimal_mark or ("." if dialect.separator == "," else None))
         notes = text.notes
         if dialect.titles:
             notes.append(f"{name}: passed over {counted(dialect.titles, 'line')} above the header.")
         return cls(text, dialect, name, schema, rows, writing, notes)
+
+    @property
+    def shown_mark(self) -> str | None:
+        return self.dialect.decimal_mark
 
     def split(self, columns: Sequence[str]) -> Sequence[Table]:
         return [replace(self, text=stretch) for stretch in self.text.split(b'"')]
@@ -70,7 +74,8 @@ class Delimited(Table):
         if all(column.has_nulls() for column in frame):
             fillers += [self.dialect.separator * (len(self.schema) - 1)]
         column = frame.to_series()
-        if column.str.ends_with(self.dialect.header[list(self.schema).index(column.name)]).any():
+        title = self.dialect.header[list(self.schema).index(column.name)]
+        if column.alias("value").str.ends_with(title).any():  # its name may look like a pattern
             fillers += [self.dialect.header_line, "\ufeff" + self.dialect.header_line]
         bare = _without_lines(chunk, fillers)
         return frame if len(bare) == len(chunk) else self._parse(bare, columns)

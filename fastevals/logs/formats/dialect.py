@@ -43,9 +43,8 @@ def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
     _, separator, titles, rows = max(readings, key=lambda reading: reading[0])
     (header_end, header), *body = rows
     mark = decimal_mark_of([field.strip() for _, fields in body for field in fields])
-    usual = "." if separator == "," else None
     line, is_spaced = sample.split("\n")[header_end - 1], _is_spaced(sample, separator)
-    return Dialect(separator, tuple(header), line, header_end, titles, mark or usual, is_spaced)
+    return Dialect(separator, tuple(header), line, header_end, titles, mark, is_spaced)
 
 
 def _is_spaced(sample: str, separator: str) -> bool:

@@ -1,9 +1,11 @@
 """Logs that Python hands over: Polars, Arrow and pandas frames, and dicts of arrays."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 
@@ -52,7 +54,11 @@ def table_of(log: Any) -> Table:
         if _is_pandas(log) and hasattr(log, "columns"):
             return Frame(_from_pandas(log))
         if hasattr(log, "__arrow_c_stream__") and hasattr(log, "schema"):
-            return Frame(pl.DataFrame(log))
+            import pyarrow as pa
+
+            from fastevals.logs.formats.arrow import frame_of
+
+            return Frame(frame_of(pa.table(log)))
     raise InputError(
         f"A log cannot be of the type {type(log).__name__}. Give a path, a list of paths, "
         "a Polars or pandas frame, an Arrow table or a dict of arrays."
@@ -77,7 +83,7 @@ def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
         raise InputError(f"The log's column {name!r} is a single value. Give one for each row.")
     try:
-        series = pl.from_pandas(values) if _is_pandas(values) else pl.Series(values)
+        series = pl.from_pandas(_plain(values)) if _is_pandas(values) else pl.Series(values)
         if isinstance(series, pl.Series) and series.dtype != pl.Object:
             return series.alias(name)
     except (TypeError, ValueError, OverflowError):
@@ -85,11 +91,18 @@ def _series(name: str, values: Any) -> pl.Series:
     return _from_objects(name, list(values))
 
 
+def _plain(values: Any) -> Any:
+    """A pandas column in a type that Polars can take."""
+    if re.fullmatch(r"UTC[+-]\d\d:[1-5]\d", str(getattr(values.dtype, "tz", ""))):
+        return values.astype(f"datetime64[{values.dtype.unit}, UTC]")
+    return values
+
+
 def _from_objects(name: str, values: list[Any]) -> pl.Series:
     """Python objects of mixed types, where NaN stands for a missing value of any type."""
     present = [None if _is_missing(each) else each for each in values]
     kinds = {type(each) for each in present if each is not None}
-    if str in kinds:
+    if kinds & {str, UUID}:
         return pl.Series(name, [None if each is None else str(each) for each in present])
     if len(kinds) > 1 and all(issubclass(kind, Real) for kind in kinds):
         return pl.Series(name, [None if each is None else float(each) for each in present])

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import polars as pl
+from pyarrow import ipc
 
 from fastevals.logs.files import File, reading
+from fastevals.logs.formats.arrow import frame_of
 from fastevals.logs.formats.table import BATCH_ROWS, Schema, Table
 
 FILE_MARK, STREAM_MARK = b"ARROW1", b"\xff\xff\xff\xff"
@@ -26,7 +28,7 @@ class Ipc(Table):
     @classmethod
     def open(cls, file: File) -> Self:
         with _opened(file, []) as (stored, _):
-            schema = dict(pl.DataFrame(stored.empty_table()).schema)
+            schema = dict(frame_of(stored.empty_table()).schema)
         return cls(file, file.name, schema, file.size // _BYTES_A_ROW)
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -35,8 +37,7 @@ class Ipc(Table):
             held: list[pl.DataFrame] = []
             rows = 0
             for batch in batches:
-                batch.validate(full=True)  # Polars trusts the offsets that it is handed
-                held.append(pl.DataFrame(batch))
+                held.append(frame_of(batch))
                 if (rows := rows + batch.num_rows) >= BATCH_ROWS // 4:
                     yield from pl.concat(held, rechunk=True).iter_slices(BATCH_ROWS)
                     held, rows = [], 0
@@ -47,8 +48,6 @@ class Ipc(Table):
 @contextmanager
 def _opened(file: File, fields: list[int]) -> Iterator[tuple[Any, Iterator[Any]]]:
     """The Arrow schema, and the record batches with these fields, or with all."""
-    from pyarrow import ipc
-
     options = ipc.IpcReadOptions(included_fields=fields, use_threads=False)
     with file.open() as stream:
         is_file = stream.read(len(FILE_MARK)) == FILE_MARK

@@ -1,12 +1,16 @@
-"""Parquet, read by Polars, and by PyArrow where Polars cannot decode it."""
+"""Parquet. Polars starts sooner, and PyArrow reads what Polars would misread or cannot."""
 
+import base64
+import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from itertools import accumulate, pairwise
+from typing import Any, Self, cast
 
 import polars as pl
 
+from fastevals import remote
 from fastevals.logs.files import FAILURES, File, reading
 from fastevals.logs.formats.table import BATCH_ROWS, Schema, Table, Together, only, ranges
 from fastevals.logs.strings import CODED
@@ -15,51 +19,102 @@ from fastevals.logs.strings import CODED
 SMALL_BYTES = 256 << 10
 _BYTES_A_ROW = 8
 _OWNER = "\0file"
+# A page's header begins with three integers in Thrift. A fourth is its checksum.
+_CHECKSUM = re.compile(rb"PAR1(\x15[\x80-\xff]*[\x00-\x7f]){4}")
+_ODD_ZONE = re.compile(rb"\0[+-]\d\d:?[1-5]\d\0")
+
+
+def open_parquet(file: File, start: bytes) -> Table:
+    """Polars ignores checksums, panics at a zone such as +05:30, and wraps INT96 after 2262."""
+    if not _CHECKSUM.match(start) and (not file.is_remote or remote.is_scannable(file.location)):
+        with suppress(*FAILURES):  # never shown, as S3's reply in it may name the access key
+            footer = pl.read_parquet_metadata(file.location, **file.access())
+            if not _ODD_ZONE.search(base64.b64decode(footer.get("ARROW:schema", ""))):
+                table = Parquet.open(file)
+                if "time_unit='ns'" not in str(table.schema):  # as which INT96 shows
+                    return table
+    return ArrowParquet.open(file)
 
 
 @dataclass
-class Parquet(Table):
+class ArrowParquet(Table):
     file: File
     name: str
     schema: Schema
     rows: int
-    is_counted: bool
+    group_ends: Sequence[int] = ()  # of the row groups
     start: int = 0
     coded: Sequence[str] = ()
 
     @classmethod
     def open(cls, file: File) -> Self:
-        with suppress(*FAILURES):  # never shown, as S3's reply in it may name the access key
-            scan = pl.scan_parquet(file.location, **file.scan_options())
-            schema = {name: _safe(dtype) for name, dtype in scan.collect_schema().items()}
-            is_counted = file.size >= SMALL_BYTES
-            rows = (
-                scan.select(pl.len()).collect().item() if is_counted else file.size // _BYTES_A_ROW
-            )
-            return cls(file, file.name, schema, rows, is_counted)
-        return cls(file, file.name, *_footer_by_arrow(file), is_counted=True)
+        from fastevals.logs.formats.arrow import frame_of
+
+        with _opened(file) as stored:
+            schema = dict(frame_of(stored.schema_arrow.empty_table()).schema)
+            return cls(file, file.name, schema, stored.metadata.num_rows, _group_ends(stored))
+
+    def split(self, columns: Sequence[str]) -> Sequence[Table]:
+        cuts = [0]
+        for end, next_end in pairwise(self.group_ends):
+            cuts += [end] * (next_end - cuts[-1] > BATCH_ROWS)
+        return [replace(self, start=a, rows=b - a) for a, b in pairwise([*cuts, self.rows])]
+
+    def with_coded(self, columns: Collection[str]) -> Table:
+        return replace(self, coded=[name for name in columns if self.schema.get(name) == pl.String])
+
+    def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        return self._read_by_arrow(columns, self.start, self.start + self.rows)
+
+    def _read_by_arrow(
+        self, columns: Sequence[str], start: int, stop: int | None
+    ) -> Iterator[pl.DataFrame]:
+        from fastevals.logs.formats.arrow import frame_of
+
+        coded = [name for name in columns if name in self.coded]
+        with reading(self.name), _opened(self.file, read_dictionary=coded) as stored:
+            stop = stored.metadata.num_rows if stop is None else stop
+            spans = list(pairwise([0, *_group_ends(stored)]))
+            groups = [at for at, (first, end) in enumerate(spans) if first < stop and end > start]
+            row = spans[groups[0]][0] if groups else start
+            wanted = list(columns or list(self.schema)[:1])
+            for batch in stored.iter_batches(BATCH_ROWS, groups, wanted, use_threads=False):
+                first, row = row, row + batch.num_rows
+                if first < stop and row > start:
+                    frame = frame_of(batch[max(start - first, 0) : stop - first])
+                    yield pl.DataFrame(c.cast(CODED) if c.name in coded else c for c in frame)
+            if row < stop:
+                raise ValueError("it holds fewer rows than its footer says")
+
+
+@dataclass
+class Parquet(ArrowParquet):
+    is_counted: bool = True
+
+    @classmethod
+    def open(cls, file: File) -> Self:
+        scan = pl.scan_parquet(file.location, glob=False, hive_partitioning=False, **file.access())
+        is_counted = file.size >= SMALL_BYTES
+        rows = scan.select(pl.len()).collect().item() if is_counted else file.size // _BYTES_A_ROW
+        return cls(file, file.name, dict(scan.collect_schema()), rows, is_counted=is_counted)
 
     def split(self, columns: Sequence[str]) -> Sequence[Table]:
         if not self.is_counted:
             return [self]
         return [replace(self, start=start, rows=rows) for start, rows in ranges(self.rows)]
 
-    def with_coded(self, columns: Collection[str]) -> Table:
-        return replace(self, coded=[name for name in columns if self.schema.get(name) == pl.String])
-
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        start = self.start
-        stop = start + self.rows if self.is_counted else None
-        while stop is None or start < stop:
-            rows = BATCH_ROWS if stop is None else min(BATCH_ROWS, stop - start)
-            with reading(self.name):
-                frame = self._slice(columns, start, rows)
-                if stop is not None and frame.height != rows:
-                    raise ValueError("it holds fewer rows than its footer says")
-            yield frame
-            if frame.height < rows:
+        start, stop = self.start, self.start + self.rows if self.is_counted else None
+        while True:
+            rows, frame = BATCH_ROWS if stop is None else min(BATCH_ROWS, stop - start), None
+            with reading(self.name), suppress(*FAILURES):
+                frame = self._scan([self.file.location], columns).slice(start, rows).collect()
+            if frame is None or (stop is not None and frame.height != rows):
+                yield from self._read_by_arrow(columns, start, stop)
                 return
-            start += rows
+            yield frame
+            if (start := start + rows) == stop or frame.height < rows:
+                return
 
     @classmethod
     def read_together(
@@ -75,54 +130,29 @@ class Parquet(Table):
                 return frame, None if owners is None else owners.to_physical()
         return None
 
-    def _slice(self, columns: Sequence[str], start: int, rows: int) -> pl.DataFrame:
-        with suppress(*FAILURES):
-            return self._scan([self.file.location], columns).slice(start, rows).collect()
-        return _slice_by_arrow(self.file, columns or list(self.schema)[:1], start, rows)
-
     def _scan(self, locations: list[str], columns: Sequence[str]) -> pl.LazyFrame:
         scan = pl.scan_parquet(
             locations,
+            glob=False,
+            hive_partitioning=False,
             schema=dict(self.schema),
             include_file_paths=_OWNER if _OWNER in columns else None,
-            cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast"),
-            **self.file.scan_options(),
+            **self.file.access(),
         )
         scan = only(scan, [*self.schema, _OWNER], columns)
         coded = [at for at, name in enumerate(columns) if name in self.coded]
         return scan.with_columns(pl.nth(coded).cast(CODED)) if coded else scan
 
 
-def _safe(dtype: pl.DataType) -> pl.DataType:
-    """Microseconds for what may be INT96, whose year 9999 does not fit in nanoseconds."""
-    return pl.Datetime("us") if dtype == pl.Datetime("ns") else dtype
-
-
-def _footer_by_arrow(file: File) -> tuple[dict[str, pl.DataType], int]:
+@contextmanager
+def _opened(file: File, **options: Any) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
+    options |= {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
     with file.open() as stream:
-        stored = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us")
-        schema = pl.DataFrame(stored.schema_arrow.empty_table()).schema
-        return dict(schema), stored.metadata.num_rows
+        yield pq.ParquetFile(stream, **options)
 
 
-def _slice_by_arrow(file: File, columns: Sequence[str], start: int, rows: int) -> pl.DataFrame:
-    import pyarrow.parquet as pq
-
-    with file.open() as stream:
-        stored = pq.ParquetFile(
-            stream, coerce_int96_timestamp_unit="us", page_checksum_verification=True
-        )
-        groups, first, end = [], 0, 0
-        for group in range(stored.num_row_groups):
-            begin, end = end, end + stored.metadata.row_group(group).num_rows
-            if end <= start:
-                first = end
-            elif begin < start + rows:
-                groups.append(group)
-        table = stored.read_row_groups(groups, list(columns), use_threads=False)
-        table.validate(full=True)
-        if table.num_rows != sum(stored.metadata.row_group(group).num_rows for group in groups):
-            raise ValueError("it holds fewer rows than its footer says")
-    return pl.DataFrame(table.slice(start - first, rows))
+def _group_ends(stored: Any) -> list[int]:
+    groups = map(stored.metadata.row_group, range(stored.num_row_groups))
+    return list(accumulate(group.num_rows for group in groups))

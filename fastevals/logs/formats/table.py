@@ -31,6 +31,11 @@ class Table(ABC):
     writing = Writing()
     notes: Sequence[str] = ()
 
+    @property
+    def shown_mark(self) -> str | None:
+        """The decimal mark that its text shows beyond doubt."""
+        return None
+
     @abstractmethod
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """At least these columns, in frames of about BATCH_ROWS at most."""
@@ -92,5 +97,5 @@ def flattened(schema: Schema) -> dict[str, tuple[Address, pl.DataType]]:
 def fetch(frame: pl.DataFrame, address: Address) -> pl.Series:
     values = frame.get_column(address[0])
     for field in address[1:]:
-        values = values.struct.unnest().get_column(field)
+        values = values.alias("value").struct.unnest().get_column(field)
     return values
