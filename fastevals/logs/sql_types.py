@@ -28,7 +28,7 @@ _LOOKS = {
     "number": NUMBER_LIKE,
     "truth": f"(?i)^({'|'.join(_TRUTHS)})$",
 }
-_DTYPES = {"time": pl.Datetime("us"), "number": pl.Float64, "truth": pl.Boolean, "text": pl.String}
+_DTYPES = pl.Schema({"time": pl.Datetime("us"), "number": float, "truth": bool, "text": str})
 _ORDERING = r"(<(?!>)=?|(?<!<)>=?|\+|\bbetween\b)"
 
 
@@ -58,13 +58,14 @@ class Usage:
     @cached_property
     def is_beside_text(self) -> bool:
         leaves = (leaf for term in self._terms(self.spellings[0]) for leaf in _leaves(term))
-        return pl.String in map(_literal_type, leaves)
+        return any(_literal_type(leaf) == pl.String for leaf in leaves)
 
     @cached_property
     def is_beside_time(self) -> bool:
         pairs = (term.meta.pop() for term in self._terms(self.spellings[0]))
         return any(
-            any(each.meta.is_column() for each in pair) and pl.Datetime in map(_literal_type, pair)
+            any(each.meta.is_column() for each in pair)
+            and any(_literal_type(each) == pl.Datetime for each in pair)
             for pair in pairs
         )
 
