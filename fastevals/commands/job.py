@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
+from fastevals import memory
 from fastevals.analysis.findings import Findings
 from fastevals.commands.resolve import describe
 from fastevals.commands.table import COMMANDS, Command
@@ -18,7 +19,7 @@ from fastevals.version import __version__
 def run(name: str, log: Any, options: Options, progress: Progress = no_progress) -> Result:
     command = COMMANDS[name]
     _check_destination(command, log, options)
-    with _runner(options, progress) as runner:
+    with memory.explained(), _runner(options, progress) as runner:
         findings = command.run(log, replace(options, scheduler=None), runner)
     result = Result(findings.tables, _metadata(command, options, findings))
     if options.out:

@@ -10,7 +10,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from fastevals.commands.table import COMMANDS, commands_with
-from fastevals.errors import InputError, suggest
+from fastevals.errors import InputError, quoted, suggest
 from fastevals.options import values
 from fastevals.options.declared import Declaration, Options, flag
 
@@ -79,7 +79,7 @@ def _checked(command: str, given: Mapping[str, Any], origin: str = "") -> dict[s
             try:
                 settings[name] = _read(known[name], value)
             except ValueError as error:
-                raise InputError(f"{origin}{flag(name)} {error}, not {value!r}.") from None
+                raise InputError(f"{origin}{flag(name)} {error}, not {quoted(value)}.") from None
     return settings
 
 

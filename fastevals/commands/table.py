@@ -80,9 +80,18 @@ _COMMANDS = (
         "Split",
         "Assign rows to training, validation and test sets.",
         "data.parquet --k 5 --label label --stratify --out splits/",
-        f"{TEXT} {OUTPUT} label seed stratify cluster id time scheme k repeats fractions",
+        f"{TEXT} {OUTPUT} label seed stratify cluster id time scheme k repeats fractions gap",
         ("splits",),
         argument="DATA",
+    ),
+    Command(
+        "rank",
+        "Ranks",
+        "Rank methods over many data sets.",
+        "scores.csv --dataset dataset --model-column model --maximize roc_auc",
+        f"{TEXT} {OUTPUT} report dataset model_column maximize minimize baseline confidence where",
+        ("ranks",),
+        argument="TABLE",
     ),
 )
 COMMANDS = {command.name: command for command in _COMMANDS}

@@ -148,8 +148,8 @@ class Options:
         "N", "Exempt slices with fewer positives from --require-each.", read.whole(0), 0
     )
 
-    maximize: str | None = option("METRIC", "The metric to make highest.")
-    minimize: str | None = option("METRIC", "The metric to make lowest.")
+    maximize: str | None = option("METRIC", "The metric, or for rank the column, to make highest.")
+    minimize: str | None = option("METRIC", "The metric, or for rank the column, to make lowest.")
     subject_to: Texts = option("RULE", "A rule to meet, such as 'fpr<=0.001'.", repeats=True)
 
     fold: str | None = option("COL", "The fold in which the row was tested.")
@@ -171,6 +171,11 @@ class Options:
         "F,F[,F]", "Holdout shares: train, (validation,) test.", read.comma_list(read.fraction), ()
     )
 
+    gap: str | None = option(
+        "AGE|N", "With --scheme time, a span before each fold to keep out of training.", read.scalar
+    )
+    dataset: str | None = option("COL", "The data set on which a value was measured.")
+    model_column: str | None = option("COL", "The column that names the model of each row.")
     threads: int | None = option(
         "N", "Threads to use; every core unless given.", read.whole(1, 4096)
     )
