@@ -114,19 +114,19 @@ def objects(bucket: str, prefix: str, nested: bool = True) -> Iterator[Object]:
                     yield Object(f"{SCHEME}{bucket}/{entry['Key']}", entry["Size"], entry["ETag"])
 
 
-def open_object(source: Object, in_order: bool = False) -> BinaryIO:
+def open_object(stored: Object, in_order: bool = False) -> BinaryIO:
     """A seekable file of one version. Reads raise OSError, also on a change.
 
     A download that is cut resumes. To read `in_order` takes one request, and to jump about takes
     one for each small range.
     """
     reader = import_extra("smart_open.s3", "s3").Reader(
-        *bucket_and_key(source.url),
-        client=_OneVersion(source.version),
+        *bucket_and_key(stored.url),
+        client=_OneVersion(stored.version),
         defer_seek=True,
-        range_chunk_size=None if in_order else min(max(source.size // 64, 1 << 16), 1 << 23),
+        range_chunk_size=None if in_order else min(max(stored.size // 64, 1 << 16), 1 << 23),
     )
-    return cast(BinaryIO, reader) if source.size else io.BytesIO()
+    return cast(BinaryIO, reader) if stored.size else io.BytesIO()
 
 
 def is_scannable(url: str) -> bool:

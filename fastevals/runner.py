@@ -105,22 +105,22 @@ class Threads:
         return accumulate(self.map(stage, work, items, spare=self.workers > 1), merge)
 
 
-def relay(legs: Iterable[Sequence[Callable[[], None]]], threads: int) -> None:
-    """Run each leg's jobs, every job after the one at its place in the leg before.
+def relay(rounds: Iterable[Sequence[Callable[[], None]]], threads: int) -> None:
+    """Run each round's jobs, every job after the one at its position in the round before.
 
-    The next leg is made meanwhile, and no thread waits for a whole leg to end.
+    The next round is made meanwhile, and no thread waits for a whole round to end.
     """
     if threads == 1:
-        for job in chain.from_iterable(legs):
+        for job in chain.from_iterable(rounds):
             job()
         return
     with _pool(threads) as pool:
         started: dict[int, Future[None]] = {}
-        for leg in legs:
-            for place, job in enumerate(leg):
-                if place in started:
-                    started[place].result()
-                started[place] = pool.submit(job)
+        for jobs in rounds:
+            for position, job in enumerate(jobs):
+                if position in started:
+                    started[position].result()
+                started[position] = pool.submit(job)
         for future in started.values():
             future.result()
 

@@ -15,30 +15,28 @@ def fail():
 
 
 @pytest.mark.parametrize("threads", [1, 2, 8])
-def test_a_relay_runs_each_places_jobs_in_order(threads):
+def test_a_relay_runs_each_positions_jobs_in_order(threads):
     seen = [[], [], []]
 
-    def job(place, leg):
-        threading.Event().wait(0.002 * (leg % 2 == place % 2))
-        seen[place].append(leg)
+    def job(at, turn):
+        threading.Event().wait(0.002 * (turn % 2 == at % 2))
+        seen[at].append(turn)
 
-    relay(
-        ([partial(job, place, leg) for place in range(3 - leg // 9)] for leg in range(10)), threads
-    )
+    relay(([partial(job, at, turn) for at in range(3 - turn // 9)] for turn in range(10)), threads)
     assert seen == [[*range(10)], [*range(10)], [*range(9)]]
 
 
-def test_a_relay_begins_a_leg_before_the_last_has_ended():
+def test_a_relay_begins_a_round_before_the_last_has_ended():
     begun, waits = threading.Event(), []
     relay([[list, lambda: waits.append(begun.wait(30))], [begun.set, list]], 2)
     assert waits == [True]
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("legs", [[[fail], [list]], [[list, list], [list, fail]]])
-def test_a_relay_raises_what_a_job_raised(legs, threads):
+@pytest.mark.parametrize("rounds", [[[fail], [list]], [[list, list], [list, fail]]])
+def test_a_relay_raises_what_a_job_raised(rounds, threads):
     with pytest.raises(ZeroDivisionError):
-        relay(legs, threads)
+        relay(rounds, threads)
 
 
 def test_an_error_of_a_job_done_meanwhile_is_raised():

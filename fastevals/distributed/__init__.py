@@ -4,6 +4,6 @@ from fastevals.errors import import_extra
 
 import_extra("distributed", "dask")
 
-from fastevals.distributed.connecting import connect  # noqa: E402
+from fastevals.distributed.connection import connect  # noqa: E402
 
 __all__ = ["connect"]

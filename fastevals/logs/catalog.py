@@ -1,8 +1,7 @@
-"""The opened tables of a log, and where each keeps its columns."""
+"""The opened fragments of a log, and where each keeps its columns."""
 
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,13 +11,13 @@ import polars as pl
 from fastevals.errors import InputError, counted, suggest
 from fastevals.logs.columns import folded
 from fastevals.logs.files import File
-from fastevals.logs.formats import open_table
-from fastevals.logs.formats.frames import table_of
-from fastevals.logs.formats.table import Writing, fetch
+from fastevals.logs.formats import open_reader, open_readers
+from fastevals.logs.formats.frames import reader_of
+from fastevals.logs.formats.reader import fetch
+from fastevals.logs.fragments import Fragment, Layout
 from fastevals.logs.keys import common_type
-from fastevals.logs.listing import REQUESTS_AT_ONCE, Listed, list_files
+from fastevals.logs.listing import Listed, list_files
 from fastevals.logs.options import ReadOptions
-from fastevals.logs.pieces import Piece, Place
 from fastevals.logs.selection import Selection
 from fastevals.logs.sql_types import Variable
 from fastevals.logs.strings import as_text
@@ -26,59 +25,65 @@ from fastevals.options import flag
 
 _MOST_NOTES = 3
 
-Placed = tuple[Piece, Mapping[str, Place]]
+Located = list[tuple[Fragment, Layout]]
 
 
 class Catalog:
     def __init__(
-        self, name: str, pieces: list[Piece], files: Sequence[File] = (), is_pruned: bool = False
+        self,
+        name: str,
+        fragments: list[Fragment],
+        files: Sequence[File] = (),
+        is_pruned: bool = False,
     ) -> None:
-        self.name, self.pieces, self.files, self.is_pruned = name, pieces, files, is_pruned
+        self.name, self.fragments, self.files, self.is_pruned = name, fragments, files, is_pruned
         # Thousands of files have only a few layouts, so the first of each speaks for the rest.
         firsts: dict[Hashable, int] = {}
-        self._first_alike = [firsts.setdefault(each.layout(), at) for at, each in enumerate(pieces)]
-        self._layouts = {at: pieces[at] for at in firsts.values()}
+        self._first_alike = [
+            firsts.setdefault(each.likeness(), at) for at, each in enumerate(fragments)
+        ]
+        self._firsts = {at: fragments[at] for at in firsts.values()}
 
     @cached_property
     def names(self) -> list[str]:
-        return list({name: None for piece in self._layouts.values() for name in piece.places})
+        return list({name: None for fragment in self._firsts.values() for name in fragment.layout})
 
     @property
     def notes(self) -> list[str]:
-        return [note for piece in self.pieces for note in piece.table.notes][:_MOST_NOTES]
+        return [note for fragment in self.fragments for note in fragment.reader.notes][:_MOST_NOTES]
 
-    def locate(self, needs: Mapping[str, str]) -> list[Placed]:
-        """Each piece with the places of the needed columns. Pieces that are alike share them."""
-        places = {at: piece.locate(needs) for at, piece in self._layouts.items()}
+    def locate(self, needs: Mapping[str, str]) -> Located:
+        """Each fragment with its layout of the needed columns. Those that are alike share one."""
+        layouts = {at: fragment.locate(needs) for at, fragment in self._firsts.items()}
         for name, option in needs.items():
-            if lacking := {at for at in places if name not in places[at]}:
+            if lacking := {at for at in layouts if name not in layouts[at]}:
                 raise self._lack(name, option, lacking)
-        return list(zip(self.pieces, map(places.__getitem__, self._first_alike), strict=True))
+        return list(zip(self.fragments, map(layouts.__getitem__, self._first_alike), strict=True))
 
     def variable(self, name: str, option: str) -> Variable:
-        placed = [(piece, places[name]) for piece, places in self.locate({name: option})]
+        located = [(each, layout[name]) for each, layout in self.locate({name: option})]
 
         def batches() -> Iterator[pl.Series]:
-            in_names = [piece.partitions[name] for piece, place in placed if not place.address]
+            in_names = [each.partitions[name] for each, stored in located if not stored.address]
             yield pl.Series(in_names, dtype=pl.String)
-            for piece, place in placed:
-                for table in piece.table.split(place.address[:1]) if place.address else ():
-                    for frame in table.read(place.address[:1]):
-                        yield as_text(fetch(frame, place.address).alias("value"))
+            for fragment, stored in located:
+                for reader in fragment.reader.split([stored.address], ()) if stored.address else ():
+                    for frame in reader.read(stored.address[:1]):
+                        yield as_text(fetch(frame, stored.address))
 
-        places = {place for _, place in placed}
-        is_untyped = any(place.is_untyped for place in places)
-        return Variable(common_type(place.dtype for place in places), is_untyped, batches)
+        kinds = {stored for _, stored in located}
+        is_untyped = any(stored.is_untyped for stored in kinds)
+        return Variable(common_type(stored.dtype for stored in kinds), is_untyped, batches)
 
-    def _lack(self, name: str, option: str, layouts: set[int]) -> InputError:
+    def _lack(self, name: str, option: str, lacking: set[int]) -> InputError:
         lack = f"has no column {name!r} for {flag(option)}"
-        if len(layouts) == len(self._layouts):
+        if len(lacking) == len(self._firsts):
             hint = suggest(name, self.names, "columns") if self.names else "It has none at all."
             return InputError(f"{self.name} {lack}. {hint}")
-        others = sum(at in layouts for at in self._first_alike) - 1
+        others = sum(at in lacking for at in self._first_alike) - 1
         also = f" (nor have {others:,} more)" if others else ""
         return InputError(
-            f"{self.pieces[min(layouts)].table.name} {lack}{also}, though other files do. "
+            f"{self.fragments[min(lacking)].reader.name} {lack}{also}, though other files do. "
             "Add the column, or leave out the files that lack it."
         )
 
@@ -90,16 +95,13 @@ def open_catalog(log: Any, options: ReadOptions, selection: Selection | None = N
         raise InputError("No log was given. Name a file or folder.")
     if all(isinstance(each, str | os.PathLike) for each in locations):
         return _of_files([os.fspath(each) for each in locations], options, selection)
-    table = table_of(log)
-    return Catalog(table.name, [Piece(table)])
+    reader = reader_of(log)
+    return Catalog(reader.name, [Fragment(reader)])
 
 
 def _of_files(locations: list[str], options: ReadOptions, selection: Selection | None) -> Catalog:
     columns = (options.label, options.id, options.time, *options.score, *options.prediction)
     named = frozenset(folded(column) for column in columns if column)
-
-    def piece(each: Listed) -> Piece:
-        return Piece(open_table(each.file, options.encoding, named), each.partitions, each.file)
 
     listed = list_files(locations)
     others = len(locations) - 1
@@ -107,7 +109,9 @@ def _of_files(locations: list[str], options: ReadOptions, selection: Selection |
     kept = selection.pruned(listed) if selection else listed
     # A folder such as run=3 in the path as it was typed must not hide the files' own column.
     typed = next((each for each in reversed(kept or listed) if each.outer), None)
-    if typed and (own := typed.outer & set(piece(typed).table.schema)):
+    if typed and (
+        own := typed.outer & set(open_reader(typed.file, options.encoding, named).schema)
+    ):
         listed = [_without(each, own) for each in listed]
         kept = selection.pruned(listed) if selection else listed
     if not kept:
@@ -115,15 +119,10 @@ def _of_files(locations: list[str], options: ReadOptions, selection: Selection |
             f"No partition of {name} passes --where, --since and --until: its files run from "
             f"{listed[0].file.name} to {listed[-1].file.name}. Widen the filter."
         )
-    if any(each.file.is_remote for each in kept):
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            pieces = list(pool.map(piece, kept))
-    else:
-        pieces = list(map(piece, kept))
-    if len(marks := {each.table.shown_mark for each in pieces} - {None}) == 1:
-        for table in (each.table for each in pieces if each.table.writing.is_untyped):
-            table.writing = Writing(True, *marks) if hasattr(table, "dialect") else table.writing
-    return Catalog(name, pieces, [each.file for each in kept], len(kept) < len(listed))
+    files = [each.file for each in kept]
+    readers = open_readers(files, options.encoding, named)
+    fragments = [Fragment(r, k.partitions, k.file) for r, k in zip(readers, kept, strict=True)]
+    return Catalog(name, fragments, files, len(kept) < len(listed))
 
 
 def _without(listed: Listed, names: frozenset[str]) -> Listed:

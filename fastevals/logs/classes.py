@@ -1,14 +1,23 @@
-"""When two labels are the same class."""
+"""When two labels are the same class, and columns of them."""
 
 import math
 import re
+from collections.abc import Collection
 from decimal import Decimal
+
+import polars as pl
+
+from fastevals.logs.conversion import wrong_type
+from fastevals.logs.formats.reader import ParseOptions
+from fastevals.logs.strings import MISSING, TEXT_TYPES, as_text
 
 POSITIVE, NEGATIVE = "1", "0"
 # What --listed and --unlisted give a row, whatever the classes are called.
 LISTED, UNLISTED = "\0listed", "\0unlisted"
 _WORDS = {"true": POSITIVE, "yes": POSITIVE, "false": NEGATIVE, "no": NEGATIVE}
 _WHOLE = re.compile(r"\+?(0|-?[1-9]\d*)(\.0*)?")
+_COMMA_NUMBER = r"^\s*[+-]?\d+,\d+\s*$"
+_MARKER = rf"^\s*({'|'.join(map(re.escape, MISSING))})\s*$"
 
 
 def spelling(value: object) -> str | None:
@@ -29,3 +38,26 @@ def class_of(value: object) -> str | None:
     """The class that a label stands for: its spelling, with true and yes as 1, and so on."""
     text = spelling(value)
     return text and _WORDS.get(text.lower(), text)
+
+
+def to_class(
+    values: pl.Series, parsing: ParseOptions, declared: Collection[str]
+) -> tuple[pl.Series, list[str]]:
+    """The classes, and the words that were taken to mean none. A `declared` class never is."""
+    dtype = values.dtype
+    if dtype == pl.Null or dtype == pl.Binary or dtype == pl.Date:
+        return as_text(values), []
+    if not (dtype.is_numeric() or dtype == pl.Boolean or dtype.base_type() in TEXT_TYPES):
+        raise wrong_type(dtype, "a class")
+    if not parsing.is_untyped or dtype != pl.String:
+        return values, []
+
+    distinct = values.unique()
+    markers = distinct.filter(distinct.str.contains(_MARKER))
+    missing = sorted(word for word in markers if word.strip() not in declared)
+    if missing:
+        values = values.replace(missing, None)
+    if parsing.decimal_mark == "," and (found := distinct.str.contains(_COMMA_NUMBER)).any():
+        commas = distinct.filter(found)
+        values = values.replace(commas, commas.str.replace(",", "."))
+    return values, missing

@@ -12,14 +12,18 @@ BUCKETS = ("hour", "day", "week", "month")
 
 @dataclass(frozen=True)
 class Column:
-    source: str  # the user's name for it, or for the role "sql" an expression
+    name: str  # the user's, or for the role "sql" an expression
     role: Role
     option: str  # the option that named it, for messages
     bucket: str | None = None
 
     @property
+    def source(self) -> str:
+        return self.name
+
+    @property
     def title(self) -> str:
-        return f"by_{self.source}_{self.bucket}" if self.bucket else f"by_{self.source}"
+        return f"by_{self.name}_{self.bucket}" if self.bucket else f"by_{self.name}"
 
 
 def match(name: str, names: Collection[str]) -> str | None:
@@ -38,7 +42,7 @@ def parse_slicing(text: str, names: Collection[str]) -> list[Column]:
     """The keys of one --by. A column that is really called `a,b` or `a:day` wins."""
     if match(text, names) is not None:
         return [Column(text, "key", "by")]
-    keys = [_key(piece if piece in names else piece.strip(), names) for piece in text.split(",")]
+    keys = [_key(each if each in names else each.strip(), names) for each in text.split(",")]
     return list(dict.fromkeys(keys))
 
 

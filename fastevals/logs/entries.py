@@ -7,29 +7,29 @@ from fastevals.logs.catalog import Catalog
 from fastevals.logs.classes import LISTED, UNLISTED, class_of, spelling
 from fastevals.logs.columns import Column, match
 from fastevals.logs.diagnostics import Diagnostics
-from fastevals.logs.ids import id_type
-from fastevals.logs.late import LABEL, LateLabels
+from fastevals.logs.keys import id_type
+from fastevals.logs.late_labels import LABEL, LateLabels
 from fastevals.logs.log import parts_of
 from fastevals.logs.options import ReadOptions
-from fastevals.logs.recipe import Recipe
+from fastevals.logs.projection import Projection
 
 ID = "id"
 
 
 def read_labels(
-    files: Catalog, log: Catalog, recipe: Recipe, options: ReadOptions
+    files: Catalog, log: Catalog, projection: Projection, options: ReadOptions
 ) -> tuple[LateLabels, list[str]]:
-    """The labels for the recipe's LABEL, and notes on them."""
-    label, id = recipe.columns[LABEL], options.id or ""
+    """The labels for the projection's LABEL, and notes on them."""
+    label, id = projection.columns[LABEL], options.id or ""
     notes = _checked(files, label, options)
     dtype = id_type(*({at[id].dtype for _, at in side.locate({id: ID})} for side in (log, files)))
     columns = {ID: Column(id, "id", ID)} | ({} if options.listed else {LABEL: label})
-    reader = Recipe(columns, recipe.calendar, recipe.declared_classes, {ID: dtype})
+    own = Projection(columns, projection.calendar, projection.declared_classes, {ID: dtype})
 
     diagnostics = Diagnostics()
     label_type = pl.String if label.role == "class" else pl.Float64
     batches = [pl.DataFrame(schema={ID: dtype, LABEL: label_type})]
-    for part in parts_of(files.locate(reader.needs(columns)), reader):
+    for part in parts_of(files.locate(own.needs(columns)), own):
         for batch in part.batches(list(columns), diagnostics):
             values = pl.lit(LISTED) if options.listed else _uniform(batch[LABEL], label)
             batches.append(batch.with_columns(label=values))
@@ -48,14 +48,14 @@ def read_labels(
 def _checked(files: Catalog, label: Column, options: ReadOptions) -> list[str]:
     if label.role != "class" and (options.listed or options.unlisted):
         raise InputError("--listed and --unlisted give classes, not numbers. Leave them out.")
-    has_labels = match(label.source, files.names) is not None
+    has_labels = match(label.name, files.names) is not None
     if not has_labels and not options.listed:
         raise InputError(
-            f"{files.name} has no column {label.source!r} for --label. "
-            f"{suggest(label.source, files.names, 'columns')} "
+            f"{files.name} has no column {label.name!r} for --label. "
+            f"{suggest(label.name, files.names, 'columns')} "
             "For a bare list of ids, give --listed positive."
         )
-    unread = f"{label.source!r} in {files.name} is not read: --listed makes every id a positive."
+    unread = f"{label.name!r} in {files.name} is not read: --listed makes every id a positive."
     return [unread] if has_labels and options.listed else []
 
 

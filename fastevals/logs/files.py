@@ -3,7 +3,8 @@
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +14,11 @@ import polars as pl
 
 from fastevals import remote
 from fastevals.errors import InputError, being_read, printable
+from fastevals.runner import Item, Output
 
 # A panic in Polars is not an Exception.
 FAILURES = (Exception, pl.exceptions.PanicException)
+_REQUESTS_AT_ONCE = 16
 _GZIP = b"\x1f\x8b"
 
 
@@ -81,6 +84,12 @@ class File:
             raise InputError(
                 f"{self.name} changed while it was being read. Run again once it is complete."
             )
+
+
+def each_of(work: Callable[[Item], Output], items: list[Item], is_remote: bool) -> list[Output]:
+    """Several at once where the work waits for S3."""
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(work, items) if is_remote else map(work, items))
 
 
 @contextmanager

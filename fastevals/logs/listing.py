@@ -4,18 +4,16 @@ import glob
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
 from fastevals import remote
 from fastevals.errors import InputError, suggest
-from fastevals.logs.files import File, reading
+from fastevals.logs.files import File, each_of, reading
 
 _NULL_PARTITIONS = ("", "__HIVE_DEFAULT_PARTITION__")
 _UNFINISHED = (".tmp", ".crc", ".inprogress", "._COPYING_", "_$folder$", "~")
-REQUESTS_AT_ONCE = 16
 _SPARK_STREAM = "_spark_metadata"
 _INNER = ("data", "metadata")  # Iceberg's folders. Delta's may have two random letters.
 _CLUTTER = ("Thumbs.db", "desktop.ini")
@@ -128,9 +126,8 @@ def _committed(files: list[File], may_be_table: Callable[[str], bool] = bool) ->
     """Without a stream's uncommitted files. Those of a table are refused."""
     above = {folder: _roots(folder) for folder in {_parent(file.location) for file in files}}
     roots = sorted(filter(may_be_table, {root for each in above.values() for root in each}))
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        each_of = pool.map if any(map(remote.is_url, roots)) else map
-        commits = dict(zip(roots, each_of(_commits, roots), strict=True))
+    found = each_of(_commits, roots, any(map(remote.is_url, roots)))
+    commits = dict(zip(roots, found, strict=True))
 
     def is_committed(location: str) -> bool:
         journals = map(commits.get, above[_parent(location)])

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from fastevals.logs.conversion import lost, refuse_any, wrong_type
 from fastevals.logs.strings import TEXT_TYPES, as_text, present
-from fastevals.logs.unfit import lost, refuse_any, wrong_type
 
 EXACT_INTEGERS = 2**53
 NUMBER_LIKE = r"(?i)^[+-]?([.,]?\d[\d.,]*(e[+-]?\d+)?|inf(inity)?)$"

@@ -8,10 +8,10 @@ from fastevals.errors import InputError
 from fastevals.logs.catalog import open_catalog
 from fastevals.logs.columns import Column, parse_slicing
 from fastevals.logs.entries import read_labels
-from fastevals.logs.late import LABEL
+from fastevals.logs.late_labels import LABEL
 from fastevals.logs.log import Log, parts_of
 from fastevals.logs.options import ReadOptions
-from fastevals.logs.recipe import Recipe
+from fastevals.logs.projection import Projection
 from fastevals.logs.selection import Selection
 from fastevals.logs.sql import Sql
 from fastevals.logs.strings import MISSING
@@ -43,42 +43,42 @@ class Source:
     def select(self, columns: Mapping[str, Column]) -> Log:
         """The log with these columns, under the caller's own names for them."""
         options, catalog = self._options, self._catalog
-        recipe = self._recipe(columns)
+        projection = self._projection(columns)
         files, notes = list(catalog.files), catalog.notes
         if options.labels and LABEL in columns:
-            _check_own_labels_unused(recipe)
+            _check_own_labels_unused(projection)
             label_files = open_catalog(options.labels, options)
-            late, label_notes = read_labels(label_files, catalog, recipe, options)
-            recipe = replace(recipe, late=late)
+            late, label_notes = read_labels(label_files, catalog, projection, options)
+            projection = replace(projection, late=late)
             files += label_files.files
             notes += label_notes
 
-        placed = catalog.locate(recipe.needs(columns))
+        located = catalog.locate(projection.needs(columns))
         keys = {
-            name: catalog.variable(column.source, column.option)
+            name: catalog.variable(column.name, column.option)
             for name, column in columns.items()
             if column.role == "key"
         }
-        recipe = replace(recipe, key_types={name: key.dtype for name, key in keys.items()})
+        projection = replace(projection, key_types={name: key.dtype for name, key in keys.items()})
         return Log(
             catalog.name,
-            parts_of(placed, recipe),
+            parts_of(located, projection),
             files,
             notes,
-            recipe,
+            projection,
             has_untyped_keys=any(key.is_untyped for key in keys.values()),
             ids_may_repeat=bool(options.repeat or options.role or options.cluster == options.id),
             is_pruned=catalog.is_pruned,
         )
 
-    def _recipe(self, columns: Mapping[str, Column]) -> Recipe:
+    def _projection(self, columns: Mapping[str, Column]) -> Projection:
         options = self._options
         formulas = {
-            name: self._typed(Sql.parse(column.source, column.option, self._calendar))
+            name: self._typed(Sql.parse(column.name, column.option, self._calendar))
             for name, column in columns.items()
             if column.role == "sql"
         }
-        scored = {column.source for column in columns.values() if column.option == "class_scores"}
+        scored = {column.name for column in columns.values() if column.option == "class_scores"}
         declared = frozenset(options.classes + options.positive + options.negative) | {
             word
             for word in MISSING
@@ -88,7 +88,7 @@ class Source:
         selection = self._selection
         if selection and selection.where:
             selection = replace(selection, where=self._typed(selection.where))
-        return Recipe(dict(columns), self._calendar, declared, {}, formulas, selection)
+        return Projection(dict(columns), self._calendar, declared, {}, formulas, selection)
 
     def _typed(self, sql: Sql) -> Sql:
         sql.check_constants(self.names)
@@ -100,10 +100,10 @@ def open_source(log: Any, options: ReadOptions) -> Source:
     return Source(log, options)
 
 
-def _check_own_labels_unused(recipe: Recipe) -> None:
+def _check_own_labels_unused(projection: Projection) -> None:
     """Late labels replace the log's own, so nothing else may look at those."""
-    label = recipe.columns[LABEL].source
-    if option := recipe.needs(name for name in recipe.columns if name != LABEL).get(label):
+    label = projection.columns[LABEL].name
+    if option := projection.needs(name for name in projection.columns if name != LABEL).get(label):
         raise InputError(
             f"{flag(option)} cannot use {label!r}, as the labels come from --labels. "
             "Use another column, or join the labels to the log beforehand."

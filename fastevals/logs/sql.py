@@ -16,11 +16,11 @@ import polars as pl
 
 from fastevals.errors import InputError, quoted
 from fastevals.logs.columns import folded
+from fastevals.logs.conversion import ConversionError
 from fastevals.logs.files import FAILURES, cause_of
-from fastevals.logs.pieces import Stored
+from fastevals.logs.formats.reader import Stored
 from fastevals.logs.sql_types import Operand, Usage, Variable, operands_of
 from fastevals.logs.times import Calendar
-from fastevals.logs.unfit import Unfit
 from fastevals.options import flag
 
 _NAME, _TEXT = r'"[^"]*"', r"'((?:[^']|'')*)'"
@@ -103,8 +103,8 @@ class Sql:
         for name, operand in self.operands.items():
             try:
                 columns[name] = operand.convert(*stored[name])
-            except Unfit as error:
-                raise Unfit(f"uses {name!r}, which {error}") from None
+            except ConversionError as error:
+                raise ConversionError(f"uses {name!r}, which {error}") from None
         result = pl.DataFrame(columns).select(value=self.expression).to_series()
         result = result if len(result) == rows else result.new_from_index(0, rows)
         if self.is_formula:

@@ -14,13 +14,13 @@ from functools import cached_property
 
 import polars as pl
 
+from fastevals.logs.conversion import lost, refuse_any
 from fastevals.logs.files import FAILURES
-from fastevals.logs.formats.table import Writing
+from fastevals.logs.formats.reader import ParseOptions
 from fastevals.logs.keys import to_key
 from fastevals.logs.numbers import NUMBER_LIKE, parse_numbers
 from fastevals.logs.strings import present
 from fastevals.logs.times import Calendar
-from fastevals.logs.unfit import lost, refuse_any
 
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _LOOKS = {
@@ -28,7 +28,12 @@ _LOOKS = {
     "number": NUMBER_LIKE,
     "truth": f"(?i)^({'|'.join(_TRUTHS)})$",
 }
-_DTYPES = pl.Schema({"time": pl.Datetime("us"), "number": float, "truth": bool, "text": str})
+_DTYPES: dict[str, pl.DataType] = {
+    "time": pl.Datetime(),
+    "number": pl.Float64(),
+    "truth": pl.Boolean(),
+    "text": pl.String(),
+}
 _ORDERING = r"(<(?!>)=?|(?<!<)>=?|\+|\bbetween\b)"
 
 
@@ -104,7 +109,7 @@ class Operand:
 
     @property
     def blank(self) -> pl.Series:
-        return self.convert(pl.Series([None], dtype=self.dtype), Writing())
+        return self.convert(pl.Series([None], dtype=self.dtype), ParseOptions())
 
     def fits(self, text: pl.Series) -> pl.Series:
         if self.kind != "text":
@@ -114,7 +119,7 @@ class Operand:
         odd = text.str.contains(_LOOKS["number"]) & ~text.str.len_bytes().is_in(self.widths)
         return ~(odd if self.widths else odd | text.str.contains(_LOOKS["time"]))
 
-    def convert(self, values: pl.Series, writing: Writing) -> pl.Series:
+    def convert(self, values: pl.Series, parsing: ParseOptions) -> pl.Series:
         """In a type that neither overflows nor takes NaN for the greatest number."""
         if values.dtype != self.dtype and not self.dtype.is_nested():
             values = to_key(values, self.dtype, self.calendar)
@@ -127,7 +132,7 @@ class Operand:
         elif self.kind == "number":
             whole = values.cast(pl.Int64, strict=False)
             is_whole = not self.as_floats and not len(lost(values, whole))
-            values = whole if is_whole else parse_numbers(values, writing.decimal_mark)
+            values = whole if is_whole else parse_numbers(values, parsing.decimal_mark)
         elif self.kind == "text" and self.widths is not None:
             problem, way_out = "would be ordered as text", "Compare numbers without quotes."
             refuse_any(values.filter(~self.fits(present(values))), problem, way_out)

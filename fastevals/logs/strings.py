@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fastevals.logs.unfit import Unfit
+from fastevals.logs.conversion import ConversionError
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Binary)
 # Text that repeats, such as a key. Polars reads it from a Parquet dictionary without hashing it.
@@ -18,7 +18,9 @@ def as_text(values: pl.Series) -> pl.Series:
     try:
         return _with_uuids(values) if values.dtype == pl.Binary else values.cast(pl.String)
     except pl.exceptions.PolarsError:
-        raise Unfit("holds bytes that are not UTF-8 text. Store it as text or as hex.") from None
+        raise ConversionError(
+            "holds bytes that are not UTF-8 text. Store it as text or as hex."
+        ) from None
 
 
 def _with_uuids(values: pl.Series) -> pl.Series:

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from fastevals.errors import InputError
+from fastevals.logs.conversion import ConversionError, lost, refuse_any, wrong_type
 from fastevals.logs.strings import TEXT_TYPES, as_text, blanked, present
-from fastevals.logs.unfit import Unfit, lost, refuse_any, wrong_type
 
 INSTANT = pl.Datetime("us", "UTC")
 
@@ -159,7 +159,9 @@ class Calendar:
             try:
                 found = text.str.to_datetime(form, time_unit="us", strict=False)
             except pl.exceptions.PolarsError:
-                raise Unfit(f"cannot be read with --date-format {form}. {_WAY_OUT}") from None
+                raise ConversionError(
+                    f"cannot be read with --date-format {form}. {_WAY_OUT}"
+                ) from None
             if found.null_count() < len(found):
                 found = blanked(found, found.dt.year() < 1000)  # %Y also takes the 26 of 1/3/26
                 has_clock = any(f"%{code}" in form.replace("%-", "%") for code in "HIklTRXsc+")
@@ -175,7 +177,9 @@ def within_calendar(values: pl.Series) -> pl.Series:
         ticks: Any = values.cast(pl.Int32 if dtype == pl.Date else pl.Int64)
         a_day = 86_400 * _TICKS[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
         if any(end // a_day not in _DAYS for end in (ticks.min() or 0, ticks.max() or 0)):
-            raise Unfit("holds a time outside the years 1 to 9999. Leave it out with --where.")
+            raise ConversionError(
+                "holds a time outside the years 1 to 9999. Leave it out with --where."
+            )
     return values
 
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from fastevals.logs import Column, late
+from fastevals.logs import Column, late_labels
 from fastevals.logs.classes import LISTED, UNLISTED
 from tests.logs.reading import LABEL, key, notes, read, refusal, select, write
 
@@ -17,7 +17,7 @@ def labels_of(log, **options):
 
 @pytest.mark.parametrize("set_entries", [0, 100])
 def test_entries_replace_the_logs_own_and_never_multiply_rows(set_entries, monkeypatch):
-    monkeypatch.setattr(late, "_SET_ENTRIES", set_entries)
+    monkeypatch.setattr(late_labels, "_SET_ENTRIES", set_entries)
     write("labels/a.csv", "id,label\nb,1\nb,yes\nb,\nd,0\ne,\n,1\n")
     write("labels/b.parquet", {"id": ["b"], "label": [True]})
     log = {"id": ["a", "b", "d", "e", "z", None], "label": [7] * 6}

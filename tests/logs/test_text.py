@@ -73,7 +73,7 @@ def test_quoted_lines_may_cross_from_one_chunk_to_the_next(monkeypatch):
 @pytest.mark.parametrize("note", ["a", '"a,b"', '"a\nb"', '5" disk'])
 @pytest.mark.parametrize("size", [20, 33, 64])
 def test_large_files_are_shared_out_and_lose_no_row(note, size, monkeypatch):
-    monkeypatch.setattr(text, "STRETCH_BYTES", size)
+    monkeypatch.setattr(text, "RANGE_BYTES", size)
     write("logs/a.csv", "n,note\n0,a\n")
     write("logs/b.csv", "n,note\r\n" + "".join(f"{n},{note}\r\n" for n in range(1, 40)))
     write("logs/c.json", "".join(f'{{"n": {n}}}\n' for n in range(40, 60)))

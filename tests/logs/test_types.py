@@ -15,7 +15,7 @@ import pytest
 from pyarrow import feather
 
 from fastevals.logs import Column, ReadOptions, open_source
-from fastevals.logs.formats.table import BATCH_ROWS
+from fastevals.logs.formats.reader import BATCH_ROWS
 from tests.logs.reading import (
     LABEL,
     SCORE,

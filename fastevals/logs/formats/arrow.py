@@ -1,10 +1,21 @@
-"""From Arrow's data to Polars', by way of types that Polars can take."""
+"""Arrow's data in types that Polars can take, and Arrow IPC as a file (Feather) or a stream."""
 
+import os
 import re
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
 
 import polars as pl
 import pyarrow as pa
+from pyarrow import ipc
+
+from fastevals.logs.files import File, reading
+from fastevals.logs.formats.reader import BATCH_ROWS, Reader, Schema
+
+_STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
+_BYTES_A_ROW = 16
 
 
 def frame_of(batch: Any) -> pl.DataFrame:
@@ -32,3 +43,48 @@ def _portable(dtype: Any) -> Any:
         inner = _portable(dtype.value_type)
         return dtype if inner == dtype.value_type else pa.large_list(inner)
     return pa.null() if pa.types.is_union(dtype) or pa.types.is_interval(dtype) else dtype
+
+
+@dataclass
+class Ipc(Reader):
+    file: File
+    name: str
+    schema: Schema
+    rows: int
+
+    @classmethod
+    def open(cls, file: File) -> Self:
+        with _opened(file, []) as (stored, _):
+            schema = dict(frame_of(stored.empty_table()).schema)
+        return cls(file, file.name, schema, file.size // _BYTES_A_ROW)
+
+    def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        fields = sorted(map(list(self.schema).index, columns)) or [0]
+        with reading(self.name), _opened(self.file, fields) as (_, batches):
+            held: list[pl.DataFrame] = []
+            rows = 0
+            for batch in batches:
+                held.append(frame_of(batch))
+                if (rows := rows + batch.num_rows) >= BATCH_ROWS // 4:
+                    yield from pl.concat(held, rechunk=True).iter_slices(BATCH_ROWS)
+                    held, rows = [], 0
+            if held:
+                yield pl.concat(held, rechunk=True)
+
+
+@contextmanager
+def _opened(file: File, fields: list[int]) -> Iterator[tuple[Any, Iterator[Any]]]:
+    """The Arrow schema, and the record batches with these fields, or with all."""
+    options = ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+    with file.open() as stream:
+        is_file = stream.read(5) == b"ARROW"
+        stream.seek(-len(_STREAM_END), os.SEEK_END)
+        if not is_file and stream.read() != _STREAM_END:
+            raise ValueError("the stream is cut short")
+        stream.seek(0)
+        if is_file:
+            reader = ipc.open_file(stream, options=options)
+            yield reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            reader = ipc.open_stream(stream, options=options)
+            yield reader.schema, iter(reader)

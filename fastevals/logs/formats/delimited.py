@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Self, TextIO
@@ -12,7 +12,7 @@ import polars as pl
 
 from fastevals.errors import InputError, counted
 from fastevals.logs.formats.dialect import Dialect, sniff
-from fastevals.logs.formats.table import Schema, Table, Writing
+from fastevals.logs.formats.reader import Address, ParseOptions, Reader, Schema
 from fastevals.logs.formats.text import CHUNK_CHARACTERS, Text, chunks
 
 _MOST_QUOTED_LINES = 100_000
@@ -21,13 +21,13 @@ _END = "\0end"
 
 
 @dataclass
-class Delimited(Table):
+class Delimited(Reader):
     text: Text
     dialect: Dialect
     name: str
     schema: Schema
     rows: int
-    writing: Writing
+    parsing: ParseOptions
     notes: Sequence[str]
 
     @classmethod
@@ -37,18 +37,16 @@ class Delimited(Table):
             raise InputError(f"{name} has no header and no rows. Write it again, or remove it.")
         schema = dict.fromkeys(_names(dialect.header), pl.String())
         rows = text.file.size * (sample.count("\n") + 1) // len(sample)
-        writing = Writing(True, dialect.decimal_mark or ("." if dialect.separator == "," else None))
+        parsing = ParseOptions(
+            True, dialect.decimal_mark or ("." if dialect.separator == "," else None)
+        )
         notes = text.notes
         if dialect.titles:
             notes.append(f"{name}: passed over {counted(dialect.titles, 'line')} above the header.")
-        return cls(text, dialect, name, schema, rows, writing, notes)
+        return cls(text, dialect, name, schema, rows, parsing, notes)
 
-    @property
-    def shown_mark(self) -> str | None:
-        return self.dialect.decimal_mark
-
-    def split(self, columns: Sequence[str]) -> Sequence[Table]:
-        return [replace(self, text=stretch) for stretch in self.text.split(b'"')]
+    def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
+        return [replace(self, text=each) for each in self.text.split(b'"')]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         with self.text.open() as stream:
@@ -138,6 +136,14 @@ class Delimited(Table):
         """Read again, slowly, to say which line is at fault."""
         with self.text.whole.open() as stream:
             return InputError(f"{self.name}: {_fault(stream, self.dialect)}")
+
+
+def share_decimal_mark(readers: Sequence[Reader]) -> None:
+    """A file that shows none follows the others, as its rows would in one file with theirs."""
+    delimited = [reader for reader in readers if isinstance(reader, Delimited)]
+    if len(marks := {reader.dialect.decimal_mark for reader in delimited} - {None}) == 1:
+        for reader in delimited:
+            reader.parsing = ParseOptions(True, *marks)
 
 
 def _without_lines(text: str, unwanted: list[str]) -> str:

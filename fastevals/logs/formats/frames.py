@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 from uuid import UUID
@@ -11,13 +11,13 @@ import polars as pl
 
 from fastevals.errors import InputError, listing
 from fastevals.logs.files import reading
-from fastevals.logs.formats.table import BATCH_ROWS, Table, only, ranges
+from fastevals.logs.formats.reader import BATCH_ROWS, Address, Reader, only, outermost, ranges
 
 NAME = "the log"
 _WAY_OUT = "Give each column one type, and all the same length."
 
 
-class Frame(Table):
+class Frame(Reader):
     def __init__(self, frame: pl.DataFrame) -> None:
         self.name, self.frame, self.rows = NAME, frame, frame.height
         self.schema = dict(zip(frame.columns, frame.dtypes, strict=True))
@@ -25,12 +25,14 @@ class Frame(Table):
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         yield self.frame
 
-    def split(self, columns: Sequence[str]) -> Sequence[Table]:
-        needed = pl.DataFrame([self.frame[name] for name in columns] or None, height=self.rows)
-        return [Frame(needed.slice(*span)) for span in ranges(self.rows)]
+    def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
+        frame = pl.DataFrame(
+            [self.frame[name] for name in outermost(needed)] or None, height=self.rows
+        )
+        return [Frame(frame.slice(*span)) for span in ranges(self.rows)]
 
 
-class Query(Table):
+class Query(Reader):
     """A LazyFrame. It runs once for each pass, and is never held whole."""
 
     def __init__(self, query: pl.LazyFrame) -> None:
@@ -43,7 +45,7 @@ class Query(Table):
             yield from query.collect_batches(chunk_size=BATCH_ROWS // 2)
 
 
-def table_of(log: Any) -> Table:
+def reader_of(log: Any) -> Reader:
     with reading(NAME, _WAY_OUT):
         if isinstance(log, pl.DataFrame):
             return Frame(log)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
@@ -11,7 +11,7 @@ import polars as pl
 
 from fastevals.errors import InputError
 from fastevals.logs.files import FAILURES
-from fastevals.logs.formats.table import Schema, Table, Writing
+from fastevals.logs.formats.reader import Address, ParseOptions, Reader, Schema
 from fastevals.logs.formats.text import Text, chunks
 
 Parsed = TypeVar("Parsed")
@@ -22,13 +22,13 @@ _AS_JSON = {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}
 
 
 @dataclass
-class JsonLines(Table):
+class JsonLines(Reader):
     text: Text
     name: str
     schema: Schema
     rows: int
     notes: Sequence[str]
-    writing = Writing(is_untyped=True)
+    parsing = ParseOptions(is_untyped=True)
 
     @classmethod
     def open(cls, text: Text) -> Self:
@@ -40,8 +40,8 @@ class JsonLines(Table):
             schema = pl.concat(empties, how="diagonal_relaxed").schema
         return cls(text, text.file.name, dict(schema), rows, text.notes)
 
-    def split(self, columns: Sequence[str]) -> Sequence[Table]:
-        return [replace(self, text=stretch) for stretch in self.text.split()]
+    def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
+        return [replace(self, text=each) for each in self.text.split()]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         schema = {name: self.schema[name] for name in columns or list(self.schema)[:1]}

@@ -12,7 +12,15 @@ import polars as pl
 
 from fastevals import remote
 from fastevals.logs.files import FAILURES, File, reading
-from fastevals.logs.formats.table import BATCH_ROWS, Schema, Table, Together, only, ranges
+from fastevals.logs.formats.reader import (
+    BATCH_ROWS,
+    Address,
+    Reader,
+    Schema,
+    Together,
+    only,
+    ranges,
+)
 from fastevals.logs.strings import CODED
 
 # Below this size a file is not worth opening just to count its rows.
@@ -24,20 +32,20 @@ _CHECKSUM = re.compile(rb"PAR1(\x15[\x80-\xff]*[\x00-\x7f]){4}")
 _ODD_ZONE = re.compile(rb"\0[+-]\d\d:?[1-5]\d\0")
 
 
-def open_parquet(file: File, start: bytes) -> Table:
+def open_parquet(file: File, start: bytes) -> Reader:
     """Polars ignores checksums, panics at a zone such as +05:30, and wraps INT96 after 2262."""
     if not _CHECKSUM.match(start) and (not file.is_remote or remote.is_scannable(file.location)):
         with suppress(*FAILURES):  # never shown, as S3's reply in it may name the access key
             footer = pl.read_parquet_metadata(file.location, **file.access())
             if not _ODD_ZONE.search(base64.b64decode(footer.get("ARROW:schema", ""))):
-                table = Parquet.open(file)
-                if "time_unit='ns'" not in str(table.schema):  # as which INT96 shows
-                    return table
+                reader = Parquet.open(file)
+                if "time_unit='ns'" not in str(reader.schema):  # as which INT96 shows
+                    return reader
     return ArrowParquet.open(file)
 
 
 @dataclass
-class ArrowParquet(Table):
+class ArrowParquet(Reader):
     file: File
     name: str
     schema: Schema
@@ -54,14 +62,15 @@ class ArrowParquet(Table):
             schema = dict(frame_of(stored.schema_arrow.empty_table()).schema)
             return cls(file, file.name, schema, stored.metadata.num_rows, _group_ends(stored))
 
-    def split(self, columns: Sequence[str]) -> Sequence[Table]:
+    def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
+        coded = [name for name in repetitive if self.schema.get(name) == pl.String]
+        return [replace(self, start=at, rows=rows, coded=coded) for at, rows in self._ranges()]
+
+    def _ranges(self) -> list[tuple[int, int]]:
         cuts = [0]
         for end, next_end in pairwise(self.group_ends):
             cuts += [end] * (next_end - cuts[-1] > BATCH_ROWS)
-        return [replace(self, start=a, rows=b - a) for a, b in pairwise([*cuts, self.rows])]
-
-    def with_coded(self, columns: Collection[str]) -> Table:
-        return replace(self, coded=[name for name in columns if self.schema.get(name) == pl.String])
+        return [(start, stop - start) for start, stop in pairwise([*cuts, self.rows])]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         return self._read_by_arrow(columns, self.start, self.start + self.rows)
@@ -98,10 +107,8 @@ class Parquet(ArrowParquet):
         rows = scan.select(pl.len()).collect().item() if is_counted else file.size // _BYTES_A_ROW
         return cls(file, file.name, dict(scan.collect_schema()), rows, is_counted=is_counted)
 
-    def split(self, columns: Sequence[str]) -> Sequence[Table]:
-        if not self.is_counted:
-            return [self]
-        return [replace(self, start=start, rows=rows) for start, rows in ranges(self.rows)]
+    def _ranges(self) -> list[tuple[int, int]]:
+        return ranges(self.rows) if self.is_counted else [(0, self.rows)]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         start, stop = self.start, self.start + self.rows if self.is_counted else None
@@ -118,10 +125,10 @@ class Parquet(ArrowParquet):
 
     @classmethod
     def read_together(
-        cls, tables: Sequence[Table], columns: Sequence[str], with_owners: bool
+        cls, readers: Sequence[Reader], columns: Sequence[str], with_owners: bool
     ) -> Together | None:
-        alike = cast(Sequence[Parquet], tables)
-        first, locations = alike[0], [table.file.location for table in alike]
+        alike = cast(Sequence[Parquet], readers)
+        first, locations = alike[0], [each.file.location for each in alike]
         with suppress(*FAILURES):  # one by one, the file at fault gets named
             scan = first._scan(locations, [*columns, _OWNER] if with_owners else columns)
             frame = scan.head(BATCH_ROWS + 1).collect()

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,16 +14,9 @@ from fastevals.logs.files import File, reading
 
 SAMPLE_BYTES = 1 << 17
 CHUNK_CHARACTERS = 8 << 20
-STRETCH_BYTES = 32 << 20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+RANGE_BYTES = 32 << 20
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _WINDOWS = "cp1252"
-_CUT_AT_NEWLINES = ("utf-8", "utf-8-sig", _WINDOWS)
 
 
 @dataclass(frozen=True)
@@ -31,7 +25,7 @@ class Text:
     encoding: str
     is_guessed: bool = False
     start: int = 0
-    stop: int | None = None  # in bytes, if this is a stretch of the file that ends before it
+    stop: int | None = None  # in bytes, if this is a range of the file that ends before it
 
     @classmethod
     def sampled(cls, file: File, encoding: str | None) -> tuple[Self, str]:
@@ -42,17 +36,14 @@ class Text:
             while not is_whole and head.count(b"\n") + head.count(b"\r") < 8:
                 head += (more := stream.read(len(head)))
                 is_whole = not more
-        marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
-        known = marked or (encoding and _checked(encoding)) or _unmarked_utf16(head)
-        text = cls(file, known or "utf-8")
+        if encoding and not head.startswith(_MARKS):
+            text = cls(file, _checked(encoding))
+        else:
+            text = cls(file, found := _encoding_of(head, is_whole), is_guessed=found == _WINDOWS)
         with text.explained():
-            try:
-                sample = codecs.getincrementaldecoder(text.encoding)().decode(head, is_whole)
-            except UnicodeDecodeError:
-                if known:
-                    raise
-                text, sample = cls(file, _WINDOWS, True), head.decode(_WINDOWS, "replace")
-        sample = sample.replace("\r\n", "\n").replace("\r", "\n")
+            decoder = codecs.getincrementaldecoder(text.encoding)
+            sample = decoder("replace" if text.is_guessed else "strict").decode(head, is_whole)
+        sample = sample.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         return text, sample if is_whole else sample[: sample.rfind("\n") + 1]
 
     @property
@@ -68,9 +59,9 @@ class Text:
         return replace(self, start=0, stop=None)
 
     def split(self, quote: bytes | None = None) -> list[Self]:
-        """Stretches of whole lines, where the file is large and can be entered in the middle."""
-        can_cut = self.encoding in _CUT_AT_NEWLINES and not self.file.is_remote
-        if not can_cut or self.file.size <= STRETCH_BYTES:
+        """Ranges of whole lines, where the file is large and can be entered in the middle."""
+        can_cut = self.encoding in ("utf-8", _WINDOWS) and not self.file.is_remote
+        if not can_cut or self.file.size <= RANGE_BYTES:
             return [self]
         with self.explained(), self.file.unpacked() as stream:
             cuts = [] if isinstance(stream, GzipFile) else list(_cuts(stream, quote))
@@ -103,14 +94,14 @@ class Text:
 def chunks(stream: TextIO) -> Iterator[str]:
     """The rest of the stream in runs of whole lines."""
     while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline():
-        yield chunk
+        yield chunk.removeprefix("\ufeff")
 
 
 def _cuts(stream: BinaryIO, quote: bytes | None) -> Iterator[int]:
     """Starts of lines, until one may be within quotes."""
-    while len(stretch := stream.read(STRETCH_BYTES)) == STRETCH_BYTES:
-        end = stream.readline(STRETCH_BYTES)
-        quotes = sum(each.count(quote) for each in (stretch, end) if quote and quote in each)
+    while len(block := stream.read(RANGE_BYTES)) == RANGE_BYTES:
+        end = stream.readline(RANGE_BYTES)
+        quotes = sum(each.count(quote) for each in (block, end) if quote and quote in each)
         if quotes % 2 or not end.endswith(b"\n"):
             return
         yield stream.tell()
@@ -124,9 +115,14 @@ def _checked(encoding: str) -> str:
     return encoding
 
 
-def _unmarked_utf16(head: bytes) -> str | None:
-    """In UTF-16 every other byte of a Latin header is zero."""
-    even, odd = head[0:16:2], head[1:16:2]
-    if odd and not any(odd) and all(even):
-        return "utf-16-le"
-    return "utf-16-be" if odd and not any(even) and all(odd) else None
+def _encoding_of(head: bytes, is_whole: bool) -> str:
+    if utf16 := re.match(rb"([^\0]\0){2}|(\0[^\0]){2}", head):  # which bs4 takes for UTF-8
+        return "utf-16-le" if utf16[1] else "utf-16-be"
+    if head.isascii():  # bs4 is slow to import
+        return "utf-8"
+    from bs4 import UnicodeDammit
+
+    lines = head if is_whole else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
+    whole_units = lines + bytes(-len(lines) % 4)
+    found = UnicodeDammit(whole_units, user_encodings=["utf-8", _WINDOWS]).original_encoding or ""
+    return found if found.startswith("utf") else _WINDOWS

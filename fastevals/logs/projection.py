@@ -5,23 +5,23 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from fastevals.logs.classes import to_class
 from fastevals.logs.columns import Column
+from fastevals.logs.conversion import ConversionError
 from fastevals.logs.diagnostics import Diagnostics
-from fastevals.logs.ids import to_id
-from fastevals.logs.keys import to_key
-from fastevals.logs.labels import to_class
-from fastevals.logs.late import LABEL, LateLabels
+from fastevals.logs.formats.reader import Stored
+from fastevals.logs.fragments import StoredBatch
+from fastevals.logs.keys import to_id, to_key
+from fastevals.logs.late_labels import LABEL, LateLabels
 from fastevals.logs.numbers import to_number
-from fastevals.logs.pieces import Rows, Stored
 from fastevals.logs.selection import KEPT, REASON, Selection
 from fastevals.logs.sql import Sql
 from fastevals.logs.strings import blanked
 from fastevals.logs.times import Calendar, within_calendar
-from fastevals.logs.unfit import Unfit
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Projection:
     columns: Mapping[str, Column]
     calendar: Calendar
     declared_classes: frozenset[str]
@@ -37,7 +37,7 @@ class Recipe:
             if self.late and name == LABEL:
                 needed[self.late.id] = "id"
             else:
-                needed |= dict.fromkeys(self._sources(name), self.columns[name].option)
+                needed |= dict.fromkeys(self._inputs(name), self.columns[name].option)
         return needed | self.selection.needs() if self.selection else needed
 
     def repetitive_columns(self) -> set[str]:
@@ -48,39 +48,39 @@ class Recipe:
             if c.role == "class" or (c.option == "by" and not c.bucket)
         }
         few -= {LABEL} if self.late else set()
-        return {self.columns[name].source for name in few} - set(
+        return {self.columns[name].name for name in few} - set(
             self.needs(self.columns.keys() - few)
         )
 
     def batch(
-        self, rows: Rows, names: Sequence[str], diagnostics: Diagnostics | None
+        self, batch: StoredBatch, names: Sequence[str], diagnostics: Diagnostics | None
     ) -> pl.DataFrame:
-        reasons = self.selection.reasons(rows) if self.selection else None
+        reasons = self.selection.reasons(batch) if self.selection else None
         kept = None if reasons is None else reasons == KEPT
-        columns = {name: self._column(rows, name, kept, diagnostics) for name in names}
+        columns = {name: self._column(batch, name, kept, diagnostics) for name in names}
         if reasons is not None:
             columns[REASON] = reasons
-        return pl.DataFrame(columns) if columns else pl.DataFrame(height=rows.frame.height)
+        return pl.DataFrame(columns) if columns else pl.DataFrame(height=batch.frame.height)
 
-    def _sources(self, name: str) -> Sequence[str]:
-        return self.formulas[name].columns if name in self.formulas else [self.columns[name].source]
+    def _inputs(self, name: str) -> Sequence[str]:
+        return self.formulas[name].columns if name in self.formulas else [self.columns[name].name]
 
     def _column(
-        self, rows: Rows, name: str, kept: pl.Series | None, diagnostics: Diagnostics | None
+        self, batch: StoredBatch, name: str, kept: pl.Series | None, diagnostics: Diagnostics | None
     ) -> pl.Series:
         if self.late and name == LABEL:
-            with rows.about("id", self.late.id):
-                return self.late.of(rows.column(self.late.id)[0], kept, diagnostics)
-        column, stored = self.columns[name], rows.columns(self._sources(name))
-        with rows.about(column.option, column.source):
+            with batch.about("id", self.late.id):
+                return self.late.of(batch.column(self.late.id)[0], kept, diagnostics)
+        column, stored = self.columns[name], batch.columns(self._inputs(name))
+        with batch.about(column.option, column.name):
             try:
-                return self._converted(name, stored, rows.frame.height, diagnostics)
-            except Unfit:
+                return self._converted(name, stored, batch.frame.height, diagnostics)
+            except ConversionError:
                 if kept is None:
                     raise
             # What a row holds does not matter once it is left out.
             stored = {key: (blanked(values, ~kept), how) for key, (values, how) in stored.items()}
-            return self._converted(name, stored, rows.frame.height, diagnostics)
+            return self._converted(name, stored, batch.frame.height, diagnostics)
 
     def _converted(
         self, name: str, stored: Mapping[str, Stored], height: int, diagnostics: Diagnostics | None
@@ -88,10 +88,10 @@ class Recipe:
         column = self.columns[name]
         if column.role == "sql":
             return self.formulas[name].values(stored, height)
-        values, writing = stored[column.source]
+        values, parsing = stored[column.name]
         match column.role:
             case "number":
-                return to_number(values, writing.decimal_mark)
+                return to_number(values, parsing.decimal_mark)
             case "time":
                 return self.calendar.instants(values)
             case "key" if column.bucket:
@@ -100,10 +100,10 @@ class Recipe:
                 return to_key(within_calendar(values), self.key_types[name], self.calendar)
             case "id":
                 return to_id(values, self.key_types[name])
-        classes, missing = to_class(values, writing, self.declared_classes)
+        classes, missing = to_class(values, parsing, self.declared_classes)
         if diagnostics is not None:
             diagnostics.notes.update(
-                f"{word.strip()!r} in {column.source!r} was read as a missing value. "
+                f"{word.strip()!r} in {column.name!r} was read as a missing value. "
                 "If it is a class, name it in --classes, --positive or --negative."
                 for word in missing
             )

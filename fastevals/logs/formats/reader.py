@@ -1,7 +1,7 @@
 """What every format offers: a schema, and chosen columns in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -15,51 +15,41 @@ Together = tuple[pl.DataFrame, pl.Series | None]
 
 
 @dataclass(frozen=True)
-class Writing:
-    """How a table's text is to be taken."""
+class ParseOptions:
+    """How a file's text is to be taken."""
 
     is_untyped: bool = False  # numbers, times and missing values are text too, as in CSV
     decimal_mark: str | None = "."  # None where the file does not show it
 
 
-class Table(ABC):
-    """Rows in one place and format. A table of a file holds no data, so it can be sent away."""
+Stored = tuple[pl.Series, ParseOptions]
+
+
+class Reader(ABC):
+    """Of one file or frame. That of a file holds no data, so it can be sent away."""
 
     name: str
     schema: Schema
     rows: int  # a guess will do: it only decides how the work is shared out
-    writing = Writing()
+    parsing = ParseOptions()
     notes: Sequence[str] = ()
-
-    @property
-    def shown_mark(self) -> str | None:
-        """The decimal mark that its text shows beyond doubt."""
-        return None
 
     @abstractmethod
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """At least these columns, in frames of about BATCH_ROWS at most."""
 
-    def split(self, columns: Sequence[str]) -> Sequence["Table"]:
-        """The same rows, with at least these columns, as tables that can be read side by side."""
+    def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence["Reader"]:
+        """Readers that can run side by side. They may give repetitive text as CODED."""
         return [self]
-
-    def with_coded(self, columns: Collection[str]) -> "Table":
-        """The same table, which may give these columns of text as CODED where that is quicker."""
-        return self
-
-    def likeness(self) -> Hashable:
-        """Equal for tables that `read_together` can take."""
-        return type(self), self.writing, tuple(self.schema.items())
 
     @classmethod
     def read_together(
-        cls, tables: Sequence["Table"], columns: Sequence[str], with_owners: bool
+        cls, readers: Sequence["Reader"], columns: Sequence[str], with_owners: bool
     ) -> Together | None:
-        """Small tables in one frame, and each row's table if asked. None if they are not small."""
+        """Small files in one frame, and each row's reader if asked. None if they are not small."""
         frames, owners, rows = [], [], 0
-        for number, table in enumerate(tables):
-            for frame in table.read(columns):
+        for number, reader in enumerate(readers):
+            for frame in reader.read(columns):
                 if (rows := rows + frame.height) > BATCH_ROWS:
                     return None
                 frames.append(frame)
@@ -71,7 +61,7 @@ class Table(ABC):
 
 
 def ranges(rows: int) -> list[tuple[int, int]]:
-    """The start and the length of each batch. An empty table has one, of no rows."""
+    """The start and the length of each batch. An empty file has one, of no rows."""
     return [(start, min(BATCH_ROWS, rows - start)) for start in range(0, rows or 1, BATCH_ROWS)]
 
 
@@ -94,8 +84,13 @@ def flattened(schema: Schema) -> dict[str, tuple[Address, pl.DataType]]:
     return columns
 
 
+def outermost(addresses: Iterable[Address]) -> list[str]:
+    return list(dict.fromkeys(address[0] for address in addresses if address))
+
+
 def fetch(frame: pl.DataFrame, address: Address) -> pl.Series:
-    values = frame.get_column(address[0])
+    """Under a plain name, as Polars takes some for patterns."""
+    values = frame.get_column(address[0]).alias("value")
     for field in address[1:]:
-        values = values.alias("value").struct.unnest().get_column(field)
+        values = values.struct.unnest().get_column(field).alias("value")
     return values

@@ -7,7 +7,7 @@ import polars as pl
 
 from fastevals.errors import counted
 from fastevals.logs.diagnostics import Diagnostics
-from fastevals.logs.ids import is_empty, to_id
+from fastevals.logs.keys import is_empty, to_id
 from fastevals.logs.strings import blanked
 
 LABEL = "label"  # what a caller names the column that --labels fills
