@@ -26,7 +26,7 @@ from fastevals.results.stamp import (
 from fastevals.schemas import NAMES
 
 Location = str | os.PathLike[str]
-Run = tuple[dict[str, pl.DataFrame], dict[str, Any]]  # the tables and the metadata
+Stored = tuple[dict[str, pl.DataFrame], dict[str, Any]]  # the tables and the metadata
 
 REPORT = "report.html"
 _TABLE_FILES = {table: f"{table}.parquet" for table in NAMES}
@@ -79,7 +79,7 @@ def write_file(location: Location, name: str, data: bytes, run_id: str | None = 
         staging.replace_files(folder, [(name, data)], stale=[])
 
 
-def read_run(location: Location) -> Run:
+def read_run(location: Location) -> Stored:
     """The folder's run, whole. It needs no lock, and so no right to write."""
     with _explained(location, "read", "Name the folder that --out wrote.") as folder:
         if staging.COMMIT in folder.listing():
@@ -165,7 +165,7 @@ def _our_listing(folder: Folder) -> dict[str, Hashable]:
     }
 
 
-def _read(folder: Folder, present: Collection[str]) -> Run:
+def _read(folder: Folder, present: Collection[str]) -> Stored:
     sources = {name: name for name in present} | staging.unfinished(folder, present)
     with ExitStack() as stack:
         files: dict[str, BinaryIO] = {}

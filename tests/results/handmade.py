@@ -6,7 +6,7 @@ import polars as pl
 
 from fastevals.commands.resolve import describe, resolve
 from fastevals.results.result import Result
-from fastevals.schemas import SLICED
+from fastevals.schemas import SLICED, UNSLICED
 
 REASONS = ("filtered", "immature", "unlabelled", "missing_score", "used")
 USUAL = {
@@ -31,10 +31,13 @@ def table(name, rows):
     else:
         rows = pl.DataFrame([USUAL | row for row in rows], infer_schema_length=None)
     columns = [
-        (pl.col(c) if c in rows else pl.lit(None)).cast(kind).alias(c)
-        for c, kind in SLICED[name].items()
+        (pl.col(c) if c in rows else pl.lit(None))
+        .cast(pl.Date if kind == pl.Unknown else kind)
+        .alias(c)
+        for c, kind in (SLICED | UNSLICED)[name].items()
     ]
-    return rows.select("slicing", pl.col("^by_.*$"), *columns, "as_of")
+    keys = ["slicing", pl.col("^by_.*$")] if name in SLICED else []
+    return rows.select(*keys, *columns, "as_of")
 
 
 def result(command="evaluate", *, options=None, audit=None, notes=(), task="binary", **tables):

@@ -4,6 +4,7 @@ import re
 import time
 from datetime import UTC, date, datetime
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -164,14 +165,29 @@ def test_among_many_slices_a_surely_bad_one_precedes_unlucky_ones():
 def test_with_only_per_class_metrics_a_slice_shows_its_worst_class():
     shop = {"slicing": "shop", "by_shop": "a", "lower": None, "positives": None}
     rows = [shop | {"class_label": c, "value": v} for c, v in [("x", None), ("y", 0.9), ("z", 0.4)]]
-    assert words(result(task="multiclass", metrics=rows))[-1] == "a 1,000 0.4000"
+    assert words(result(task="multiclass", metrics=rows))[-1] == "a 1,000 0.4000 class z"
 
 
 def test_slices_are_ranked_by_a_model_that_has_the_metric():
     shop = {"slicing": "shop", "by_shop": "a"}
     rows = [shop | {"model": "old", "metric": "roc_auc"}, shop | {"model": "new", "metric": "f1"}]
     lines = words(result(options={"baseline": "old"}, metrics=rows))
-    assert lines[-2:] == ["shop rows positives old roc_auc", "a 1,000 100 0.800 [0.700, 0.900]"]
+    assert lines[-3:] == [
+        "shop rows positives old roc_auc",
+        "a 1,000 100 0.800 [0.700, 0.900]",
+        "The metrics table has 1 more model: 'new'.",
+    ]
+
+
+def test_of_many_models_the_one_with_the_worst_slice_shows_and_the_others_are_named():
+    is_broken = (pl.col("model") == "f") & (pl.col("by_shop") == "shop-70")
+    rows = shops(100, models=list("abcdef")).with_columns(
+        pl.when(is_broken).then(0.0).otherwise(c).alias(c) for c in ("value", "lower", "upper")
+    )
+    lines = words(result(metrics=rows))
+    header = lines.index("shop rows positives a recall b recall f recall")
+    assert lines[header + 1].startswith("shop-70 ")
+    assert lines[-1] == "The metrics table has 3 more models: 'c', 'd', 'e'."
 
 
 def test_slices_are_named_by_their_own_keys():
@@ -191,7 +207,27 @@ def test_many_classes_are_bounded():
     cells = [{"actual": a, "predicted": "c0", "count": n, "weight": n} for n, a in enumerate(names)]
     lines = words(result(task="multiclass", metrics=metrics, confusion=cells))
     assert len(lines) < 40
-    assert "actual c199 predicted c0 199" in lines
+    assert "c199 c0 100% 199" in lines
+    assert "187 more are in the confusion table." in lines
+
+
+def test_mistakes_rank_by_their_share_of_the_class():
+    cells = [(f"c{n}", p, k) for n in range(15) for p, k in ((f"c{n}", 9000), ("other", 500))]
+    cells += [("rare", "rare", 23), ("rare", "c3", 77)]
+    rows = [{"actual": a, "predicted": p, "count": n, "weight": n} for a, p, n in cells]
+    assert words(result(task="multiclass", confusion=rows))[4] == "rare c3 77% 77"
+
+
+def test_a_matrix_follows_the_order_of_the_classes():
+    rows = [{"actual": a, "predicted": p, "count": 1, "weight": 1} for a in "abc" for p in "abc"]
+    made = result(task="multiclass", options={"classes": "c,a,b"}, confusion=rows)
+    assert words(made)[3] == "new predicted c predicted a predicted b"
+
+
+@pytest.mark.parametrize(("metric", "is_shown"), [("roc_auc", False), ("recall", True)])
+def test_no_matrix_where_no_metric_uses_the_threshold(metric, is_shown):
+    tables = {"metrics": [{"metric": metric}], "confusion": confusion(8, 2, 1, 9)}
+    assert ("Confusion" in str(result(options={"score": "new"}, **tables))) == is_shown
 
 
 def test_thresholds_print_in_full():

@@ -1,7 +1,7 @@
 """One HTML file that shows a run, works offline and can be mailed. It needs the extra `report`."""
 
 from fastevals.errors import import_extra
-from fastevals.results.result import Result
+from fastevals.results.run import Run
 
 
 def check_installed() -> None:
@@ -9,8 +9,8 @@ def check_installed() -> None:
         import_extra(module, "report")
 
 
-def render(result: Result) -> bytes:
+def render(run: Run) -> bytes:
     check_installed()
     from fastevals.results.report.page import page
 
-    return page(result).encode()
+    return page(run).encode()

@@ -7,20 +7,22 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from fastevals.results.report.drawing import GREY, LARGE, Chart, Colours, chart
-from fastevals.results.result import Result
-from fastevals.results.summary.reading import IS_OVERALL
+from fastevals.results.run import Run
+from fastevals.results.summary.names import (
+    IS_OVERALL,
+)
 
 _GRID = 500  # steps across a chart: points closer than one step look the same
 _RARE = 20  # negatives per positive, from which only the lowest false positive rates matter
 
 
-def curves(result: Result, colours: Colours) -> list[Chart]:
-    if result.curves is None or result.metrics is None:
+def curves(run: Run, colours: Colours) -> list[Chart]:
+    if run.curves is None or run.metrics is None:
         return []
-    points = result.curves.filter(IS_OVERALL).drop_nulls(["recall", "fpr"])
+    points = run.curves.filter(IS_OVERALL).drop_nulls(["recall", "fpr"])
     if points.is_empty():
         return []
-    chosen = result.metrics.filter(IS_OVERALL).select("model", "metric", "value")
+    chosen = run.metrics.filter(IS_OVERALL).select("model", "metric", "value")
     return [
         chart("ROC curve", LARGE, partial(_roc, points, chosen, colours)),
         chart("Precision and recall", LARGE, partial(_precision_recall, points, chosen, colours)),

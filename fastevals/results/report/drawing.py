@@ -13,8 +13,10 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fastevals.results.result import Result
-from fastevals.results.summary.reading import distinct, option
+from fastevals.results.run import Run, option
+from fastevals.results.summary.names import (
+    distinct,
+)
 
 Colours = Mapping[str, str]  # by model
 
@@ -64,9 +66,9 @@ def chart(caption: str, size: tuple[float, float], draw: Callable[[Axes], None])
     return Chart(caption, _NEEDLESS.sub("", document[document.index("<svg") :]))
 
 
-def colours_of(result: Result) -> Colours:
+def colours_of(run: Run) -> Colours:
     """A colour for each model, and grey for the baseline."""
-    tables = (result.metrics, result.summary, result.thresholds)
+    tables = (run.metrics, run.summary, run.thresholds)
     models = next((distinct(table, "model") for table in tables if table is not None), [])
-    palette, baseline = cycle(_PALETTE), option(result, "baseline")
+    palette, baseline = cycle(_PALETTE), option(run, "baseline")
     return {model: GREY if model == baseline else next(palette) for model in models}

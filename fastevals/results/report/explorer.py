@@ -29,22 +29,23 @@ def explorer(slicing: Slicing, most: int) -> Explorer:
     slices: dict[int, list[str]] = {}
     views, tables = [], []
     for metric in slicing.metrics:
-        order = slicing.worst(metric, most)
-        table = slicing.table(order, [(model, metric) for model in slicing.models(metric)], notes)
+        models = slicing.models(metric)
+        order = slicing.in_order(slicing.worst([metric], models, most), metric, models)
+        table = slicing.table(order, [(model, metric) for model in models], notes)
         rows = [[_flat(cell) for cell in row] for row in table.rows]
         slices |= {number: row[:leading] for number, row in zip(order, rows, strict=True)}
         tables.append(Table(table.header, table.rows[:PAGE]))
         views.append(
             {
                 "metric": metric,
-                "ranking": printable(slicing.ranking(metric)),
+                "ranking": printable(slicing.ranking(metric, models)),
                 "header": list(map(printable, table.header)),
                 "rows": [[n, *row[leading:]] for n, row in zip(order, rows, strict=True)],
             }
         )
     return Explorer(
         tables[0],
-        slicing.ranking(slicing.metrics[0]),
+        str(views[0]["ranking"]),
         [*notes.lines(), *rest(slicing.size, most, slicing.source)],
         {"page": PAGE, "slices": slices, "views": views},
     )

@@ -9,11 +9,13 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from fastevals.inference.status import TRUSTED
-from fastevals.metrics import metric_named
 from fastevals.results.report.drawing import GREY, SMALL, TONES, Chart, Colours, chart
-from fastevals.results.result import Result
+from fastevals.results.run import Run, bounds
 from fastevals.results.summary import comparison
-from fastevals.results.summary.reading import IS_OVERALL, distinct
+from fastevals.results.summary.names import (
+    IS_OVERALL,
+    distinct,
+)
 from fastevals.results.summary.slices import Slicing, telling_first
 
 MOST_PERIODS = 500
@@ -46,9 +48,9 @@ def over_time(slicing: Slicing, colours: Colours) -> list[Chart]:
     ]
 
 
-def differences(judged: pl.DataFrame) -> list[Chart]:
+def differences(run: Run, judged: pl.DataFrame) -> list[Chart]:
     """One model's overall differences, in the metrics that share a scale."""
-    bounded = [m for m in distinct(judged, "metric") if math.isfinite(sum(metric_named(m).bounds))]
+    bounded = [m for m in distinct(judged, "metric") if math.isfinite(sum(bounds(run, m)))]
     rows = judged.filter(_IS_WHOLE, pl.col("metric").is_in(bounded)).drop_nulls("difference")
     if rows.is_empty():
         return []
@@ -56,14 +58,14 @@ def differences(judged: pl.DataFrame) -> list[Chart]:
     return [chart("Difference from the baseline", size, partial(_forest, rows))]
 
 
-def over_folds(result: Result, colours: Colours) -> list[Chart]:
-    if result.folds is None or result.summary is None:
+def over_folds(run: Run, colours: Colours) -> list[Chart]:
+    if run.folds is None or run.summary is None:
         return []
-    folds = result.folds.filter(_IS_WHOLE).drop_nulls("value")
-    means = result.summary.filter(_IS_WHOLE, estimator="mean")
+    folds = run.folds.filter(_IS_WHOLE).drop_nulls("value")
+    means = run.summary.filter(_IS_WHOLE, estimator="mean")
     return [
         chart(m, SMALL, partial(_strips, folds.filter(metric=m), means.filter(metric=m), colours))
-        for m in telling_first(result, distinct(folds, "metric"))[:_MOST_CHARTS]
+        for m in telling_first(run, distinct(folds, "metric"))[:_MOST_CHARTS]
     ]
 
 

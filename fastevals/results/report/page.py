@@ -17,30 +17,27 @@ from fastevals.results.report import intervals
 from fastevals.results.report.curves import curves
 from fastevals.results.report.drawing import Chart, Colours, colours_of
 from fastevals.results.report.explorer import Explorer, explorer
-from fastevals.results.result import Result
+from fastevals.results.run import Run, option
 from fastevals.results.summary import (
+    audit,
     comparison,
     confusion,
     gates,
-    measures,
-    rows,
+    metrics,
     thresholds,
     validation,
 )
 from fastevals.results.summary.blocks import Section, Table, Text, remark
-from fastevals.results.summary.reading import IS_OVERALL, distinct, option
+from fastevals.results.summary.names import (
+    IS_OVERALL,
+    distinct,
+)
 from fastevals.results.summary.slices import Slicing, slicings, telling_first
 from fastevals.results.summary.statuses import Footnotes
 
 _MOST = 50  # lines of a list that grows with the log
 _MOST_CHECKS = 10  # of one gate, so that the metrics stay near the top
 _MOST_ESTIMATES = 120_000  # in all slices together: about 4 MB
-_TITLES = {
-    "evaluate": "Evaluation",
-    "thresholds": "Thresholds",
-    "folds": "Cross-validation",
-    "split": "Split",
-}
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Panel:
     explorer: Explorer | None = None
 
 
-def page(result: Result) -> str:
+def page(run: Run) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -64,30 +61,30 @@ def page(result: Result) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.tests["table"] = lambda block: isinstance(block, Table)
-    colours, script = colours_of(result), _asset("explorer.js")
+    colours, script = colours_of(run), _asset("explorer.js")
     return environment.get_template("page.html.jinja").render(
-        title=_TITLES[result.metadata["command"]],
-        as_of=option(result, "as_of"),
-        headline="" if result.audit is None else rows.headline(result),
-        baseline=option(result, "baseline"),
-        metadata=result.metadata,
-        verdict=result.verdict,
-        tally={} if result.gates is None else gates.tally(result.gates),
+        title=run.metadata["title"],
+        as_of=option(run, "as_of"),
+        headline=audit.headline(run),
+        baseline=option(run, "baseline"),
+        metadata=run.metadata,
+        verdict=run.verdict,
+        tally={} if run.gates is None else dict(run.gates["verdict"].value_counts().rows()),
         colours=colours,
-        cards=_cards(result),
-        panels=list(_panels(result, colours)),
+        cards=_cards(run),
+        panels=list(_panels(run, colours)),
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
 
 
-def _panels(result: Result, colours: Colours) -> Iterator[Panel]:
-    sliced = list(slicings(result))
-    yield from _plain("Gates", gates.verdicts(result, _MOST_CHECKS))
-    yield from _plain("Metrics", measures.overall(result) + measures.per_class(result, _MOST))
-    yield from _plain("Confusion", confusion.matrices(result, _MOST))
-    if charts := curves(result, colours):
+def _panels(run: Run, colours: Colours) -> Iterator[Panel]:
+    sliced = list(slicings(run))
+    yield from _plain("Gates", gates.verdicts(run, _MOST_CHECKS))
+    yield from _plain("Metrics", metrics.overall(run, _MOST) + metrics.per_class(run, _MOST))
+    yield from _plain("Confusion", confusion.matrices(run, _MOST))
+    if charts := curves(run, colours):
         yield Panel("Curves", Section("Curves", [remark("A dot marks the threshold.")]), charts)
     for slicing in sliced:
         yield from _over_time(slicing, colours)
@@ -95,20 +92,22 @@ def _panels(result: Result, colours: Colours) -> Iterator[Panel]:
     for slicing in sliced:
         listed = explorer(slicing, max(_MOST, slicing.size * _MOST_ESTIMATES // estimates))
         yield Panel("Slices", Section(f"By {slicing.name}", []), explorer=listed)
-    if (judged := comparison.judged(result)) is not None:
-        sections = comparison.differences(result, _MOST_CHECKS)
+    if (judged := comparison.judged(run)) is not None:
+        sections = comparison.differences(run, _MOST_CHECKS)
         for model, section in zip(distinct(judged, "model"), sections, strict=True):
-            yield Panel("Differences", section, intervals.differences(judged.filter(model=model)))
-    yield from _plain("Folds", validation.over_folds(result, _MOST))
-    if charts := intervals.over_folds(result, colours):
+            yield Panel(
+                "Differences", section, intervals.differences(run, judged.filter(model=model))
+            )
+    yield from _plain("Folds", validation.over_folds(run, _MOST))
+    if charts := intervals.over_folds(run, colours):
         key = f"A dot per fold, {intervals.MOST_FOLDS} at most, then the mean with its interval."
         yield Panel("Folds", Section("Fold by fold", [remark(key)]), charts)
-    yield from _plain("Thresholds", thresholds.operating_points(result, _MOST))
-    yield from _plain("Split", validation.splits(result, _MOST))
-    if result.audit is not None:
+    yield from _plain("Thresholds", thresholds.operating_points(run, _MOST))
+    yield from _plain("Split", validation.splits(run, _MOST))
+    if run.audit is not None:
         nothing = Section("Rows left out", [Text("None: every row that was read was used.")])
-        yield from _plain("Rows", rows.left_out(result) or [nothing])
-    yield Panel("Run", _about(result))
+        yield from _plain("Rows", audit.left_out(run, _MOST) or [nothing])
+    yield Panel("Run", _about(run))
 
 
 def _plain(topic: str, sections: list[Section]) -> Iterator[Panel]:
@@ -123,29 +122,29 @@ def _over_time(slicing: Slicing, colours: Colours) -> Iterator[Panel]:
         yield Panel("Over time", Section(f"Over time, by {slicing.name}", [remark(key)]), charts)
 
 
-def _cards(result: Result) -> dict[str, dict[str, Text]]:
+def _cards(run: Run) -> dict[str, dict[str, Text]]:
     """The few most telling metrics, by metric and model. A doubtful one is left to its table."""
-    table = result.metrics
-    if result.summary is not None:
-        table = result.summary.filter(estimator="mean")
+    table = run.metrics
+    if run.summary is not None:
+        table = run.summary.filter(estimator="mean")
     if table is None:
         return {}
     table = table.filter(IS_OVERALL, pl.col("class_label").is_null())
     table = table.filter((pl.col("status") == "ok").all().over("metric"))
     cards = {}
-    for metric in telling_first(result, distinct(table, "metric"))[:3]:
+    for metric in telling_first(run, distinct(table, "metric"))[:3]:
         found = table.filter(metric=metric)
         cards[metric] = dict(zip(found["model"], Footnotes().alike(found.to_dicts()), strict=True))
     return cards
 
 
-def _about(result: Result) -> Section:
+def _about(run: Run) -> Section:
     """The inputs, and the options that differ from their defaults."""
-    inputs = result.metadata["inputs"] or ["a frame in memory"]
+    inputs = run.metadata["inputs"] or ["a frame in memory"]
     more = f"and {counted(len(inputs) - 3, 'more file')}" if len(inputs) > 3 else ""
     lines = [[Text("input"), Text(", ".join(inputs[:3]), more)]]
     for name, declaration in declarations().items():
-        value = option(result, name)
+        value = option(run, name)
         if value not in (declaration.default, None, []):
             text = "; ".join(map(str, value)) if isinstance(value, list) else str(value)
             lines.append([Text(flag(name)), Text("on" if value is True else text)])

@@ -7,33 +7,27 @@ from typing import Any
 
 import polars as pl
 
-from fastevals.results.result import Result
+from fastevals.results.run import Run, option
+from fastevals.results.summary.audit import audit_of
 from fastevals.results.summary.comparison import judged
-from fastevals.results.summary.reading import option
-from fastevals.results.summary.rows import audit_of
 from fastevals.results.summary.validation import split_sizes
 
 _FACTS = ("format_version", "version", "run_id", "command", "task", "positive", "notes")
+# Too long to print, but for the audit, which is printed as an object.
+_LEFT_OUT = ("audit", "curves", "folds", "splits", "series", "sweep", "calibration", "draws")
 
 
-def render(result: Result) -> str:
-    """The run's facts, and as lists of rows its tables, but for curves, folds and splits."""
-    tables = {
-        "metrics": result.metrics,
-        "confusion": result.confusion,
-        "comparison": judged(result),
-        "gates": result.gates,
-        "thresholds": result.thresholds,
-        "summary": result.summary,
-        "split_sizes": split_sizes(result),
-    }
+def render(run: Run) -> str:
+    """The run's facts, and its tables as lists of rows."""
+    tables = {name: table for name, table in run.tables.items() if name not in _LEFT_OUT}
+    derived = {"comparison": judged(run), "split_sizes": split_sizes(run)}
     summary = {
-        **{fact: result.metadata.get(fact) for fact in _FACTS},
-        "as_of": option(result, "as_of"),
-        "out": option(result, "out"),
-        "verdict": result.verdict,
-        "audit": audit_of(result) or None,
-        **{name: _rows(table) for name, table in tables.items() if table is not None},
+        **{fact: run.metadata.get(fact) for fact in _FACTS},
+        "as_of": option(run, "as_of"),
+        "out": option(run, "out"),
+        "verdict": run.verdict,
+        "audit": audit_of(run) or None,
+        **{name: _rows(table) for name, table in (tables | derived).items() if table is not None},
     }
     return json.dumps(summary, allow_nan=False, default=_as_text)
 

@@ -2,13 +2,11 @@
 
 import polars as pl
 
-from fastevals.results.result import Result
+from fastevals.results.run import Run, better, confidence
 from fastevals.results.summary.blocks import Block, Section, Table, Text, Tone, remark, rest
 from fastevals.results.summary.digits import p_value, percent
-from fastevals.results.summary.reading import (
+from fastevals.results.summary.names import (
     IS_OVERALL,
-    better,
-    confidence,
     distinct,
     metric_name,
     slice_name,
@@ -20,14 +18,14 @@ TONES: dict[str | None, Tone] = {"better": "good", "worse": "bad", "not distingu
 _HEADER = ["metric", "difference", "adjusted p", "finding"]
 
 
-def judged(result: Result) -> pl.DataFrame | None:
+def judged(run: Run) -> pl.DataFrame | None:
     """The comparison table with a `finding`, which is null where there was no test."""
-    if (table := result.comparison) is None:
+    if (table := run.comparison) is None:
         return None
-    directions = {metric: better(metric) for metric in distinct(table, "metric")}
+    directions = {metric: better(run, metric) for metric in distinct(table, "metric")}
     wanted = pl.col("metric").replace_strict(directions, return_dtype=pl.String)
     moved = pl.when(pl.col("difference") > 0).then(pl.lit("higher")).otherwise(pl.lit("lower"))
-    level = round(1 - confidence(result), 12)
+    level = round(1 - confidence(run), 12)
     return table.with_columns(
         finding=pl.when(pl.col("p_adjusted").is_null() | pl.col("difference").is_null())
         .then(None)
@@ -41,18 +39,18 @@ def judged(result: Result) -> pl.DataFrame | None:
     )
 
 
-def differences(result: Result, most: int) -> list[Section]:
-    if (table := judged(result)) is None:
+def differences(run: Run, most: int) -> list[Section]:
+    if (table := judged(run)) is None:
         return []
     sections = []
     for (model, baseline), rows in table.group_by("model", "baseline", maintain_order=True):
         notes = Footnotes()
         blocks = [
             *_overall(rows.filter(IS_OVERALL), notes, most),
-            *_in_slices(rows.filter(~IS_OVERALL), notes, most, 1 - confidence(result)),
+            *_in_slices(run, rows.filter(~IS_OVERALL), notes, most),
             *notes.lines(),
         ]
-        sections.append(Section(with_intervals(f"{model} minus {baseline}", result, rows), blocks))
+        sections.append(Section(with_intervals(f"{model} minus {baseline}", run, rows), blocks))
     return sections
 
 
@@ -65,16 +63,19 @@ def _overall(table: pl.DataFrame, notes: Footnotes, most: int) -> list[Block]:
     return [Table(_HEADER, rows), *rest(classes.height, most, "comparison")]
 
 
-def _in_slices(table: pl.DataFrame, notes: Footnotes, most: int, level: float) -> list[Block]:
+def _in_slices(run: Run, table: pl.DataFrame, notes: Footnotes, most: int) -> list[Block]:
     if not (tests := table["finding"].count()):
         return []
     worse = table.filter(finding="worse").sort("p_adjusted", maintain_order=True)
     wins = table.filter(finding="better").height
     tally = Text(f"In {tests:,} tests within slices: {wins:,} better, {worse.height:,} worse.")
-    chance = remark(f"Between equal models, up to {percent(level)} of them differ by chance.")
+    level = percent(1 - confidence(run))
+    chance = remark(f"Between equal models, up to {level} of them differ by chance.")
     if worse.is_empty():
         return [tally, chance] if wins else [tally]
-    rows = [[Text(slice_name(row)), *_cells(row, notes)] for row in worse.head(most).to_dicts()]
+    rows = [
+        [Text(slice_name(run, row)), *_cells(row, notes)] for row in worse.head(most).to_dicts()
+    ]
     return [
         tally,
         chance,

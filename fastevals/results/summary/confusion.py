@@ -2,35 +2,49 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
-from fastevals.results.result import Result
-from fastevals.results.summary.blocks import Block, Section, Table, Text, count, remark
+from fastevals.results.run import Run, option
+from fastevals.results.summary.blocks import Block, Section, Table, Text, count, remark, rest
 from fastevals.results.summary.digits import percent
-from fastevals.results.summary.reading import IS_OVERALL, option
+from fastevals.results.summary.names import (
+    IS_OVERALL,
+)
 
 MOST_CLASSES = 10  # for a whole matrix
 
 
-def matrices(result: Result, most: int) -> list[Section]:
+def matrices(run: Run, most: int) -> list[Section]:
     blocks: list[Block] = []
-    for model, cells in _by_model(result):
-        classes = list(dict.fromkeys([*cells["actual"], *cells["predicted"]]))
-        classes.sort(key=lambda name: name != result.metadata.get("positive"))
-        title = model + _cut(result, model)
-        if len(classes) <= MOST_CLASSES:
-            blocks.append(_matrix(title, cells, classes))
-        else:
-            blocks.append(_mistakes(title, cells, most))
-    if blocks and option(result, "weight"):
+    thresholds = run.metadata["thresholds"]
+    is_cut = any(facts["uses_threshold"] for facts in run.metadata["metrics"].values())
+    for model, cells in by_model(run):
+        title = model
+        if model in thresholds:
+            if not is_cut:
+                continue
+            cut = thresholds[model]
+            title += ", at each slice's threshold" if cut is None else f" >= {cut}"
+        classes = classes_of(run, cells)
+        is_small = len(classes) <= MOST_CLASSES
+        blocks += [_matrix(title, cells, classes)] if is_small else _mistakes(title, cells, most)
+    if blocks and option(run, "weight"):
         blocks.append(remark("These count rows. The confusion table also has their weights."))
     return [Section("Confusion", blocks)] * bool(blocks)
 
 
-def majority_warnings(result: Result) -> Iterator[Text]:
+def classes_of(run: Run, cells: pl.DataFrame) -> list[str]:
+    """The positive class first, or else in the order of --classes."""
+    first: list[Any] = [run.metadata.get("positive"), *(option(run, "classes") or ())]
+    classes = dict.fromkeys([*cells["actual"], *cells["predicted"]])
+    return list(dict.fromkeys([*(name for name in first if name in classes), *classes]))
+
+
+def majority_warnings(run: Run) -> Iterator[Text]:
     """A line for each model that is right no more often than one constant answer."""
-    for model, cells in _by_model(result):
+    for model, cells in by_model(run):
         totals = cells.group_by("actual", maintain_order=True).agg(pl.col("weight").sum())
         majority, weight = max(totals.iter_rows(), key=lambda total: total[1])
         right = cells.filter(pl.col("actual") == pl.col("predicted"))["weight"].sum()
@@ -43,19 +57,11 @@ def majority_warnings(result: Result) -> Iterator[Text]:
             )
 
 
-def _by_model(result: Result) -> Iterator[tuple[str, pl.DataFrame]]:
-    if result.confusion is not None:
-        overall = result.confusion.filter(IS_OVERALL)
+def by_model(run: Run) -> Iterator[tuple[str, pl.DataFrame]]:
+    if run.confusion is not None:
+        overall = run.confusion.filter(IS_OVERALL)
         for (model,), cells in overall.group_by("model", maintain_order=True):
-            yield model, cells
-
-
-def _cut(result: Result, model: str) -> str:
-    """The threshold that made a score into predictions."""
-    if model not in (option(result, "score") or ()):
-        return ""
-    given = dict(text.rpartition("=")[::2] for text in option(result, "threshold") or ())
-    return f" >= {given.get(model, given.get('', '0.5'))}"
+            yield model, cells.with_columns(share=pl.col("count") / pl.sum("count").over("actual"))
 
 
 def _matrix(title: str, cells: pl.DataFrame, classes: list[str]) -> Table:
@@ -70,13 +76,15 @@ def _matrix(title: str, cells: pl.DataFrame, classes: list[str]) -> Table:
     return Table([title, *header], rows)
 
 
-def _mistakes(title: str, cells: pl.DataFrame, most: int) -> Block:
-    wrong = cells.filter(pl.col("actual") != pl.col("predicted"))
+def _mistakes(title: str, cells: pl.DataFrame, most: int) -> list[Block]:
+    """By share of the class, since counts would hide a small class that is mostly wrong."""
+    wrong = cells.filter(pl.col("actual") != pl.col("predicted"), pl.col("count") > 0)
     if wrong.is_empty():
-        return Text(f"{title} makes no mistake.")
-    commonest = wrong.sort("count", descending=True, maintain_order=True).head(most)
+        return [Text(f"{title} makes no mistake.")]
+    worst = wrong.sort("share", "count", descending=True, maintain_order=True).head(most)
     rows = [
-        [Text(f"actual {actual}"), Text(f"predicted {predicted}"), count(n)]
-        for actual, predicted, n in commonest.select("actual", "predicted", "count").iter_rows()
+        [Text(actual), Text(predicted), Text(percent(share), is_count=True), count(n)]
+        for actual, predicted, share, n in worst["actual", "predicted", "share", "count"].rows()
     ]
-    return Table([title, "commonest mistakes", "rows"], rows)
+    header = [f"{title}: actual", "mistaken for", "share of the class", "rows"]
+    return [Table(header, rows), *rest(wrong.height, most, "confusion")]

@@ -1,12 +1,15 @@
-"""The order of a summary. It ends on the verdict, which a terminal leaves in sight."""
+"""The topics of a summary, in order. The terminal, a notebook and the page all show these."""
 
-from fastevals.results.result import Result
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fastevals.results.run import Run
 from fastevals.results.summary import (
+    audit,
     comparison,
     confusion,
     gates,
-    measures,
-    rows,
+    metrics,
     slices,
     thresholds,
     validation,
@@ -15,24 +18,36 @@ from fastevals.results.summary.blocks import Section
 
 MOST = 12  # lines of any list that grows with the log
 
-
-def outline(result: Result) -> list[Section]:
-    opening = [] if result.audit is None else [Section(rows.headline(result), [])]
-    return [
-        *opening,
-        *rows.left_out(result),
-        *measures.overall(result),
-        *measures.per_class(result, MOST),
-        *confusion.matrices(result, MOST),
-        *thresholds.operating_points(result, MOST),
-        *validation.over_folds(result, MOST),
-        *validation.splits(result, MOST),
-        *slices.worst_slices(result, MOST),
-        *comparison.differences(result, MOST),
-        *gates.verdicts(result, MOST),
-    ]
+# From a run and the most lines for a list. Empty if the run lacks the topic's tables.
+Sections = Callable[[Run, int], list[Section]]
 
 
-def problems(result: Result) -> list[Section]:
-    """The gates that did not pass."""
-    return gates.verdicts(result, MOST, problems_only=True)
+class Topic(NamedTuple):
+    name: str  # in the page's menu
+    sections: Sections
+    problems: Sections | None = None  # of a topic that decides the verdict: what --quiet prints
+
+
+# Those that decide the verdict come last, where a terminal leaves them in sight.
+TOPICS = (
+    Topic("Rows", audit.left_out),
+    Topic("Metrics", metrics.overall),
+    Topic("Classes", metrics.per_class),
+    Topic("Confusion", confusion.matrices),
+    Topic("Thresholds", thresholds.operating_points),
+    Topic("Folds", validation.over_folds),
+    Topic("Split", validation.splits),
+    Topic("Slices", slices.worst_slices),
+    Topic("Differences", comparison.differences),
+    Topic("Gates", gates.verdicts, gates.problems),
+)
+
+
+def outline(run: Run) -> list[Section]:
+    opening = [Section(headline, [])] if (headline := audit.headline(run)) else []
+    return opening + [section for topic in TOPICS for section in topic.sections(run, MOST)]
+
+
+def problems(run: Run) -> list[Section]:
+    """What keeps the verdict from being a pass."""
+    return [section for topic in TOPICS if topic.problems for section in topic.problems(run, MOST)]

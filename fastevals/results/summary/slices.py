@@ -2,25 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
-from fastevals.errors import counted
-from fastevals.metrics import metric_named
-from fastevals.results.result import Result
+from fastevals.errors import counted, listing
+from fastevals.results.run import Run, better, option
 from fastevals.results.summary.blocks import Block, Section, Table, Text, count, remark, rest
-from fastevals.results.summary.measures import SIDE_BY_SIDE
-from fastevals.results.summary.reading import (
+from fastevals.results.summary.metrics import SIDE_BY_SIDE
+from fastevals.results.summary.names import (
     IS_OVERALL,
-    better,
     distinct,
-    key_columns,
     key_text,
-    option,
 )
-from fastevals.results.summary.statuses import Footnotes
+from fastevals.results.summary.statuses import Footnotes, Row
 from fastevals.schemas import slice_columns
 
 # Of the default metrics, those that say most about a slice.
@@ -30,11 +26,14 @@ _FEW = 30  # slices that a reader takes in whole
 
 @dataclass(frozen=True)
 class Slicing:
+    run: Run
     name: str
     source: str  # the table that holds it
     estimates: pl.DataFrame  # a row per slice, model and metric; `slice` numbers the slices
-    metrics: list[str]  # the most telling first
-    baseline: str | None
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        return telling_first(self.run, distinct(self.estimates, "metric"))
 
     @cached_property
     def size(self) -> int:
@@ -42,7 +41,7 @@ class Slicing:
 
     @property
     def keys(self) -> list[str]:
-        return list(key_columns(self.name, self.estimates.columns).values())
+        return list(self.run.metadata["slicings"][self.name].values())
 
     @cached_property
     def sizes(self) -> list[str]:
@@ -54,10 +53,6 @@ class Slicing:
         """The models that have the metric: one with no score has no ranking metric."""
         return distinct(self.estimates.select("model", "metric").filter(metric=metric), "model")
 
-    def _ranked_model(self, metric: str) -> str:
-        """The first that is not the baseline."""
-        return min(self.models(metric), key=lambda model: model == self.baseline)
-
     @cached_property
     def has_one_model(self) -> bool:
         return self.estimates["model"].n_unique() == 1
@@ -67,27 +62,38 @@ class Slicing:
         """Among many slices, those of one unlucky row would crowd out the surely bad ones."""
         return self.size > _FEW and self.estimates["lower"].count() > 0
 
-    def worst(self, metric: str, most: int) -> list[int]:
-        """The numbers of the worst slices, worst first."""
-        is_cost = better(metric) == "lower"
+    def ranked(self, metric: str, models: list[str]) -> pl.DataFrame:
+        """These models' rows, worst first. `rank` counts them within each model."""
+        is_cost = better(self.run, metric) == "lower"
         measure = pl.col("value")
         if self._ranks_by_interval:
             measure = pl.coalesce("lower" if is_cost else "upper", "value")
-        rows = self.estimates.filter(metric=metric, model=self._ranked_model(metric))
-        ranked = rows.select(
-            pl.col("slice").sort_by(
-                measure, descending=is_cost, nulls_last=True, maintain_order=True
-            )
-        )
-        return ranked["slice"].head(most).to_list()
+        rows = self.estimates.lazy().filter(pl.col("model").is_in(models), metric=metric)
+        rows = rows.sort(measure, descending=is_cost, nulls_last=True, maintain_order=True)
+        return rows.select("slice", "model", rank=pl.int_range(pl.len()).over("model")).collect()
 
-    def ranking(self, metric: str) -> str:
-        """What `worst` does, in words."""
-        worst = "worst" if better(metric) else "lowest"
-        subject = metric if self.has_one_model else f"{metric} of {self._ranked_model(metric)}"
-        end = "lower" if better(metric) == "lower" else "upper"
+    def worst(self, metrics: list[str], models: list[str], most: int) -> list[int]:
+        """The worst slice of each model by each metric, then the second worst, and so on."""
+        rows = pl.concat(
+            self.ranked(metric, models).filter(pl.col("rank") < most) for metric in metrics
+        )
+        return distinct(rows.sort("rank", maintain_order=True), "slice")[:most]
+
+    def in_order(self, slices: list[int], metric: str, models: list[str]) -> list[int]:
+        """The slices, each placed by the model that does worst in it."""
+        return distinct(self.ranked(metric, models).filter(pl.col("slice").is_in(slices)), "slice")
+
+    def ranking(self, metric: str, models: list[str]) -> str:
+        """What `in_order` does, in words."""
+        direction = better(self.run, metric)
+        whose = models[0] if len(models) == 1 else "any model"
+        if 1 < len(models) < len(self.models(metric)):
+            whose = " or ".join(models)
+        subject = metric if self.has_one_model else f"{metric} of {whose}"
+        end = "lower" if direction == "lower" else "upper"
         how = f", by the interval's {end} end" if self._ranks_by_interval else ""
         classes = " Each shows its worst class." if self.estimates["class_label"].count() else ""
+        worst = "worst" if direction else "lowest"
         return f"{counted(self.size, 'slice')}, {worst} {subject} first{how}.{classes}"
 
     def table(self, slices: list[int], columns: list[tuple[str, str]], notes: Footnotes) -> Table:
@@ -102,56 +108,72 @@ class Slicing:
             [
                 Text(", ".join(key_text(about[number][key]) for key in keys)),
                 *(count(about[number][size]) for size in sizes),
-                *(notes.estimate(cells.get((number, *column))) for column in columns),
+                *(_estimate(cells.get((number, *column)), notes) for column in columns),
             ]
             for number in slices
         ]
         return Table([self.name, *sizes, *titles], lines)
 
 
-def slicings(result: Result) -> Iterator[Slicing]:
-    source, table = "metrics", result.metrics
-    if result.summary is not None:
-        source, table = "summary", result.summary.filter(estimator="mean")
+def _estimate(row: Row | None, notes: Footnotes) -> Text:
+    text = notes.estimate(row)
+    if row is None or row["class_label"] is None:
+        return text
+    return replace(text, aside=f"{text.aside} class {row['class_label']}".strip())
+
+
+def slicings(run: Run) -> Iterator[Slicing]:
+    source, table = "metrics", run.metrics
+    if run.summary is not None:
+        source, table = "summary", run.summary.filter(estimator="mean")
     if table is None:
         return
     table = table.filter(~IS_OVERALL)
     if table["class_label"].has_nulls():
         table = table.filter(pl.col("class_label").is_null())
     else:
-        table = _worst_classes(table)
+        table = _worst_classes(run, table)
     for name in distinct(table, "slicing"):
         rows = table.filter(slicing=name).with_row_index("slice")
         rows = rows.with_columns(pl.col("slice").min().over(slice_columns(table)))
-        metrics = telling_first(result, distinct(rows, "metric"))
-        yield Slicing(name, source, rows, metrics, option(result, "baseline"))
+        yield Slicing(run, name, source, rows)
 
 
-def _worst_classes(table: pl.DataFrame) -> pl.DataFrame:
+def _worst_classes(run: Run, table: pl.DataFrame) -> pl.DataFrame:
     """Where every metric is per class, a slice's worst class stands for it."""
-    costs = [metric for metric in distinct(table, "metric") if better(metric) == "lower"]
+    costs = [metric for metric in distinct(table, "metric") if better(run, metric) == "lower"]
     goodness = pl.when(pl.col("metric").is_in(costs)).then(-pl.col("value")).otherwise("value")
     rank = goodness.fill_null(math.inf).rank("ordinal")
     return table.filter(rank.over(*slice_columns(table), "model", "metric") == 1)
 
 
-def telling_first(result: Result, metrics: list[str]) -> list[str]:
+def telling_first(run: Run, metrics: list[str]) -> list[str]:
     """The metrics that the user named, or else the most telling defaults, before the others."""
-    first = [metric_named(text).title for text in option(result, "metric") or _TELLING]
+    first = run.metadata["named_metrics"] or _TELLING
     return sorted(metrics, key=lambda m: first.index(m) if m in first else len(first))
 
 
-def worst_slices(result: Result, most: int) -> list[Section]:
-    sections = []
-    for slicing in slicings(result):
-        metrics = slicing.metrics[: 2 if slicing.has_one_model else 1]
-        columns = [(model, m) for m in metrics for model in slicing.models(m)][:SIDE_BY_SIDE]
-        notes = Footnotes()
-        blocks: list[Block] = [
-            remark(slicing.ranking(metrics[0])),
-            slicing.table(slicing.worst(metrics[0], most), columns, notes),
-            *notes.lines(),
-            *rest(slicing.size, most, slicing.source),
-        ]
-        sections.append(Section(f"By {slicing.name}", blocks))
-    return sections
+def worst_slices(run: Run, most: int) -> list[Section]:
+    return [Section(f"By {slicing.name}", _worst(slicing, most)) for slicing in slicings(run)]
+
+
+def _worst(slicing: Slicing, most: int) -> list[Block]:
+    lead, baseline = slicing.metrics[0], option(slicing.run, "baseline")
+    # Of more models than fit on a line: the baseline, and those with the worst slices.
+    models = slicing.models(lead)
+    shown = sorted(distinct(slicing.ranked(lead, models), "model"), key=lambda m: m != baseline)
+    shown = [model for model in models if model in shown[:SIDE_BY_SIDE]]
+    judged = [model for model in shown if model != baseline] or shown
+    slices = slicing.in_order(slicing.worst([lead], judged, most), lead, judged)
+    metrics = slicing.metrics[: 2 if slicing.has_one_model else 1]
+    notes = Footnotes()
+    blocks: list[Block] = [
+        remark(slicing.ranking(lead, judged)),
+        slicing.table(slices, [(model, m) for m in metrics for model in shown], notes),
+        *notes.lines(),
+        *rest(slicing.size, most, slicing.source),
+    ]
+    if others := [model for model in distinct(slicing.estimates, "model") if model not in shown]:
+        more = counted(len(others), "more model")
+        blocks.append(remark(f"The {slicing.source} table has {more}: {listing(others)}."))
+    return blocks

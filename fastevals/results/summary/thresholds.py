@@ -2,17 +2,19 @@
 
 import math
 
-from fastevals.results.result import Result
+from fastevals.results.run import Run, option
 from fastevals.results.summary.blocks import Block, Section, Table, Text, count, remark, rest
 from fastevals.results.summary.digits import plain
-from fastevals.results.summary.reading import option, slice_name
+from fastevals.results.summary.names import (
+    slice_name,
+)
 from fastevals.results.summary.statuses import Footnotes, Row
 
 _OUTCOMES = ("tp", "fp", "fn", "tn")
 
 
-def operating_points(result: Result, most: int) -> list[Section]:
-    if (table := result.thresholds) is None or table.is_empty():
+def operating_points(run: Run, most: int) -> list[Section]:
+    if (table := run.thresholds) is None or table.is_empty():
         return []
     most *= table["model"].n_unique()
     objective = table["objective"][0]
@@ -21,7 +23,7 @@ def operating_points(result: Result, most: int) -> list[Section]:
     notes = Footnotes()
     rows = [
         [
-            *[Text(slice_name(row))] * is_sliced,
+            *[Text(slice_name(run, row))] * is_sliced,
             Text(row["model"]),
             _threshold(row, notes),
             Text(plain(row["value"])),
@@ -36,10 +38,8 @@ def operating_points(result: Result, most: int) -> list[Section]:
     blocks.append(remark("A row is an alert when its score is at least the threshold."))
     if is_corrected:
         blocks.append(remark("Corrected: less the optimism of choosing on these same rows."))
-    title = (
-        f"Thresholds for the {'lowest' if option(result, 'minimize') else 'highest'} {objective}"
-    )
-    if rules := option(result, "subject_to"):
+    title = f"Thresholds for the {'lowest' if option(run, 'minimize') else 'highest'} {objective}"
+    if rules := option(run, "subject_to"):
         title += f", subject to {' and '.join(rules)}"
     return [Section(title, blocks)]
 

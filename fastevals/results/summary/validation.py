@@ -3,24 +3,23 @@
 import polars as pl
 
 from fastevals.errors import counted
-from fastevals.results.result import Result
+from fastevals.results.run import Run, option
 from fastevals.results.summary.blocks import Block, Section, Table, Text, count, remark, rest
 from fastevals.results.summary.digits import percent, plain
-from fastevals.results.summary.reading import (
+from fastevals.results.summary.names import (
     IS_OVERALL,
     distinct,
     metric_name,
-    option,
     with_intervals,
 )
 from fastevals.results.summary.statuses import Footnotes, Row, shared_decimals
 
 
-def over_folds(result: Result, most: int) -> list[Section]:
-    if result.summary is None:
+def over_folds(run: Run, most: int) -> list[Section]:
+    if run.summary is None:
         return []
     sections = []
-    for (model,), table in result.summary.filter(IS_OVERALL).group_by("model", maintain_order=True):
+    for (model,), table in run.summary.filter(IS_OVERALL).group_by("model", maintain_order=True):
         # In bootstrap validation, `oob` is the mean under its usual name.
         mean = "oob" if "oob" in table["estimator"] else "mean"
         others = [name for name in distinct(table, "estimator") if name not in ("mean", "oob")]
@@ -35,7 +34,7 @@ def over_folds(result: Result, most: int) -> list[Section]:
         ]
         blocks: list[Block] = [Table(["metric", mean, "std", *others, "folds"], rows)]
         blocks += [*notes.lines(), *rest(means.height, shown, "summary")]
-        sections.append(Section(with_intervals(f"{model} over folds", result, table), blocks))
+        sections.append(Section(with_intervals(f"{model} over folds", run, table), blocks))
     return sections
 
 
@@ -45,19 +44,19 @@ def _line(mean: Row, others: list[Row | None], notes: Footnotes) -> list[Text]:
     return [Text(metric_name(mean)), first, Text(std), *further, count(mean["folds"])]
 
 
-def split_sizes(result: Result) -> pl.DataFrame | None:
+def split_sizes(run: Run) -> pl.DataFrame | None:
     """How many rows each fold and role has in the first repeat."""
-    if (table := result.splits) is None:
+    if (table := run.splits) is None:
         return None
     first = table.filter(pl.col("repeat").eq_missing(pl.col("repeat").first()))
     sizes = first.group_by("fold", "role").agg(rows=pl.len())
     return sizes.sort("fold", pl.col("role") != "train", pl.col("role") == "test")
 
 
-def splits(result: Result, most: int) -> list[Section]:
-    if result.splits is None or (sizes := split_sizes(result)) is None:
+def splits(run: Run, most: int) -> list[Section]:
+    if run.splits is None or (sizes := split_sizes(run)) is None:
         return []
-    total, repeats = int(sizes["rows"].sum()), result.splits["repeat"].n_unique()
+    total, repeats = int(sizes["rows"].sum()), run.splits["repeat"].n_unique()
     named = [column for column in ("fold", "role") if sizes[column].count()]
     rows = [
         [
@@ -71,4 +70,4 @@ def splits(result: Result, most: int) -> list[Section]:
     blocks += rest(sizes.height, most, "splits")
     if repeats > 1:
         blocks.append(remark(f"This is the first of {repeats:,} repeats."))
-    return [Section(f"{counted(total)}, split by {option(result, 'scheme')}", blocks)]
+    return [Section(f"{counted(total)}, split by {option(run, 'scheme')}", blocks)]

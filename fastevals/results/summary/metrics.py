@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fastevals.results.result import Result
+from fastevals.results.run import Run, better
 from fastevals.results.summary.blocks import Block, Section, Table, Text, remark, rest
 from fastevals.results.summary.confusion import majority_warnings
-from fastevals.results.summary.reading import (
+from fastevals.results.summary.names import (
     IS_OVERALL,
-    better,
     distinct,
-    in_groups,
     with_intervals,
 )
 from fastevals.results.summary.statuses import Footnotes
@@ -19,10 +17,10 @@ from fastevals.results.summary.statuses import Footnotes
 SIDE_BY_SIDE = 3  # estimates that fit on a line
 
 
-def overall(result: Result) -> list[Section]:
-    if result.metrics is None:
+def overall(run: Run, most: int) -> list[Section]:
+    if run.metrics is None:
         return []
-    table = result.metrics.filter(IS_OVERALL, pl.col("class_label").is_null())
+    table = run.metrics.filter(IS_OVERALL, pl.col("class_label").is_null())
     if table.is_empty():
         return []
     notes = Footnotes()
@@ -31,14 +29,14 @@ def overall(result: Result) -> list[Section]:
         *notes.lines(),
     ]
     if {"accuracy", "error_rate"} & set(table["metric"]):
-        blocks += majority_warnings(result)
-    return [Section(with_intervals("Metrics", result, table), blocks)]
+        blocks += majority_warnings(run)
+    return [Section(with_intervals("Metrics", run, table), blocks)]
 
 
-def per_class(result: Result, most: int) -> list[Section]:
-    if result.metrics is None:
+def per_class(run: Run, most: int) -> list[Section]:
+    if run.metrics is None:
         return []
-    table = result.metrics.filter(IS_OVERALL, pl.col("class_label").is_not_null())
+    table = run.metrics.filter(IS_OVERALL, pl.col("class_label").is_not_null())
     sections = []
     for (model,), rows in table.group_by("model", maintain_order=True):
         classes = shown = distinct(rows, "class_label")
@@ -47,7 +45,10 @@ def per_class(result: Result, most: int) -> list[Section]:
             metrics = distinct(rows, "metric")
             lead = "f1" if "f1" in metrics else metrics[0]
             ranked = rows.filter(metric=lead).sort(
-                "value", descending=better(lead) == "lower", nulls_last=True, maintain_order=True
+                "value",
+                descending=better(run, lead) == "lower",
+                nulls_last=True,
+                maintain_order=True,
             )
             shown = distinct(ranked.head(most), "class_label")
             blocks.append(remark(f"Worst {lead} first."))
@@ -71,7 +72,8 @@ def _grid(
             *(notes.alike(rows) if across == "model" else map(notes.estimate, rows)),
         ]
 
+    columns = distinct(table, across)
     return [
         Table([down.removesuffix("_label"), *group], [line(name, group) for name in names])
-        for group in in_groups(distinct(table, across), SIDE_BY_SIDE)
+        for group in (columns[i : i + SIDE_BY_SIDE] for i in range(0, len(columns), SIDE_BY_SIDE))
     ]

@@ -1,0 +1,43 @@
+"""Finding rows in a run's tables, and naming their slices and metrics."""
+
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from fastevals.results.run import Run, confidence
+from fastevals.results.summary.digits import percent
+from fastevals.results.summary.statuses import Row
+
+IS_OVERALL = pl.col("slicing") == "overall"
+
+
+def distinct(table: pl.DataFrame, column: str) -> list[Any]:
+    return table[column].unique(maintain_order=True).to_list()
+
+
+def with_intervals(title: str, run: Run, table: pl.DataFrame) -> str:
+    if table["lower"].null_count() == table.height:
+        return title
+    return f"{title}, with {percent(confidence(run))} intervals"
+
+
+def metric_name(row: Row) -> str:
+    label = row["class_label"]
+    return str(row["metric"]) if label is None else f"{row['metric']} of {label}"
+
+
+def slice_name(run: Run, row: Row) -> str:
+    """Such as `country=BR, channel=app`, or `overall`."""
+    keys = run.metadata["slicings"].get(row["slicing"], {})
+    return ", ".join(f"{k}={key_text(row[column])}" for k, column in keys.items()) or row["slicing"]
+
+
+def key_text(key: Any) -> str:
+    if key is None:
+        return "(null)"
+    if isinstance(key, datetime):
+        exact = key.second or key.microsecond
+        return key.isoformat(" ", "auto" if exact else "minutes").removesuffix("+00:00")
+    text = str(key)
+    return text if text and text == text.strip() else f'"{text}"'
