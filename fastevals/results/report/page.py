@@ -92,7 +92,7 @@ def _panels(run: Run, colours: Colours) -> Iterator[Panel]:
     for slicing in sliced:
         listed = explorer(slicing, max(_MOST, slicing.size * _MOST_ESTIMATES // estimates))
         yield Panel("Slices", Section(f"By {slicing.name}", []), explorer=listed)
-    if (judged := comparison.judged(run)) is not None:
+    if (judged := comparison.judged(run, run.comparison)) is not None:
         sections = comparison.differences(run, _MOST_CHECKS)
         for model, section in zip(distinct(judged, "model"), sections, strict=True):
             yield Panel(

@@ -20,7 +20,7 @@ _LEFT_OUT = ("audit", "curves", "folds", "splits", "series", "sweep", "calibrati
 def render(run: Run) -> str:
     """The run's facts, and its tables as lists of rows."""
     tables = {name: table for name, table in run.tables.items() if name not in _LEFT_OUT}
-    derived = {"comparison": judged(run), "split_sizes": split_sizes(run)}
+    derived = {"comparison": judged(run, run.comparison), "split_sizes": split_sizes(run)}
     summary = {
         **{fact: run.metadata.get(fact) for fact in _FACTS},
         "as_of": option(run, "as_of"),

@@ -18,10 +18,26 @@ class Text:
     shade: float = 0  # from 0 to 1, for a heat map
 
 
+class Rest(Text):
+    """A line that owns up to what a bounded list leaves out."""
+
+
+@dataclass(frozen=True)
+class View:
+    """Some columns of a table, with its rows in an order that `order` puts in words."""
+
+    name: str
+    order: str
+    columns: Sequence[int]
+    rows: Sequence[int]
+
+
 @dataclass(frozen=True)
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Text]]
+    is_whole: bool = False  # read at a glance, so the page neither pages nor searches it
+    views: Sequence[View] = ()  # for the page's reader to choose among
 
     @property
     def count_columns(self) -> list[bool]:
@@ -46,5 +62,5 @@ def remark(text: str) -> Text:
 
 
 def rest(total: int, shown: int, table: str) -> list[Text]:
-    """A line that owns up to what a bounded list leaves out."""
-    return [remark(f"{total - shown:,} more are in the {table} table.")] if total > shown else []
+    words = f"{total - shown:,} more {'is' if total - shown == 1 else 'are'} in the {table} table."
+    return [Rest(words, tone="faint")] if total > shown else []

@@ -14,13 +14,13 @@ from fastevals.results.summary.names import (
 )
 from fastevals.results.summary.statuses import Footnotes, Row
 
-TONES: dict[str | None, Tone] = {"better": "good", "worse": "bad", "not distinguishable": "faint"}
+TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not distinguishable": "faint"}
 _HEADER = ["metric", "difference", "adjusted p", "finding"]
 
 
-def judged(run: Run) -> pl.DataFrame | None:
-    """The comparison table with a `finding`, which is null where there was no test."""
-    if (table := run.comparison) is None:
+def judged(run: Run, table: pl.DataFrame | None) -> pl.DataFrame | None:
+    """A table of differences with a `finding`, which is null where there was no test."""
+    if table is None:
         return None
     directions = {metric: better(run, metric) for metric in distinct(table, "metric")}
     wanted = pl.col("metric").replace_strict(directions, return_dtype=pl.String)
@@ -40,7 +40,7 @@ def judged(run: Run) -> pl.DataFrame | None:
 
 
 def differences(run: Run, most: int) -> list[Section]:
-    if (table := judged(run)) is None:
+    if (table := judged(run, run.comparison)) is None:
         return []
     sections = []
     for (model, baseline), rows in table.group_by("model", "baseline", maintain_order=True):
@@ -60,7 +60,10 @@ def _overall(table: pl.DataFrame, notes: Footnotes, most: int) -> list[Block]:
     if classes.height > most:
         classes = classes.sort("p_adjusted", nulls_last=True, maintain_order=True)
     rows = [_cells(row, notes) for row in (*whole.to_dicts(), *classes.head(most).to_dicts())]
-    return [Table(_HEADER, rows), *rest(classes.height, most, "comparison")]
+    return [
+        Table(_HEADER, rows, is_whole=classes.is_empty()),
+        *rest(classes.height, most, "comparison"),
+    ]
 
 
 def _in_slices(run: Run, table: pl.DataFrame, notes: Footnotes, most: int) -> list[Block]:

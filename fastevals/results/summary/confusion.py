@@ -19,11 +19,10 @@ MOST_CLASSES = 10  # for a whole matrix
 def matrices(run: Run, most: int) -> list[Section]:
     blocks: list[Block] = []
     thresholds = run.metadata["thresholds"]
-    is_cut = any(facts["uses_threshold"] for facts in run.metadata["metrics"].values())
     for model, cells in by_model(run):
         title = model
         if model in thresholds:
-            if not is_cut:
+            if not uses_threshold(run):
                 continue
             cut = thresholds[model]
             title += ", at each slice's threshold" if cut is None else f" >= {cut}"
@@ -33,6 +32,10 @@ def matrices(run: Run, most: int) -> list[Section]:
     if blocks and option(run, "weight"):
         blocks.append(remark("These count rows. The confusion table also has their weights."))
     return [Section("Confusion", blocks)] * bool(blocks)
+
+
+def uses_threshold(run: Run) -> bool:
+    return any(facts["uses_threshold"] for facts in run.metadata["metrics"].values())
 
 
 def classes_of(run: Run, cells: pl.DataFrame) -> list[str]:
@@ -73,7 +76,7 @@ def _matrix(title: str, cells: pl.DataFrame, classes: list[str]) -> Table:
         line = [counts.get((actual, predicted), 0) for predicted in classes]
         shaded = (replace(count(n), shade=n and n / sum(line)) for n in line)
         rows.append([Text(f"actual {actual}"), *shaded])
-    return Table([title, *header], rows)
+    return Table([title, *header], rows, is_whole=True)
 
 
 def _mistakes(title: str, cells: pl.DataFrame, most: int) -> list[Block]:

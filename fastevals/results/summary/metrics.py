@@ -74,6 +74,10 @@ def _grid(
 
     columns = distinct(table, across)
     return [
-        Table([down.removesuffix("_label"), *group], [line(name, group) for name in names])
+        Table(
+            [down.removesuffix("_label"), *group],
+            [line(name, group) for name in names],
+            is_whole=down == "metric",
+        )
         for group in (columns[i : i + SIDE_BY_SIDE] for i in range(0, len(columns), SIDE_BY_SIDE))
     ]

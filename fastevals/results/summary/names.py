@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from fastevals.results.run import Run, confidence
+from fastevals.results.run import Run, confidence, option
 from fastevals.results.summary.digits import percent
 from fastevals.results.summary.statuses import Row
 
@@ -14,6 +14,19 @@ IS_OVERALL = pl.col("slicing") == "overall"
 
 def distinct(table: pl.DataFrame, column: str) -> list[Any]:
     return table[column].unique(maintain_order=True).to_list()
+
+
+def with_model_titles(run: Run) -> Run:
+    """The run as a person reads it: a model of --class-scores p_{class} is called p_*."""
+    patterns = option(run, "class_scores") or ()
+    titles = {p: "class scores" if p == "{class}" else p.replace("{class}", "*") for p in patterns}
+    if not titles:
+        return run
+    models = pl.col("^(model|baseline)$").replace(titles)
+    baseline = option(run, "baseline")
+    options = run.metadata["options"] | {"baseline": titles.get(baseline, baseline)}
+    tables = {name: table.with_columns(models) for name, table in run.tables.items()}
+    return Run(tables, run.metadata | {"options": options})
 
 
 def with_intervals(title: str, run: Run, table: pl.DataFrame) -> str:
@@ -28,9 +41,9 @@ def metric_name(row: Row) -> str:
 
 
 def slice_name(run: Run, row: Row) -> str:
-    """Such as `country=BR, channel=app`, or `overall`."""
+    """Such as `country=BR, channel=app`, by the keys that the row has, or `overall`."""
     keys = run.metadata["slicings"].get(row["slicing"], {})
-    return ", ".join(f"{k}={key_text(row[column])}" for k, column in keys.items()) or row["slicing"]
+    return ", ".join(f"{k}={key_text(row[c])}" for k, c in keys.items() if c in row) or "overall"
 
 
 def key_text(key: Any) -> str:

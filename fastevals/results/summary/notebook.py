@@ -23,7 +23,7 @@ def render(sections: Sequence[Section]) -> str:
         f"<h4>{_escaped(section.title)}</h4>{''.join(map(_block, section.blocks))}"
         for section in sections
     )
-    return f"{_OPENING}{''.join(parts)}</div>"
+    return f"{_OPENING}{''.join(parts)}</div>" if sections else ""
 
 
 def _block(block: Block) -> str:

@@ -15,6 +15,7 @@ from fastevals.results.summary import (
     validation,
 )
 from fastevals.results.summary.blocks import Section
+from fastevals.results.summary.names import with_model_titles
 
 MOST = 12  # lines of any list that grows with the log
 
@@ -44,10 +45,12 @@ TOPICS = (
 
 
 def outline(run: Run) -> list[Section]:
+    run = with_model_titles(run)
     opening = [Section(headline, [])] if (headline := audit.headline(run)) else []
     return opening + [section for topic in TOPICS for section in topic.sections(run, MOST)]
 
 
 def problems(run: Run) -> list[Section]:
     """What keeps the verdict from being a pass."""
+    run = with_model_titles(run)
     return [section for topic in TOPICS if topic.problems for section in topic.problems(run, MOST)]

@@ -32,7 +32,9 @@ def over_folds(run: Run, most: int) -> list[Section]:
             _line(row, [cells.get((metric_name(row), other)) for other in others], notes)
             for row in means.head(shown).to_dicts()
         ]
-        blocks: list[Block] = [Table(["metric", mean, "std", *others, "folds"], rows)]
+        blocks: list[Block] = [
+            Table(["metric", mean, "std", *others, "folds"], rows, is_whole=len(rows) <= 30)
+        ]
         blocks += [*notes.lines(), *rest(means.height, shown, "summary")]
         sections.append(Section(with_intervals(f"{model} over folds", run, table), blocks))
     return sections
