@@ -14,21 +14,15 @@ from fastevals.errors import InputError, InputWarning, counted, listing, suggest
 from fastevals.logs.classes import NEGATIVE, POSITIVE, class_of
 from fastevals.logs.strings import is_blank
 from fastevals.options import values
-from fastevals.splitting.cautions import cautions
-from fastevals.splitting.plan import Plan, plan_of
-from fastevals.splitting.population import (
-    Integers,
-    Population,
-    class_names,
-    population_of,
-)
-from fastevals.splitting.schemes import TEST, TRAIN, Assignment, assignments
+from fastevals.splitting.options import SplitOptions
+from fastevals.splitting.population import Integers, Population, class_names, population_of
+from fastevals.splitting.schemes import TEST, TRAIN, Assignment, assignments, notes_on
 
 _LOG_COLUMNS = ("row", "repeat", "fold", "role", "label")
 _APPARENT_REPEAT = -1  # no resample
 
 
-class _Trial(NamedTuple):
+class _Fit(NamedTuple):
     """One fit, and the rows that it is scored on."""
 
     repeat: int
@@ -55,19 +49,19 @@ class Splitter:
     fractions: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
-        self._plan()  # refuse bad settings here, not deep inside a search
+        self._options()  # refuse bad settings here, not deep inside a search
 
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[Integers, Integers]]:
         """The positions of the training rows and of the test rows, for each fit."""
-        for trial in self._trials(X, y, groups):
-            yield trial.train, trial.test
+        for fit in self._fits(X, y, groups):
+            yield fit.train, fit.test
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        plan = self._plan()
-        if plan.scheme != "loo":
-            return plan.repeats * (plan.folds or 1)
+        how = self._options()
+        if how.scheme != "loo":
+            return how.n_repeats * (how.n_folds or 1)
         if X is None and groups is None:
             raise InputError("Leave-one-out has a split for each row or group. Pass X or groups.")
         return self._population(groups if X is None else X, y, groups).units
@@ -80,8 +74,8 @@ class Splitter:
         request.split.add_request(param="groups", alias=True)
         return request
 
-    def _plan(self) -> Plan:
-        return plan_of(resolve("split", "X", asdict(self))[1])
+    def _options(self) -> SplitOptions:
+        return resolve("split", "X", asdict(self))[1].narrow(SplitOptions)
 
     def _population(self, X: Any, y: Any, groups: Any) -> Population:
         rows = _height(X)
@@ -93,12 +87,12 @@ class Splitter:
             return population_of(rows, times=clusters)
         return population_of(rows, labels=labels, clusters=clusters)
 
-    def _trials(self, X: Any, y: Any, groups: Any) -> Iterator[_Trial]:
-        plan, population = self._plan(), self._population(X, y, groups)
-        for repeat, assignment in enumerate(assignments(plan, population)):
-            for caution in cautions(plan, population, assignment) if repeat == 0 else ():
-                warnings.warn(caution, InputWarning, stacklevel=3)
-            yield from _trials_of(repeat, assignment, forward=plan.scheme == "time")
+    def _fits(self, X: Any, y: Any, groups: Any) -> Iterator[_Fit]:
+        how, population = self._options(), self._population(X, y, groups)
+        for repeat, assignment in enumerate(assignments(how, population)):
+            for note in notes_on(how, population, assignment) if repeat == 0 else ():
+                warnings.warn(note, InputWarning, stacklevel=3)
+            yield from _fits_of(repeat, assignment, forward=how.scheme == "time")
 
 
 def cross_predict(
@@ -125,42 +119,42 @@ def cross_predict(
     positives = _positives(labels, positive) if scorers or positive is not None else set()
     (features,), targets = indexable(X), labels.to_numpy()
 
-    def predictions(name: str, trial: _Trial) -> pl.Series:
+    def predictions(name: str, fit: _Fit) -> pl.Series:
         model = clone(models[name])
-        model.fit(take(features, trial.train), targets[trial.train])
-        tested = take(features, trial.test)
+        model.fit(take(features, fit.train), targets[fit.train])
+        tested = take(features, fit.test)
         if name not in scorers or not positives:
             return _series(model.predict(tested))
         # A training set may lack a class, so each fit has its own columns.
         is_positive = [class_of(label) in positives for label in model.classes_.tolist()]
         return pl.Series(model.predict_proba(tested)[:, is_positive].sum(axis=1).clip(max=1))
 
-    def block(trial: _Trial) -> pl.DataFrame:
-        return pl.DataFrame({"row": trial.test}).with_columns(
-            pl.lit(trial.repeat, pl.Int64).alias("repeat"),
-            pl.lit(trial.fold, pl.Int64).alias("fold"),
-            pl.lit(trial.role).alias("role"),
-            labels.gather(trial.test).alias("label"),
-            *(predictions(name, trial).alias(name) for name in models),
+    def block(fit: _Fit) -> pl.DataFrame:
+        return pl.DataFrame({"row": fit.test}).with_columns(
+            pl.lit(fit.repeat, pl.Int64).alias("repeat"),
+            pl.lit(fit.fold, pl.Int64).alias("fold"),
+            pl.lit(fit.role).alias("role"),
+            labels.gather(fit.test).alias("label"),
+            *(predictions(name, fit).alias(name) for name in models),
         )
 
-    blocks = [block(trial) for trial in splitter._trials(X, y, groups)]
+    blocks = [block(fit) for fit in splitter._fits(X, y, groups)]
     if splitter.scheme == "bootstrap":
         every_row = np.arange(len(labels))
-        blocks.append(block(_Trial(_APPARENT_REPEAT, None, every_row, every_row, "apparent")))
+        blocks.append(block(_Fit(_APPARENT_REPEAT, None, every_row, every_row, "apparent")))
     return pl.concat(blocks, how="vertical_relaxed")
 
 
-def _trials_of(repeat: int, assignment: Assignment, forward: bool) -> Iterator[_Trial]:
+def _fits_of(repeat: int, assignment: Assignment, forward: bool) -> Iterator[_Fit]:
     if (folds := assignment.fold) is not None:
         for fold in range(folds.max() + 1):
             trains = folds < fold if forward else folds != fold
-            yield _Trial(repeat, fold, np.flatnonzero(trains), np.flatnonzero(folds == fold))
+            yield _Fit(repeat, fold, np.flatnonzero(trains), np.flatnonzero(folds == fold))
     else:
         train = np.flatnonzero(assignment.role == TRAIN)
         if assignment.count is not None:
             train = np.repeat(train, assignment.count[train])
-        yield _Trial(repeat, None, train, np.flatnonzero(assignment.role == TEST))
+        yield _Fit(repeat, None, train, np.flatnonzero(assignment.role == TEST))
 
 
 def _check_arguments(models: Mapping[str, Any], splitter: Splitter) -> None:

@@ -79,7 +79,7 @@ def test_schemes_without_chance_equal_scikit_learns(ours, theirs, groups):
 
 def test_the_folds_are_those_of_the_split_command():
     options = Options(label="y", cluster="g", stratify=True, k=4, repeats=2, seed=7)
-    table = split(pl.DataFrame({"y": Y, "g": GROUPS}), options).tables["splits"]
+    table = split(pl.DataFrame({"y": Y, "g": GROUPS}), options, None).tables["splits"]
     expected = table.group_by("repeat", "fold").agg("row").sort("repeat", "fold")["row"]
     splitter = Splitter(k=4, repeats=2, stratify=True, seed=7)
     assert [test for _, test in listed(splitter.split(X, Y, GROUPS))] == expected.to_list()

@@ -13,17 +13,16 @@ from fastevals.logs.columns import Role
 from fastevals.logs.strings import is_blank
 from fastevals.options.declared import Options, flag
 from fastevals.runner import Runner
-from fastevals.splitting.cautions import cautions
-from fastevals.splitting.plan import Plan, plan_of
+from fastevals.splitting.options import SplitOptions
 from fastevals.splitting.population import class_names, population_of
-from fastevals.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments
+from fastevals.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments, notes_on
 
 MAX_TABLE_ROWS = 500_000_000
 _KINDS: dict[str, Role] = {"label": "class", "id": "key", "cluster": "key", "time": "key"}
 
 
-def split(log: Any, options: Options, runner: Runner | None = None) -> Findings:
-    plan = plan_of(options)
+def split(log: Any, options: Options, runner: Runner) -> Findings:
+    how = options.narrow(SplitOptions)
     if options.stratify and not options.label:
         raise InputError("--stratify needs --label, the column of classes to keep in proportion.")
     if options.scheme == "time" and not options.time:
@@ -37,7 +36,7 @@ def split(log: Any, options: Options, runner: Runner | None = None) -> Findings:
     selected = open_source(log, options.narrow(ReadOptions)).select(columns)
     diagnostics = Diagnostics()
     rows, values = _read(selected, list(columns), diagnostics, options)
-    _check_size(selected, rows, plan)
+    _check_size(selected, rows, how)
     if options.time:
         values["time"] = selected.in_time_order(values["time"], options.time)
     _check_keys(selected, values, options)
@@ -49,14 +48,14 @@ def split(log: Any, options: Options, runner: Runner | None = None) -> Findings:
         times=values.get("time"),
     )
 
-    repeats = list(assignments(plan, population))
+    repeats = list(assignments(how, population))
     table = pl.concat(
-        _repeat_table(rows, number if plan.is_random else None, assignment)
+        _repeat_table(rows, None if how.scheme in ("loo", "time") else number, assignment)
         for number, assignment in enumerate(repeats)
     )
     notes = [*selected.notes, *selected.notes_from(diagnostics)]
     notes += _label_notes(values.get("label"), options)
-    notes += cautions(plan, population, repeats[0])
+    notes += notes_on(how, population, repeats[0])
     if options.id:
         name = f"id_{options.id}" if options.id in table.columns else options.id
         table.insert_column(1, values["id"].gather(table["row"]).alias(name))
@@ -82,10 +81,10 @@ def _read(
     return rows, pl.concat(batches, how="vertical_relaxed").to_dict() if roles else {}
 
 
-def _check_size(log: Log, rows: int, plan: Plan) -> None:
-    if plan.repeats > 1 and rows * plan.repeats > MAX_TABLE_ROWS:
+def _check_size(log: Log, rows: int, how: SplitOptions) -> None:
+    if how.n_repeats > 1 and rows * how.n_repeats > MAX_TABLE_ROWS:
         raise InputError(
-            f"{plan.repeats:,} repeats of the {counted(rows)} of {log.name} are over the limit of "
+            f"{how.n_repeats:,} repeats of the {counted(rows)} of {log.name} are over the limit of "
             f"{MAX_TABLE_ROWS:,} rows. Use fewer, or fastevals.Splitter, which holds one at a time."
         )
 

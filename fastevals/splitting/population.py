@@ -26,7 +26,7 @@ class Population:
     is_clustered: bool
     label: Integers  # of each row: an index into `classes`
     classes: list[str | None]  # None stands for the rows with no label
-    moment: Integers  # of each row: its rank in time, shared by ties
+    time_rank: Integers  # of each row, shared by ties
 
     @property
     def rows(self) -> int:
@@ -49,8 +49,8 @@ class Population:
                 f"{self.units:,} clusters times {width:,} classes are over the limit of "
                 f"{_MAX_CLUSTERS_BY_CLASSES:,}. Leave out --label and --stratify."
             )
-        cells = np.bincount(self.unit * width + self.label, minlength=self.units * width)
-        return cells.reshape(self.units, width)
+        counts = np.bincount(self.unit * width + self.label, minlength=self.units * width)
+        return counts.reshape(self.units, width)
 
     @cached_property
     def units_by_class(self) -> Integers:
@@ -88,7 +88,7 @@ def population_of(
         is_clustered=clusters is not None,
         label=label,
         classes=list(classes),
-        moment=np.arange(rows) if times is None else ranks(times).to_numpy(),
+        time_rank=np.arange(rows) if times is None else ranks(times).to_numpy(),
     )
 
 

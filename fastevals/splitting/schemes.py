@@ -1,21 +1,23 @@
-"""What each scheme makes of the rows."""
+"""What each scheme makes of the rows, and what may make that mislead."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import PCG64, RandomState
 
 from fastevals.errors import InputError, counted
-from fastevals.splitting.balancing import balance
-from fastevals.splitting.dealing import deal_evenly, deal_shares
-from fastevals.splitting.plan import Plan
+from fastevals.splitting.options import SplitOptions
+from fastevals.splitting.partition import balance, equal_sets, proportional_sets
+from fastevals.splitting.periods import periods_of
 from fastevals.splitting.population import Integers, Population
-from fastevals.splitting.timeline import blocks_in_time
 
 ROLES = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(len(ROLES))
 NEVER_TESTED = -1  # the fold of the earliest rows, forward in time
+_CLASSES_NAMED = 10
+_TOLERATED_EXCESS = 0.25  # of a set's share
 
 
 @dataclass(frozen=True)
@@ -27,40 +29,41 @@ class Assignment:
     count: Integers | None = None
 
 
-def assignments(plan: Plan, population: Population) -> Iterator[Assignment]:
-    for repeat in range(plan.repeats):
+def assignments(how: SplitOptions, population: Population) -> Iterator[Assignment]:
+    for repeat in range(how.n_repeats):
         # NumPy freezes the draws of RandomState, but not of Generator: a seed must keep its split.
-        yield _SCHEMES[plan.scheme](plan, population, RandomState(PCG64([plan.seed, repeat])))
+        yield _SCHEMES[how.scheme](how, population, RandomState(PCG64([how.seed, repeat])))
 
 
-def _holdout(plan: Plan, population: Population, random: RandomState) -> Assignment:
-    roles = np.array([TRAIN, TEST] if len(plan.fractions) == 2 else [TRAIN, VALIDATION, TEST])
+def _holdout(how: SplitOptions, population: Population, random: RandomState) -> Assignment:
+    shares = how.holdout_shares
+    roles = np.array([TRAIN, TEST] if len(shares) == 2 else [TRAIN, VALIDATION, TEST])
     _require(population, len(roles), f"A holdout of {len(roles)} sets", "Give more data.")
-    if population.rows * min(plan.fractions) < 0.5:
+    if population.rows * min(shares) < 0.5:
         raise InputError(
-            f"A share of {min(plan.fractions):g} of {counted(population.rows)} is an empty set. "
+            f"A share of {min(shares):g} of {counted(population.rows)} is an empty set. "
             "Raise it in --fractions."
         )
-    dealt = deal_shares(_strata(plan, population), plan.fractions, random)
-    return Assignment(role=roles[_rows_sets(dealt, plan.fractions, plan, population, random)])
+    sets = proportional_sets(_strata(how, population), shares, random)
+    return Assignment(role=roles[_sets_of_rows(how, population, sets, shares, random)])
 
 
-def _kfold(plan: Plan, population: Population, random: RandomState) -> Assignment:
-    way_out = "Lower --k." if plan.folds > 2 else "Give more data."
-    _require(population, plan.folds, f"Splitting into {plan.folds:,} folds", way_out)
-    dealt = deal_evenly(_strata(plan, population), plan.folds, random)
-    shares = [1 / plan.folds] * plan.folds
-    return Assignment(fold=_rows_sets(dealt, shares, plan, population, random))
+def _kfold(how: SplitOptions, population: Population, random: RandomState) -> Assignment:
+    way_out = "Lower --k." if how.n_folds > 2 else "Give more data."
+    _require(population, how.n_folds, f"Splitting into {how.n_folds:,} folds", way_out)
+    sets = equal_sets(_strata(how, population), how.n_folds, random)
+    shares = [1 / how.n_folds] * how.n_folds
+    return Assignment(fold=_sets_of_rows(how, population, sets, shares, random))
 
 
-def _leave_one_out(plan: Plan, population: Population, random: RandomState) -> Assignment:
+def _leave_one_out(how: SplitOptions, population: Population, random: RandomState) -> Assignment:
     _require(population, 2, "Leaving one out", "Give more data.")
     return Assignment(fold=population.unit)
 
 
-def _bootstrap(plan: Plan, population: Population, random: RandomState) -> Assignment:
+def _bootstrap(how: SplitOptions, population: Population, random: RandomState) -> Assignment:
     _require(population, 2, "The bootstrap", "Give more data.")
-    strata = _strata(plan, population)
+    strata = _strata(how, population)
     sizes = np.bincount(strata)
     if sizes.max() < 2:
         raise InputError(
@@ -76,12 +79,12 @@ def _bootstrap(plan: Plan, population: Population, random: RandomState) -> Assig
     return Assignment(role=np.where(count > 0, TRAIN, TEST), count=count)
 
 
-def _forward(plan: Plan, population: Population, random: RandomState) -> Assignment:
-    fold = blocks_in_time(population, plan.folds + 1) - 1
+def _forward(how: SplitOptions, population: Population, random: RandomState) -> Assignment:
+    fold = periods_of(population, how.n_folds + 1) - 1
     return Assignment(fold=fold, role=np.where(fold == NEVER_TESTED, TRAIN, TEST))
 
 
-_SCHEMES: dict[str, Callable[[Plan, Population, RandomState], Assignment]] = {
+_SCHEMES = {
     "holdout": _holdout,
     "kfold": _kfold,
     "kx2": _kfold,
@@ -99,19 +102,60 @@ def _require(population: Population, least: int, what: str, way_out: str) -> Non
         )
 
 
-def _strata(plan: Plan, population: Population) -> Integers:
-    return population.stratum if plan.stratify else np.zeros(population.units, np.int64)
+def _strata(how: SplitOptions, population: Population) -> Integers:
+    return population.stratum if how.stratify else np.zeros(population.units, np.int64)
 
 
-def _rows_sets(
-    dealt: Integers,
-    shares: Sequence[float],
-    plan: Plan,
+def _sets_of_rows(
+    how: SplitOptions,
     population: Population,
+    sets: Integers,
+    shares: Sequence[float],
     random: RandomState,
 ) -> Integers:
     """From each unit's set to each row's. Clusters differ in size, so they are evened out first."""
     if population.is_clustered:
-        rows = population.composition if plan.stratify else np.bincount(population.unit)[:, None]
-        dealt = balance(dealt, rows, shares, random)
-    return dealt[population.unit]
+        rows = population.composition if how.stratify else np.bincount(population.unit)[:, None]
+        sets = balance(sets, rows, shares, random)
+    return sets[population.unit]
+
+
+def notes_on(how: SplitOptions, population: Population, assignment: Assignment) -> list[str]:
+    notes = _rare_classes(how, population), _uneven_sets(how, population, assignment)
+    return [note for note in notes if note]
+
+
+def _rare_classes(how: SplitOptions, population: Population) -> str | None:
+    if not any(population.classes):
+        return None
+    shares = how.holdout_shares
+    enough = math.ceil(round(1 / min(shares), 6)) if shares else max(how.n_folds, 2)
+    rare = [
+        f"{name!r} ({counted(int(units), population.noun)})"
+        for name, units in zip(population.classes, population.units_by_class, strict=True)
+        if name is not None and units < enough
+    ]
+    if not rare:
+        return None
+    others = f" and {len(rare) - _CLASSES_NAMED:,} more" if len(rare) > _CLASSES_NAMED else ""
+    return (
+        f"A class needs {counted(enough, population.noun)} to be sure of a place in every set. "
+        f"Too rare: {', '.join(rare[:_CLASSES_NAMED])}{others}."
+    )
+
+
+def _uneven_sets(how: SplitOptions, population: Population, assignment: Assignment) -> str | None:
+    shares = how.holdout_shares
+    sets = assignment.role if shares else assignment.fold
+    if sets is None or how.scheme == "loo":
+        return None
+    sizes = np.unique(sets, return_counts=True)[1]
+    ideal = population.rows * np.array(shares or [1 / len(sizes)] * len(sizes))
+    excess = np.abs(sizes - ideal)
+    if not np.any(excess > np.maximum(1, _TOLERATED_EXCESS * ideal)):
+        return None
+    worst = np.argmax(excess / ideal)
+    return (
+        f"{'Clusters' if population.is_clustered else 'Rows of one time'} stay whole, so the sets "
+        f"are uneven: one has {counted(int(sizes[worst]))} for a share of {ideal[worst]:,.0f}."
+    )

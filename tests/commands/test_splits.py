@@ -28,7 +28,7 @@ SCHEMES = [
 
 
 def findings(data, **options):
-    return split(*resolve("split", data, options))
+    return split(*resolve("split", data, options), runner=None)
 
 
 def splits(data, **options):
@@ -47,9 +47,9 @@ def on_days(days):
 
 def crosstab(first, second):
     first, second = (np.unique(list(values), return_inverse=True)[1] for values in (first, second))
-    cells = np.zeros((first.max() + 1, second.max() + 1), int)
-    np.add.at(cells, (first, second), 1)
-    return cells
+    counts = np.zeros((first.max() + 1, second.max() + 1), int)
+    np.add.at(counts, (first, second), 1)
+    return counts
 
 
 @pytest.fixture
@@ -95,18 +95,18 @@ def test_with_ids_order_files_and_format_change_nothing(cards, options, cluster,
 @pytest.mark.parametrize("options", SCHEMES)
 def test_a_cluster_is_never_split(cards, options):
     table = splits(cards, label="y", cluster="card", **options)
-    places = table.select("repeat", "card", "fold", "role", "count").unique()
-    assert places.height == 60 * table["repeat"].n_unique()
+    sets = table.select("repeat", "card", "fold", "role", "count").unique()
+    assert sets.height == 60 * table["repeat"].n_unique()
 
 
 @seeded
 @given(class_sizes, st.integers(2, 10))
 def test_folds_differ_by_one_row_at_most_in_all_and_per_class(sizes, k):
     table = splits(classes_of(sizes), k=k, label="y", stratify=True)
-    cells = crosstab(table["y"], table["fold"])
-    assert cells.shape[1] == k
-    assert np.ptp(cells.sum(axis=0)) <= 1
-    assert np.ptp(cells, axis=1).max() <= 1
+    counts = crosstab(table["y"], table["fold"])
+    assert counts.shape[1] == k
+    assert np.ptp(counts.sum(axis=0)) <= 1
+    assert np.ptp(counts, axis=1).max() <= 1
 
 
 @seeded
@@ -114,10 +114,10 @@ def test_folds_differ_by_one_row_at_most_in_all_and_per_class(sizes, k):
 def test_a_holdout_is_within_one_row_of_its_shares_in_all_and_per_class(sizes, shares):
     table = splits(classes_of(sizes), scheme="holdout", fractions=shares, label="y", stratify=True)
     in_order = table["role"].replace_strict({"train": 0, "validation": 1, "test": 2})
-    cells = crosstab(table["y"], in_order)
-    sets = cells.sum(axis=0)
+    counts = crosstab(table["y"], in_order)
+    sets = counts.sum(axis=0)
     assert np.abs(sets - np.multiply(shares, sum(sizes))).max() < 0.7
-    assert np.abs(cells - np.outer(sizes, sets) / sum(sizes)).max() < 1
+    assert np.abs(counts - np.outer(sizes, sets) / sum(sizes)).max() < 1
 
 
 @pytest.mark.parametrize("cluster", [None, "id"])
@@ -194,17 +194,17 @@ def test_folds_in_time_never_train_on_the_present_or_future(days, k):
 
 
 @pytest.mark.parametrize(
-    ("rows_a_day", "blocks"),
+    ("rows_a_day", "periods"),
     [
         ([1] * 14, [3, 3, 4, 4]),
         ([2, 2, 2, 2, 2, 2, 60], [4, 4, 4, 60]),
         ([60, 1, 1, 1, 1, 50], [2, 2, 50, 60]),
     ],
 )
-def test_blocks_in_time_are_as_even_as_ties_allow(rows_a_day, blocks):
+def test_periods_are_as_even_as_ties_allow(rows_a_day, periods):
     data = on_days(classes_of(rows_a_day)["y"]).to_frame()
     table = splits(data, scheme="time", time="at", k=3)
-    assert sorted(table["fold"].value_counts()["count"]) == blocks
+    assert sorted(table["fold"].value_counts()["count"]) == periods
 
 
 def test_labels_of_drifting_types_are_one_class(tmp_path):
