@@ -10,15 +10,25 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import (
     GridSearchCV,
+    GroupKFold,
+    KFold,
     LeaveOneGroupOut,
     LeaveOneOut,
+    LeavePOut,
+    PredefinedSplit,
+    RepeatedKFold,
+    ShuffleSplit,
     TimeSeriesSplit,
     cross_val_predict,
     cross_val_score,
 )
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from fastevals import folds
@@ -71,6 +81,7 @@ def test_groups_arrive_through_metadata_routing():
         (Splitter("loo"), LeaveOneOut(), None),
         (Splitter("loo"), LeaveOneGroupOut(), GROUPS),
         (Splitter("time", k=4), TimeSeriesSplit(4), None),
+        (Splitter("time", k=4, gap=5), TimeSeriesSplit(4, gap=5), None),
     ],
 )
 def test_schemes_without_chance_equal_scikit_learns(ours, theirs, groups):
@@ -85,13 +96,60 @@ def test_the_folds_are_those_of_the_split_command():
     assert [test for _, test in listed(splitter.split(X, Y, GROUPS))] == expected.to_list()
 
 
-@pytest.mark.parametrize("form", [list, pl.Series, pd.to_datetime, lambda d: np.array(d, "M8[s]")])
-def test_dates_as_groups_give_the_order_in_time(form):
-    days = np.random.default_rng(0).permutation(GROUPS)
-    dates = form([date(2026, 1, 1) + timedelta(int(day)) for day in days])
+def written(form):
+    return lambda dates: [day.strftime(form) for day in dates]
+
+
+def periods(dates, unit="M"):
+    return pd.to_datetime(dates).to_period(unit)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        pl.Series,
+        pd.to_datetime,
+        lambda dates: np.array(dates, "M8[s]"),
+        *map(written, ["%Y-%m-%d", "%Y-%m-%dT09:00Z", "%m/%d/%Y", "%d %b %Y", "%Y%m%d", "%Y-%m"]),
+        lambda dates: np.array(written("%Y%m%d")(dates), int),
+        lambda dates: pd.Series(written("%d.%m.%Y")(dates), dtype="category"),
+        lambda dates: pl.Series(written("%Y-%m-%d")(dates), dtype=pl.Categorical),
+        periods,
+        lambda dates: list(periods(dates)),
+        lambda dates: pd.Series(periods(dates, "Q")),
+        lambda dates: pd.Series(periods(dates), dtype="category"),
+        lambda dates: periods(dates, "Q").astype(str),
+        lambda dates: periods(dates, "W").astype(str),
+    ],
+)
+@pytest.mark.parametrize("steps", [GROUPS[::-1], np.random.default_rng(0).permutation(GROUPS)])
+def test_dates_as_groups_give_the_order_in_time(form, steps):
+    dates = form([date(2020 + step // 4, 1 + 3 * (step % 4), 20) for step in steps])
     for train, test in Splitter("time", k=3).split(X, groups=dates):
-        assert days[train].max() + 1 == days[test].min()
+        assert steps[train].max() + 1 == steps[test].min()
         assert len(test) == 15
+
+
+@pytest.mark.parametrize("ids", [2_000_000_000 - GROUPS, [f"user {19 - g}" for g in GROUPS]])
+def test_other_groups_leave_the_rows_in_their_order_and_say_so(ids):
+    with pytest.warns(InputWarning, match="holds no dates"):
+        splits = listed(Splitter("time", k=3).split(X, groups=ids))
+    assert splits == listed(TimeSeriesSplit(3).split(X))
+
+
+@pytest.mark.parametrize(
+    ("gap", "days"), [("3d", 3), ("72h", 3), (timedelta(3), 3), (pd.Timedelta("50h"), 2), (0, 0)]
+)
+def test_a_gap_leaves_out_the_last_days_before_each_fold(gap, days):
+    dates = [date(2026, 1, 1) + timedelta(int(day)) for day in GROUPS]
+    for train, test in Splitter("time", k=3, gap=gap).split(X, groups=dates):
+        assert_array_equal(train, np.flatnonzero(GROUPS[test].min() - days > GROUPS))
+
+
+def test_a_gap_takes_whole_groups():
+    train, test = next(Splitter("time", k=3, gap=4).split(X, groups=GROUPS))
+    assert (train.max(), test.min()) == (8, 15)
 
 
 def test_a_bootstrap_trains_on_repeated_rows_and_tests_the_rest():
@@ -115,7 +173,16 @@ def test_the_log_equals_cross_val_predict(form):
     splitter = Splitter(k=3, stratify=True)
     log = cross_predict(LOGISTIC | {"ridge": RidgeClassifier()}, form(X), Y, splitter).sort("row")
     chances = cross_val_predict(LogisticRegression(), X, Y, cv=splitter, method="predict_proba")
-    assert log.columns == ["row", "repeat", "fold", "role", "label", "logistic", "ridge"]
+    assert log.columns == [
+        "row",
+        "repeat",
+        "fold",
+        "role",
+        "label",
+        "logistic",
+        "ridge",
+        "ridge_decision",
+    ]
     assert_array_equal(log["label"], Y)
     assert_allclose(log["logistic"], chances[:, 1])
     assert_array_equal(log["ridge"], cross_val_predict(RidgeClassifier(), X, Y, cv=splitter))
@@ -152,6 +219,87 @@ def test_a_fit_that_saw_no_positive_gives_it_no_chance():
 def test_other_tasks_log_the_prediction(model, labels):
     log = cross_predict({"model": model}, X, labels, Splitter()).sort("row")
     assert_array_equal(log["model"], cross_val_predict(model, X, labels, cv=Splitter()))
+
+
+@pytest.mark.parametrize(
+    ("labels", "positive"), [(Y, None), (1 - Y, 0), (np.where(Y, "fraud", "genuine"), "fraud")]
+)
+def test_a_model_without_probabilities_also_logs_its_margin(labels, positive):
+    models = {"svm": LinearSVC(), **LOGISTIC}
+    log = cross_predict(models, X, labels, Splitter(k=3), positive=positive).sort("row")
+    assert log.columns[5:] == ["svm", "logistic", "svm_decision"]
+    margins = cross_val_predict(LinearSVC(), X, Y, cv=Splitter(k=3), method="decision_function")
+    assert_allclose(log["svm_decision"], margins, atol=1e-6)
+    assert_array_equal(log["svm"], cross_val_predict(LinearSVC(), X, labels, cv=Splitter(k=3)))
+
+
+def test_a_margin_needs_a_positive_class_and_takes_no_models_name():
+    with pytest.warns(InputWarning, match="positive="):
+        log = cross_predict({"svm": LinearSVC()}, X, np.where(Y, "a", "b"), Splitter(k=2))
+    assert log.columns[5:] == ["svm"]
+    log = cross_predict({"a": LinearSVC(), "a_decision": LogisticRegression()}, X, Y, Splitter(k=2))
+    assert log.columns[5:] == ["a", "a_decision", "a_decision_"]
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, list])
+def test_a_precomputed_kernel_is_cut_both_ways(form):
+    log = cross_predict({"svm": SVC(kernel="precomputed")}, form(X @ X.T), Y, Splitter(k=3))
+    expected = cross_predict({"svm": SVC(kernel="linear")}, X, Y, Splitter(k=3))
+    assert_allclose(log["svm_decision"], expected["svm_decision"], atol=1e-6)
+
+
+@pytest.mark.parametrize("routing", [True, False])
+@pytest.mark.parametrize("wrap", [lambda s: s, lambda s: make_pipeline(StandardScaler(), s)])
+def test_an_inner_search_gets_the_groups_of_its_training_rows(routing, wrap):
+    seen = []
+
+    class Recording(GroupKFold):
+        def split(self, X, y=None, groups=None):
+            seen.append(list(groups))
+            return super().split(X, y, groups)
+
+    search = wrap(GridSearchCV(RidgeClassifier(), {"alpha": [1]}, cv=Recording(2)))
+    models = {"search": search, "plain": AdaBoostClassifier(n_estimators=1), **LOGISTIC}
+    groups = pd.Series(GROUPS, index=np.arange(60)[::-1])
+    with sklearn.config_context(enable_metadata_routing=routing):
+        cross_predict(models, X, Y, Splitter(k=2), groups)
+    assert seen == [list(GROUPS[train]) for train, _ in Splitter(k=2).split(X, Y, GROUPS)]
+
+
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+@pytest.mark.parametrize(
+    ("splitter", "rows", "design"),
+    [
+        (KFold(3), 60, [(0, 0), (0, 1), (0, 2)]),
+        (GroupKFold(2), 60, [(0, 0), (0, 1)]),
+        (TimeSeriesSplit(2, gap=3), 60, [(0, 0), (0, 1)]),
+        (PredefinedSplit(np.arange(60) % 3 - 1), 60, [(0, 0), (0, 1)]),
+        (
+            RepeatedKFold(n_splits=2, n_repeats=2, random_state=0),
+            60,
+            [(0, 0), (0, 1), (1, 0), (1, 1)],
+        ),
+        (ShuffleSplit(2, test_size=2, random_state=0), 60, [(0, None), (1, None)]),
+        (LeavePOut(2), 4, [(repeat, None) for repeat in range(6)]),
+        ([(GROUPS < 10, GROUPS >= 10)], 60, [(0, None)]),
+    ],
+)
+def test_any_splitter_gives_its_repeats_and_folds(splitter, rows, design):
+    features, targets, groups = X[:rows], X[:rows, 0] ** 2, GROUPS[:rows]
+    log = cross_predict({"line": LinearRegression()}, features, targets, splitter, groups)
+    errors = log.group_by("repeat", "fold", maintain_order=True).agg(
+        error=(pl.col("line") - pl.col("label")).abs().mean()
+    )
+    assert errors.drop("error").rows() == design
+    expected = cross_val_score(
+        LinearRegression(),
+        features,
+        targets,
+        groups=groups,
+        cv=splitter,
+        scoring="neg_mean_absolute_error",
+    )
+    assert_allclose(errors["error"], -expected)
 
 
 def test_a_bootstrap_log_has_one_apparent_block():
@@ -195,6 +343,12 @@ def test_folds_reads_the_log_of_every_scheme(splitter):
         (lambda: cross_predict({"label": RidgeClassifier()}, X, Y, Splitter()), "Rename"),
         (lambda: cross_predict(RidgeClassifier(), X, Y, Splitter()), "by name"),
         (lambda: cross_predict(LOGISTIC, X, Y, 5), "fastevals.Splitter"),
+        (lambda: cross_predict(LOGISTIC, X, Y, iter([])), "no split"),
+        (lambda: cross_predict({"svm": SVC(kernel="precomputed")}, X, Y, KFold()), "square"),
+        (lambda: next(Splitter("time").split(X, groups=["01/02/2026"] * 60)), "month first"),
+        (lambda: next(Splitter("time").split(X, groups=["2026-01-02", "soon"] * 30)), "'soon'"),
+        (lambda: next(Splitter("time", gap="3d").split(X)), "no dates"),
+        (lambda: Splitter("time", gap=-1), "must be an age"),
     ],
 )
 def test_refusals(call, says):

@@ -38,7 +38,9 @@ def split(log: Any, options: Options, runner: Runner) -> Findings:
     rows, values = _read(selected, list(columns), diagnostics, options)
     _check_size(selected, rows, how)
     if options.time:
-        values["time"] = selected.in_time_order(values["time"], options.time)
+        times = selected.in_time_order(values["time"], options.time)
+        is_zoned = getattr(times.dtype, "time_zone", None)  # a gap's days are the calendar's
+        values["time"] = times.dt.convert_time_zone(options.timezone) if is_zoned else times
     _check_keys(selected, values, options)
     population = population_of(
         rows,
@@ -53,6 +55,8 @@ def split(log: Any, options: Options, runner: Runner) -> Findings:
         _repeat_table(rows, None if how.scheme in ("loo", "time") else number, assignment)
         for number, assignment in enumerate(repeats)
     )
+    if how.gap:
+        table = _by_fold(table, repeats[0])
     notes = [*selected.notes, *selected.notes_from(diagnostics)]
     notes += _label_notes(values.get("label"), options)
     notes += notes_on(how, population, repeats[0])
@@ -82,9 +86,10 @@ def _read(
 
 
 def _check_size(log: Log, rows: int, how: SplitOptions) -> None:
-    if how.n_repeats > 1 and rows * how.n_repeats > MAX_TABLE_ROWS:
+    copies, noun = (how.n_folds, "folds") if how.gap else (how.n_repeats, "repeats")
+    if copies > 1 and rows * copies > MAX_TABLE_ROWS:
         raise InputError(
-            f"{how.n_repeats:,} repeats of the {counted(rows)} of {log.name} are over the limit of "
+            f"{copies:,} {noun} of the {counted(rows)} of {log.name} are over the limit of "
             f"{MAX_TABLE_ROWS:,} rows. Use fewer, or fastevals.Splitter, which holds one at a time."
         )
 
@@ -110,6 +115,22 @@ def _label_notes(labels: pl.Series | None, options: Options) -> Iterator[str]:
         yield "Without --stratify, --label does not keep the classes in proportion."
     elif labels.has_nulls():
         yield f"{options.label!r} is empty in {counted(labels.null_count())}, split as one class."
+
+
+def _by_fold(table: pl.DataFrame, assignment: Assignment) -> pl.DataFrame:
+    """With a gap, a row's own fold does not say where it trains. So each fold lists its rows."""
+    row, own = pl.col("row"), pl.col("fold").fill_null(NEVER_TESTED)
+    return pl.concat(
+        table.filter(own <= fold).with_columns(
+            fold=pl.lit(fold, pl.Int64),
+            role=pl.when(own == fold)
+            .then(pl.lit("test"))
+            .when(row.is_in(pl.Series(train).implode()))
+            .then(pl.lit("train"))
+            .otherwise(pl.lit("gap")),
+        )
+        for fold, train, _ in assignment.sets()
+    )
 
 
 def _repeat_table(rows: int, repeat: int | None, assignment: Assignment) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The options that say how rows are split. `Options.narrow` fills them by name."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from fastevals.errors import InputError
@@ -12,9 +13,10 @@ _SETTINGS = {
     "kx2": ("k", "stratify"),
     "loo": (),
     "bootstrap": ("repeats", "stratify"),
-    "time": ("k", "time"),
+    "time": ("k", "time", "gap"),
 }
 _DEFAULT_K, _DEFAULT_FRACTIONS, _DEFAULT_BOOTSTRAPS = 5, (0.8, 0.2), 50
+_GAP = re.compile(r"\d{1,6}[hdw]|\d{1,10}s|\d+(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,11 @@ class SplitOptions:
     fractions: tuple[float, ...]
     stratify: bool
     time: str | None
+    gap: str | None
     seed: int
 
     def __post_init__(self) -> None:
-        for name in ("k", "repeats", "fractions", "stratify", "time"):
+        for name in ("k", "repeats", "fractions", "stratify", "time", "gap"):
             if getattr(self, name) and name not in _SETTINGS[self.scheme]:
                 takers = " or ".join(other for other, names in _SETTINGS.items() if name in names)
                 raise InputError(
@@ -42,6 +45,10 @@ class SplitOptions:
         if self.n_repeats > MAX_RESAMPLES:
             raise InputError(
                 f"{self.n_repeats:,} repeats are over the limit of {MAX_RESAMPLES:,}. Use fewer."
+            )
+        if self.gap and not _GAP.fullmatch(self.gap):
+            raise InputError(
+                f"--gap must be an age such as 12h, 30d or 4w, or a number, not {self.gap!r}."
             )
         shares = self.fractions or _DEFAULT_FRACTIONS
         if len(shares) not in (2, 3) or not math.isclose(sum(shares), 1, abs_tol=1e-6):

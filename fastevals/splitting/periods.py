@@ -1,9 +1,39 @@
-"""Periods that follow one another in time, with like numbers of rows."""
+"""Periods that follow one another in time, and the gap that training leaves before each."""
 
 import numpy as np
+import polars as pl
 
 from fastevals.errors import InputError, counted
+from fastevals.logs.times import Calendar
+from fastevals.logs.unfit import Unfit
 from fastevals.splitting.population import Integers, Population
+
+_UTC = Calendar("UTC", None)
+_DAY = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T/]|$)"
+_COMPACT_DAY = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
+
+
+def times_in(keys: pl.Series) -> pl.Series | None:
+    """The times that the keys hold in any form, or None if they are only names or numbers."""
+    if keys.dtype.is_temporal():
+        return keys
+    if keys.dtype.is_float():
+        return None
+    text = keys.cast(pl.String).str.strip_chars()
+    if text.str.contains(r"^\d+$").all() and not text.str.contains(_COMPACT_DAY).all():
+        return None  # an id of ten digits would pass for seconds since 1970
+    # As pandas prints its months, weeks and quarters.
+    text = text.str.replace(r"^(\d{4}-\d\d)$", "${1}-01").str.replace(r"/\d{4}-\d\d-\d\d$", "")
+    for quarter in range(4):
+        text = text.str.replace(rf"^(\d{{4}})-?Q{quarter + 1}$", f"${{1}}-{3 * quarter + 1:02}-01")
+    try:
+        times = _UTC.instants(text)
+    except Unfit as fault:
+        if not text.str.contains(_DAY).any():
+            return None
+        cause = str(fault).partition(" Say which")[0].partition(" Write times")[0]
+        raise InputError(f"{keys.name} {cause} Pass dates, as from pandas.to_datetime.") from None
+    return None if times.has_nulls() else times
 
 
 def periods_of(population: Population, periods: int) -> Integers:
@@ -24,12 +54,44 @@ def periods_of(population: Population, periods: int) -> Integers:
     return np.searchsorted(cuts, rows_before[population.time_rank], side="right") - 1
 
 
+def first_trained_fold(population: Population, fold: Integers, gap: str | None) -> Integers:
+    """Of each row: the first fold that begins more than `gap` after the end of its unit."""
+    if not gap:
+        return fold + 1
+    times = _on_scale_of(gap, population.times)
+    starts = pl.DataFrame({"fold": fold, "time": times}).filter(pl.col("fold") >= 0)
+    ends = starts.group_by("fold").min().sort("fold")["time"]
+    ends = ends.dt.offset_by(f"-{gap}") if gap[-1].isalpha() else ends - float(gap)
+    end_ranks = times.gather(np.unique(population.time_rank, return_index=True)[1]).search_sorted(
+        ends
+    )
+    first: Integers = np.searchsorted(end_ranks, population.last_rank, side="right")
+    if first.min() > 0:
+        raise InputError(
+            f"--gap {gap} leaves the first fold nothing to train on. Shorten it, or lower --k."
+        )
+    return first
+
+
+def _on_scale_of(gap: str, times: pl.Series) -> pl.Series:
+    """Times for an age, and numbers for a number."""
+    if not gap[-1].isalpha():
+        if times_in(times) is not None:
+            raise InputError(f"The rows have times, so --gap {gap} needs a unit, as in 12h or 30d.")
+        return times.cast(pl.Float64)
+    try:
+        return times if times.dtype == pl.Datetime else _UTC.instants(times)
+    except Unfit:
+        raise InputError(
+            f"--gap {gap} is an age, and the rows have no dates. Give their dates, in --time or "
+            "for Splitter in groups, or give the gap as a plain number."
+        ) from None
+
+
 def _can_cut_before(population: Population) -> Integers:
     """The times at which no unit is under way, and the one after the last."""
-    last_of_unit = np.zeros(population.units, np.int64)
-    np.maximum.at(last_of_unit, population.unit, population.time_rank)
     busy_until = np.zeros(population.time_rank.max() + 1, np.int64)
-    np.maximum.at(busy_until, population.time_rank, last_of_unit[population.unit])
+    np.maximum.at(busy_until, population.time_rank, population.last_rank)
     ends_all = np.maximum.accumulate(busy_until) == np.arange(len(busy_until))
     return np.flatnonzero(np.concatenate([[True], ends_all]))
 

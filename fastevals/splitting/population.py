@@ -26,7 +26,7 @@ class Population:
     is_clustered: bool
     label: Integers  # of each row: an index into `classes`
     classes: list[str | None]  # None stands for the rows with no label
-    time_rank: Integers  # of each row, shared by ties
+    times: pl.Series  # of each row: a time, or a number that grows with it
 
     @property
     def rows(self) -> int:
@@ -35,6 +35,18 @@ class Population:
     @cached_property
     def units(self) -> int:
         return int(self.unit.max()) + 1
+
+    @cached_property
+    def time_rank(self) -> Integers:
+        """Of each row, shared by ties."""
+        return ranks(self.times).to_numpy()
+
+    @cached_property
+    def last_rank(self) -> Integers:
+        """Of each row: the latest `time_rank` in its unit."""
+        last = np.zeros(self.units, np.int64)
+        np.maximum.at(last, self.unit, self.time_rank)
+        return last[self.unit]
 
     @property
     def noun(self) -> str:
@@ -88,7 +100,7 @@ def population_of(
         is_clustered=clusters is not None,
         label=label,
         classes=list(classes),
-        time_rank=np.arange(rows) if times is None else ranks(times).to_numpy(),
+        times=pl.int_range(rows, eager=True) if times is None else times,
     )
 
 

@@ -10,7 +10,7 @@ from numpy.random import PCG64, RandomState
 from fastevals.errors import InputError, counted
 from fastevals.splitting.options import SplitOptions
 from fastevals.splitting.partition import balance, equal_sets, proportional_sets
-from fastevals.splitting.periods import periods_of
+from fastevals.splitting.periods import first_trained_fold, periods_of
 from fastevals.splitting.population import Integers, Population
 
 ROLES = ("train", "validation", "test")
@@ -27,6 +27,19 @@ class Assignment:
     fold: Integers | None = None
     role: Integers | None = None  # an index into ROLES
     count: Integers | None = None
+    trains_from: Integers | None = None  # forward in time: the first fold that trains on the row
+
+    def sets(self) -> Iterator[tuple[int | None, Integers, Integers]]:
+        """For each fit: its fold, and the positions of its training rows and of its test rows."""
+        if self.fold is None:
+            train = np.flatnonzero(self.role == TRAIN)
+            if self.count is not None:
+                train = np.repeat(train, self.count[train])
+            yield None, train, np.flatnonzero(self.role == TEST)
+            return
+        for fold in range(self.fold.max() + 1):
+            trains = self.fold != fold if self.trains_from is None else self.trains_from <= fold
+            yield fold, np.flatnonzero(trains), np.flatnonzero(self.fold == fold)
 
 
 def assignments(how: SplitOptions, population: Population) -> Iterator[Assignment]:
@@ -81,7 +94,8 @@ def _bootstrap(how: SplitOptions, population: Population, random: RandomState) -
 
 def _forward(how: SplitOptions, population: Population, random: RandomState) -> Assignment:
     fold = periods_of(population, how.n_folds + 1) - 1
-    return Assignment(fold=fold, role=np.where(fold == NEVER_TESTED, TRAIN, TEST))
+    role = np.where(fold == NEVER_TESTED, TRAIN, TEST)
+    return Assignment(fold, role, trains_from=first_trained_fold(population, fold, how.gap))
 
 
 _SCHEMES = {

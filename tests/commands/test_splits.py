@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from scipy.stats import chisquare
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, TimeSeriesSplit
 
 from fastevals.commands.resolve import resolve
 from fastevals.commands.split import split
@@ -207,6 +207,26 @@ def test_periods_are_as_even_as_ties_allow(rows_a_day, periods):
     assert sorted(table["fold"].value_counts()["count"]) == periods
 
 
+@pytest.mark.parametrize(
+    ("at", "gap"),
+    [
+        (on_days(range(70, 110)), "1w"),
+        (on_days(range(70, 110)).dt.date(), "168h"),
+        (on_days(range(70, 110)).dt.strftime("%Y-%m-%d"), "7d"),  # the clocks change on day 87
+        (on_days(range(70, 110)).dt.strftime("%Y%m%d").cast(int), "7d"),
+        (on_days(range(70, 110)).dt.epoch("s"), "7d"),
+        (pl.Series(range(40), dtype=pl.UInt8), 7),
+        (pl.Series(range(40)) / 2, 3.5),
+    ],
+)
+def test_with_a_gap_each_fold_lists_its_rows(at, gap):
+    data = pl.DataFrame({"at": at, "day": range(40)}).reverse()
+    table = splits(data, scheme="time", time="at", k=3, gap=gap, id="day", timezone="Europe/Paris")
+    for fold, (train, test) in enumerate(TimeSeriesSplit(3, gap=7).split(data)):
+        roles = table.filter(fold=fold).sort("day")["role"]
+        assert roles.to_list() == ["train"] * len(train) + ["gap"] * 7 + ["test"] * len(test)
+
+
 def test_labels_of_drifting_types_are_one_class(tmp_path):
     pl.DataFrame({"y": [True, False, False]}).write_parquet(tmp_path / "a.parquet")
     pl.DataFrame({"y": [1.0, 0.0, 0.0]}).write_parquet(tmp_path / "b.parquet")
@@ -255,6 +275,11 @@ def test_notes(labels, options, says):
         ({"scheme": "time"}, "needs --time"),
         ({"scheme": "time", "time": "at"}, "4 distinct times"),
         ({"scheme": "time", "time": "at", "k": 1, "cluster": "y"}, "clusters overlap"),
+        ({"gap": "1d"}, "--gap does not fit"),
+        ({"scheme": "time", "time": "at", "k": 3, "gap": "1d"}, "nothing to train on"),
+        ({"scheme": "time", "time": "at", "k": 3, "gap": 1}, "needs a unit"),
+        ({"scheme": "time", "time": "id", "gap": "1d"}, "no dates"),
+        ({"scheme": "time", "time": "at", "gap": "a month"}, "must be an age"),
         ({"id": "y"}, "repeats in 20 rows"),
         ({"cluster": "gappy"}, "empty in 1 row, such as row 19"),
     ],

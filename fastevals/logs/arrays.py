@@ -1,0 +1,30 @@
+"""Array-likes from Python, as columns. Rows go by position: a pandas index is ignored."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fastevals.errors import InputError, counted
+
+
+def column_of(name: str, given: Any, rows: int) -> pl.Series:
+    """An argument that must hold one value for each row."""
+    if (shape := np.shape(given)) not in ((rows,), (rows, 1)):
+        raise InputError(f"{name} has shape {shape}. Give one value for each of {counted(rows)}.")
+    return series_of(given).alias(name)
+
+
+def series_of(given: Any) -> pl.Series:
+    if isinstance(given, pl.Series):
+        return given
+    array = np.asarray(given).ravel()
+    pandas = sys.modules.get("pandas")
+    if pandas and pandas.api.types.infer_dtype(array) == "period":  # else read as serial numbers
+        given = pandas.Series(pandas.PeriodIndex(array).to_timestamp())
+    if type(given).__name__ == "Series":  # pandas, whose own types NumPy would lose
+        return pl.Series(pl.from_pandas(given))
+    if array.dtype.kind == "M":  # Polars takes only some of NumPy's time units
+        array = array.astype(np.promote_types(array.dtype, "datetime64[ms]"))
+    return pl.Series(array.tolist() if array.dtype == object else array, strict=False)
