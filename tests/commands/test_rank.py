@@ -1,0 +1,137 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+import fastevals
+from fastevals import InputError, InputWarning
+from fastevals.inference.ranks import ranks_of
+
+ROLES = {"dataset": "data", "model_column": "method"}
+VALUES = np.random.default_rng(0).normal([[0.8], [0.78], [0.7], [0.79]], 0.02, (4, 14)).round(3)
+
+
+def table_of(values):
+    methods, datasets = np.indices(np.shape(values))
+    names = [chr(ord("a") + method) for method in methods.ravel()]
+    return pl.DataFrame({"data": datasets.ravel(), "method": names, "auc": np.ravel(values)})
+
+
+def ranks(table, **options):
+    goal = {} if "minimize" in options else {"maximize": "auc"}
+    return fastevals.rank(table, **ROLES | goal | options).tables["ranks"].sort("model")
+
+
+@pytest.mark.parametrize(("baseline", "row"), [(None, 3), ("c", 2)])
+def test_the_table_equals_the_references(baseline, row):
+    found = ranks(table_of(VALUES), baseline=baseline)
+    plain = [[(on > v).sum() + ((on == v).sum() + 1) / 2 for v in on] for on in VALUES.T]
+    assert_allclose(found["mean_rank"], np.mean(plain, axis=0))
+    assert_allclose(found["mean_value"], VALUES.mean(axis=1))
+    assert found.select("baseline", "datasets").unique().rows() == [("abcd"[row], 14)]
+    p_values = [stats.wilcoxon(each, VALUES[row]).pvalue for each in np.delete(VALUES, row, 0)]
+    assert_allclose(found["p_value"].drop_nulls(), p_values)
+    assert_allclose(found["p_adjusted"].drop_nulls(), multipletests(p_values, method="holm")[1])
+    assert_allclose(found["friedman_p"], stats.friedmanchisquare(*VALUES).pvalue)
+    assert_allclose(found["critical_difference"], 2.569 * np.sqrt(4 * 5 / (6 * 14)), rtol=1e-3)
+
+
+def test_direction_order_and_format_change_nothing(tmp_path):
+    shuffled = table_of(-VALUES).sample(fraction=1, shuffle=True, seed=0)
+    shuffled.write_csv(tmp_path / "scores.csv", separator=";", decimal_comma=True)
+    lowest = ranks(tmp_path / "scores.csv", minimize="auc").with_columns(-pl.col("mean_value"))
+    assert_frame_equal(lowest, ranks(table_of(VALUES)))
+
+
+def test_values_equal_but_for_rounding_tie():
+    found = ranks(table_of([[0.3] * 8, [0.1 + 0.2] * 8, [0.3] * 8]))
+    assert found["mean_rank"].to_list() == [2, 2, 2]
+    assert (found["p_adjusted"].to_list(), found["friedman_p"][0]) == ([None, 1, 1], 1)
+
+
+def test_two_methods_need_no_friedman_test_and_an_infinite_loss_is_the_worst():
+    found = ranks(table_of([[1.0] * 6 + [np.inf], [np.inf] * 7]), minimize="auc")
+    assert found["p_value"].to_list() == [None, 2 / 2**6]
+    assert found["friedman_p"].null_count() == 2
+
+
+def test_a_data_set_that_lacks_a_value_is_left_out_for_all():
+    values = VALUES.copy()
+    values[1, 13] = np.nan
+    table = table_of(values).filter((pl.col("data") != 12) | (pl.col("method") != "c"))
+    with pytest.warns(InputWarning, match="2 data sets. Values of 'b', 'c' .* on '12', '13'"):
+        assert_frame_equal(ranks(table), ranks(table_of(VALUES[:, :12])))
+
+
+def test_folds_are_averaged_and_count_as_one_data_set():
+    with pytest.warns(InputWarning, match="up to 2 values"):
+        found = ranks(pl.concat([table_of(VALUES - 0.01), table_of(VALUES + 0.01)]))
+    assert_frame_equal(found, ranks(table_of(VALUES)))
+
+
+def test_too_few_data_sets_are_warned_about():
+    with pytest.warns(InputWarning, match="at least 7"):
+        assert ranks(table_of(VALUES[:, :6]), baseline="c")["p_adjusted"].min() > 0.05
+    assert ranks(table_of(VALUES[:, :7]), baseline="c")["p_adjusted"].min() < 0.05
+
+
+@pytest.fixture(scope="module")
+def log():
+    random, row = np.random.default_rng(0), np.arange(800)
+    scores = {name: random.normal(row % 2, noise) for name, noise in (("old", 2), ("new", 0.5))}
+    return pl.DataFrame({"y": row % 2, "data": row // 100, "fold": row % 5, **scores})
+
+
+@pytest.mark.filterwarnings("ignore::fastevals.InputWarning")
+@pytest.mark.parametrize(
+    ("command", "options", "name"),
+    [("evaluate", {"resamples": 0}, "metrics"), ("folds", {"fold": "fold"}, "summary")],
+)
+def test_a_result_is_ranked_by_one_of_its_metrics(log, command, options, name, tmp_path):
+    roles = {"label": "y", "score": ["old", "new"], "by": ["data", "data,y"], "out": tmp_path}
+    run = getattr(fastevals, command)(log, **roles, **options)
+    own = run.tables[name].filter(slicing="data", metric="recall")
+    own = own.filter(estimator="mean") if command == "folds" else own
+    expected = ranks(own.select(data="by_data", method="model", auc="value"))
+    for table in (run, tmp_path, tmp_path / f"{name}.parquet", run.tables[name]):
+        assert_frame_equal(ranks(table, maximize="tpr", model_column=None), expected)
+    assert (
+        "ranks the worst"
+        in fastevals.rank(run, dataset="data", maximize="fpr").metadata["notes"][0]
+    )
+    for wrong, says in [
+        ({"maximize": "mae"}, "no metric 'mae'"),
+        ({"dataset": "shop"}, "sliced by 'data', 'data,y'"),
+        ({"out": tmp_path}, "would replace"),
+    ]:
+        with pytest.raises(InputError, match=says):
+            ranks(tmp_path, **{"maximize": "recall"} | wrong)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "says"),
+    [
+        (table_of(VALUES), {"maximize": None}, "either --maximize or --minimize"),
+        (table_of(VALUES), {"dataset": None}, "needs --dataset"),
+        (table_of(VALUES), {"maximize": "acu"}, "'auc'"),
+        (table_of(VALUES), {"baseline": "z"}, "none of the models"),
+        (table_of(VALUES), {"where": "method = 'a'"}, "only the model 'a'"),
+        (table_of(VALUES), {"where": "auc > 2"}, "no rows"),
+        (table_of(VALUES[:, :1]), {}, "two or more data sets"),
+        (table_of(VALUES)[[0, *range(56)]], {}, "'a' has 2 values on '0'"),
+        (table_of(VALUES).with_columns(pl.col("data").shift()), {}, "empty in 1 row"),
+    ],
+)
+def test_refusals(table, options, says):
+    with pytest.raises(InputError, match=says):
+        ranks(table, **options)
+
+
+@pytest.mark.slow
+def test_equal_methods_seldom_differ_from_a_named_baseline():
+    random = np.random.default_rng(0)
+    trials = (ranks_of(random.normal(size=(4, 14)), 0, 0.95) for _ in range(300))
+    assert 0.01 < np.mean([np.nanmin(each.p_adjusted) < 0.05 for each in trials]) < 0.08
