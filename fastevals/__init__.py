@@ -1,7 +1,6 @@
 """Exact metrics with honest intervals for large logs of model predictions."""
 
 import importlib as _importlib
-import typing as _typing
 
 from fastevals.commands.table import COMMANDS as _COMMANDS
 from fastevals.errors import InputError, InputWarning
@@ -10,6 +9,7 @@ from fastevals.version import __version__
 # Imported on first use, so that the command line starts without Polars or NumPy.
 _HOMES = {
     **dict.fromkeys(_COMMANDS, "api"),
+    "interval": "api",
     "Result": "results.result",
     "load": "results.result",
     "Splitter": "learning",
@@ -18,17 +18,12 @@ _HOMES = {
 
 __all__ = ["InputError", "InputWarning", "__version__", *_HOMES]
 
-if _typing.TYPE_CHECKING:
-    from fastevals.learning import Splitter as Splitter
-    from fastevals.learning import cross_predict as cross_predict
-    from fastevals.results.result import Result as Result
-    from fastevals.results.result import load as load
-else:
 
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'fastevals' has no attribute {name!r}")
-        return getattr(_importlib.import_module(f"fastevals.{_HOMES[name]}"), name)
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fastevals' has no attribute {name!r}")
+    return getattr(_importlib.import_module(f"fastevals.{_HOMES[name]}"), name)
 
-    def __dir__() -> list[str]:
-        return __all__
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,12 +1,19 @@
 import inspect
 import json
 import pkgutil
+import subprocess
+import sys
 
+import numpy as np
+import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from sklearn import metrics
 
 import fastevals
 from fastevals.commands.table import COMMANDS
+from scripts import write_stub
 
 LOG = {"label": [1, 0, 1, 0, 1, 0], "score": [0.9, 0.6, 0.4, 0.2, 0.7, 0.1]}
 ROLES = {"label": "label", "score": "score", "resamples": 0}
@@ -62,3 +69,100 @@ def test_a_wrong_keyword_gets_the_nearest():
 
 def test_a_failed_gate_is_a_verdict_and_no_error():
     assert fastevals.evaluate(LOG, **ROLES, require="recall>0.9").verdict == "fail"
+
+
+def test_the_stub_is_current():
+    assert write_stub.STUB.read_text() == write_stub.current(), "Run: python scripts/write_stub.py"
+
+
+@pytest.mark.slow
+def test_mypy_knows_each_keyword_and_its_type(tmp_path):
+    (tmp_path / "fastevals").mkdir()
+    (tmp_path / "fastevals" / "__init__.pyi").write_text(write_stub.STUB.read_text())
+    program = """import fastevals, pathlib
+fastevals.evaluate("log", score=["a"], threshold={"a": 0.3}, positive=1, out=pathlib.Path())
+fastevals.evaluate("log", lable="y")
+fastevals.split("log", k="five")
+fastevals.interval("f1", [1], [1], weight=[2.0], confidence=0.9)
+fastevals.interval("f1", [1], [1], by="shop")
+"""
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "-c", program]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert [line.split(":")[1] for line in done.stdout.splitlines() if "error:" in line] == [*"346"]
+
+
+_RANDOM = np.random.default_rng(0)
+TRUTH, CLASSES = _RANDOM.integers(2, size=200), _RANDOM.integers(3, size=200)
+SCORE, WEIGHT = (TRUTH + _RANDOM.uniform(0, 3, 200)) / 4, _RANDOM.uniform(1, 2, 200)
+CHANCES, WORDS = _RANDOM.dirichlet([1, 1, 1], 200), np.array(["b", "c", "a"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        tuple,
+        pl.Series,
+        pa.array,
+        pd.DataFrame,
+        lambda array: array[:, None],
+        lambda array: pd.Series(array, index=_RANDOM.permutation(200)),
+    ],
+)
+def test_an_interval_is_that_of_evaluate_for_any_array_like(form):
+    arrays = {"label": TRUTH, "score": SCORE, "weight": WEIGHT, "cluster": np.arange(200) // 2}
+    table = fastevals.evaluate(arrays, **{role: role for role in arrays}, metric="roc_auc").metrics
+    y_true, y_score, weight, cluster = map(form, arrays.values())
+    found = fastevals.interval("roc_auc", y_true, y_score, weight=weight, cluster=cluster)
+    assert found == table.select(found._fields).row(0)
+
+
+@pytest.mark.parametrize(
+    ("metric", "y_true", "y_score", "options", "expected"),
+    [
+        ("f1", TRUTH, SCORE, {}, metrics.f1_score(TRUTH, SCORE >= 0.5)),
+        ("f1", TRUTH, SCORE > 0.4, {}, metrics.f1_score(TRUTH, SCORE > 0.4)),
+        ("f1", TRUTH, CLASSES, {"threshold": 2}, metrics.f1_score(TRUTH, CLASSES == 2)),
+        ("roc_auc", TRUTH, CLASSES, {}, metrics.roc_auc_score(TRUTH, CLASSES)),
+        ("roc_auc", TRUTH, np.c_[1 - SCORE, SCORE], {}, metrics.roc_auc_score(TRUTH, SCORE)),
+        ("roc_auc", WORDS[TRUTH], SCORE, {"positive": "c"}, metrics.roc_auc_score(TRUTH, SCORE)),
+        ("accuracy", WORDS[CLASSES], WORDS[TRUTH], {}, np.mean(CLASSES == TRUTH)),
+        ("accuracy", 1.0 * CLASSES, 1.0 * TRUTH, {}, np.mean(CLASSES == TRUTH)),
+        ("log_loss", WORDS[CLASSES], CHANCES, {}, metrics.log_loss(WORDS[CLASSES], CHANCES)),
+        (
+            "log_loss",
+            CLASSES,
+            CHANCES[:, ::-1],
+            {"classes": [2, 1, 0]},
+            metrics.log_loss(CLASSES, CHANCES),
+        ),
+        ("mae", CLASSES, TRUTH, {}, metrics.mean_absolute_error(CLASSES, TRUTH)),
+    ],
+)
+def test_an_interval_reads_scores_classes_and_numbers(metric, y_true, y_score, options, expected):
+    value, lower, upper, _ = fastevals.interval(metric, y_true, y_score, **options)
+    assert value == pytest.approx(expected)
+    assert lower < value < upper
+
+
+def test_an_undefined_value_is_nan_with_its_reason():
+    *numbers, status = fastevals.interval("recall", [0, 0], [0.2, 0.7])
+    assert np.isnan(numbers).all()
+    assert status.startswith("no_positives")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "says"),
+    [
+        (("f1", TRUTH, SCORE[1:]), {}, "each of 200 rows"),
+        (("f1", TRUTH, SCORE), {"weight": "w"}, "weight has shape"),
+        (("f1", TRUTH, SCORE), {"wieght": WEIGHT}, "Did you mean 'weight'"),
+        (("f1", CLASSES, TRUTH), {}, "for each class"),
+        (("log_loss", TRUTH, CHANCES), {}, "2 classes"),
+        ((metrics.f1_score, TRUTH, SCORE), {}, "Give a name"),
+        (("f1", [], []), {}, "no rows"),
+    ],
+)
+def test_refusals_of_interval(arguments, options, says):
+    with pytest.raises(fastevals.InputError, match=says):
+        fastevals.interval(*arguments, **options)

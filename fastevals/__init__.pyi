@@ -1,0 +1,455 @@
+# Made by scripts/write_stub.py from the declarations of the options. Do not edit.
+from collections.abc import Mapping, Sequence
+from datetime import date
+from os import PathLike
+from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
+
+from fastevals.api import Interval
+from fastevals.errors import InputError as InputError
+from fastevals.errors import InputWarning as InputWarning
+from fastevals.learning import Splitter as Splitter
+from fastevals.learning import cross_predict as cross_predict
+from fastevals.results.result import Result as Result
+from fastevals.results.result import load as load
+from fastevals.version import __version__ as __version__
+
+_Path: TypeAlias = str | PathLike[str]
+_Value: TypeAlias = str | SupportsFloat | date
+
+def evaluate(
+    log: Any = None,
+    *,
+    label: str | None = None,
+    score: str | Sequence[str] | None = (),
+    prediction: str | Sequence[str] | None = (),
+    class_scores: str | Sequence[str] | None = (),
+    classes: str | Sequence[_Value] | None = (),
+    task: str | None = None,
+    threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
+    positive: _Value | Sequence[_Value] | None = (),
+    negative: _Value | Sequence[_Value] | None = (),
+    metric: str | Sequence[str] | None = (),
+    by: str | Sequence[str | Sequence[str]] | None = (),
+    max_slices: SupportsIndex | None = 100000,
+    where: str | None = None,
+    count: str | None = None,
+    weight: str | None = None,
+    amount: str | None = None,
+    profit: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    missing_score: str | None = None,
+    resamples: SupportsIndex | None = 1000,
+    confidence: SupportsFloat | None = 0.95,
+    seed: SupportsIndex | None = 0,
+    interval: str | None = "auto",
+    stratify: bool | None = False,
+    cluster: str | None = None,
+    baseline: str | None = None,
+    test: str | None = "auto",
+    curves: bool | None = False,
+    labels: _Path | Sequence[_Path] | None = (),
+    id: str | None = None,
+    listed: str | None = None,
+    unlisted: str | None = None,
+    time: str | None = None,
+    since: _Value | None = None,
+    until: _Value | None = None,
+    mature_after: str | None = None,
+    as_of: date | str | None = None,
+    timezone: str | None = "UTC",
+    date_format: str | None = None,
+    encoding: str | None = None,
+    require: str | Sequence[str] | None = (),
+    require_each: str | Sequence[str] | None = (),
+    min_positives: SupportsIndex | None = 0,
+    threads: SupportsIndex | None = None,
+    scheduler: Any = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
+    report: bool | None = False,
+) -> Result:
+    """Measure models, with intervals, overall and per slice.
+
+    The result has the tables metrics, confusion, audit. On request also comparison, curves, gates.
+    Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
+
+    Args:
+        log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
+            Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        label: The truth.
+        score: A binary model's score; higher means positive. One or a list.
+        prediction: A model's predicted class or number. One or a list.
+        class_scores: One probability column per class, such as p_{class}. One or a list.
+        classes: The classes of a multiclass task.
+        task: binary, multiclass or regression. By default the labels tell.
+        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        positive: A label that counts as positive. One or a list.
+        negative: A label that counts as negative. One or a list.
+        metric: A metric to compute in place of the default set. One or a list.
+        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
+        max_slices: Refuse more slices than this.
+        where: Keep the rows that match.
+        count: How many identical rows each row stands for.
+        weight: Sampling weight: changes the estimate, never the sample size.
+        amount: Money at stake, for amount_recall.
+        profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
+        missing_score: drop rows with no score, or rank them lowest.
+        resamples: Bootstrap resamples; 0 turns them off.
+        confidence: The intervals' level.
+        seed: Seed of every random draw.
+        interval: auto, percentile, basic, bca, wilson or delong.
+        stratify: Draw within each class.
+        cluster: Rows that share this card, user or shop stay together.
+        baseline: Compare every other model with this one.
+        test: evaluate: auto, bootstrap, mcnemar or delong. folds: corrected_t, 5x2_f or 5x2_t.
+        curves: Also write ROC and precision-recall points.
+        labels: Labels that arrived later, joined on --id. One or a list.
+        id: What identifies a row.
+        listed: Every id in --labels is a positive.
+        unlisted: A row not in --labels is a negative.
+        time: When the row happened.
+        since: Keep rows from this time on; 90d counts back from --as-of.
+        until: Keep rows before this time.
+        mature_after: Leave out rows younger than this, such as 30d.
+        as_of: The day of the run; today unless given.
+        timezone: Where days begin and end.
+        date_format: How times in text are written, such as %d/%m/%Y.
+        encoding: The encoding of text files, such as cp1250.
+        require: A gate on the whole log, such as 'recall>=0.7'. One or a list.
+        require_each: A gate on every slice. One or a list.
+        min_positives: Exempt slices with fewer positives from --require-each.
+        threads: Threads to use; every core unless given.
+        scheduler: Run on this Dask cluster, or on a `local` one.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
+        report: Also write report.html into --out.
+    """
+
+def thresholds(
+    log: Any = None,
+    *,
+    label: str | None = None,
+    score: str | Sequence[str] | None = (),
+    positive: _Value | Sequence[_Value] | None = (),
+    negative: _Value | Sequence[_Value] | None = (),
+    by: str | Sequence[str | Sequence[str]] | None = (),
+    max_slices: SupportsIndex | None = 100000,
+    where: str | None = None,
+    count: str | None = None,
+    weight: str | None = None,
+    amount: str | None = None,
+    profit: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    missing_score: str | None = None,
+    resamples: SupportsIndex | None = 1000,
+    seed: SupportsIndex | None = 0,
+    stratify: bool | None = False,
+    cluster: str | None = None,
+    labels: _Path | Sequence[_Path] | None = (),
+    id: str | None = None,
+    listed: str | None = None,
+    unlisted: str | None = None,
+    time: str | None = None,
+    since: _Value | None = None,
+    until: _Value | None = None,
+    mature_after: str | None = None,
+    as_of: date | str | None = None,
+    timezone: str | None = "UTC",
+    date_format: str | None = None,
+    encoding: str | None = None,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    subject_to: str | Sequence[str] | None = (),
+    threads: SupportsIndex | None = None,
+    scheduler: Any = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
+    report: bool | None = False,
+) -> Result:
+    """Choose an operating point.
+
+    The result has the tables thresholds, audit.
+    Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
+
+    Args:
+        log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
+            Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        label: The truth.
+        score: A binary model's score; higher means positive. One or a list.
+        positive: A label that counts as positive. One or a list.
+        negative: A label that counts as negative. One or a list.
+        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
+        max_slices: Refuse more slices than this.
+        where: Keep the rows that match.
+        count: How many identical rows each row stands for.
+        weight: Sampling weight: changes the estimate, never the sample size.
+        amount: Money at stake, for amount_recall.
+        profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
+        missing_score: drop rows with no score, or rank them lowest.
+        resamples: Bootstrap resamples; 0 turns them off.
+        seed: Seed of every random draw.
+        stratify: Draw within each class.
+        cluster: Rows that share this card, user or shop stay together.
+        labels: Labels that arrived later, joined on --id. One or a list.
+        id: What identifies a row.
+        listed: Every id in --labels is a positive.
+        unlisted: A row not in --labels is a negative.
+        time: When the row happened.
+        since: Keep rows from this time on; 90d counts back from --as-of.
+        until: Keep rows before this time.
+        mature_after: Leave out rows younger than this, such as 30d.
+        as_of: The day of the run; today unless given.
+        timezone: Where days begin and end.
+        date_format: How times in text are written, such as %d/%m/%Y.
+        encoding: The encoding of text files, such as cp1250.
+        maximize: The metric, or for rank the column, to make highest.
+        minimize: The metric, or for rank the column, to make lowest.
+        subject_to: A rule to meet, such as 'fpr<=0.001'. One or a list.
+        threads: Threads to use; every core unless given.
+        scheduler: Run on this Dask cluster, or on a `local` one.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
+        report: Also write report.html into --out.
+    """
+
+def folds(
+    log: Any = None,
+    *,
+    label: str | None = None,
+    score: str | Sequence[str] | None = (),
+    prediction: str | Sequence[str] | None = (),
+    class_scores: str | Sequence[str] | None = (),
+    classes: str | Sequence[_Value] | None = (),
+    task: str | None = None,
+    threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
+    positive: _Value | Sequence[_Value] | None = (),
+    negative: _Value | Sequence[_Value] | None = (),
+    metric: str | Sequence[str] | None = (),
+    by: str | Sequence[str | Sequence[str]] | None = (),
+    max_slices: SupportsIndex | None = 100000,
+    where: str | None = None,
+    count: str | None = None,
+    weight: str | None = None,
+    amount: str | None = None,
+    profit: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    missing_score: str | None = None,
+    confidence: SupportsFloat | None = 0.95,
+    seed: SupportsIndex | None = 0,
+    cluster: str | None = None,
+    baseline: str | None = None,
+    test: str | None = "auto",
+    labels: _Path | Sequence[_Path] | None = (),
+    id: str | None = None,
+    listed: str | None = None,
+    unlisted: str | None = None,
+    time: str | None = None,
+    since: _Value | None = None,
+    until: _Value | None = None,
+    mature_after: str | None = None,
+    as_of: date | str | None = None,
+    timezone: str | None = "UTC",
+    date_format: str | None = None,
+    encoding: str | None = None,
+    fold: str | None = None,
+    repeat: str | None = None,
+    role: str | None = None,
+    test_fraction: SupportsFloat | None = None,
+    threads: SupportsIndex | None = None,
+    scheduler: Any = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
+    report: bool | None = False,
+) -> Result:
+    """Summarise and compare cross-validated predictions.
+
+    The result has the tables folds, summary, audit. On request also comparison.
+    Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
+
+    Args:
+        log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
+            Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        label: The truth.
+        score: A binary model's score; higher means positive. One or a list.
+        prediction: A model's predicted class or number. One or a list.
+        class_scores: One probability column per class, such as p_{class}. One or a list.
+        classes: The classes of a multiclass task.
+        task: binary, multiclass or regression. By default the labels tell.
+        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        positive: A label that counts as positive. One or a list.
+        negative: A label that counts as negative. One or a list.
+        metric: A metric to compute in place of the default set. One or a list.
+        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
+        max_slices: Refuse more slices than this.
+        where: Keep the rows that match.
+        count: How many identical rows each row stands for.
+        weight: Sampling weight: changes the estimate, never the sample size.
+        amount: Money at stake, for amount_recall.
+        profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
+        missing_score: drop rows with no score, or rank them lowest.
+        confidence: The intervals' level.
+        seed: Seed of every random draw.
+        cluster: Rows that share this card, user or shop stay together.
+        baseline: Compare every other model with this one.
+        test: evaluate: auto, bootstrap, mcnemar or delong. folds: corrected_t, 5x2_f or 5x2_t.
+        labels: Labels that arrived later, joined on --id. One or a list.
+        id: What identifies a row.
+        listed: Every id in --labels is a positive.
+        unlisted: A row not in --labels is a negative.
+        time: When the row happened.
+        since: Keep rows from this time on; 90d counts back from --as-of.
+        until: Keep rows before this time.
+        mature_after: Leave out rows younger than this, such as 30d.
+        as_of: The day of the run; today unless given.
+        timezone: Where days begin and end.
+        date_format: How times in text are written, such as %d/%m/%Y.
+        encoding: The encoding of text files, such as cp1250.
+        fold: The fold in which the row was tested.
+        repeat: The repeat, or the bootstrap resample.
+        role: test, apparent, train or validation.
+        test_fraction: The share tested in repeated holdout.
+        threads: Threads to use; every core unless given.
+        scheduler: Run on this Dask cluster, or on a `local` one.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
+        report: Also write report.html into --out.
+    """
+
+def split(
+    log: Any = None,
+    *,
+    label: str | None = None,
+    seed: SupportsIndex | None = 0,
+    stratify: bool | None = False,
+    cluster: str | None = None,
+    id: str | None = None,
+    time: str | None = None,
+    as_of: date | str | None = None,
+    timezone: str | None = "UTC",
+    date_format: str | None = None,
+    encoding: str | None = None,
+    scheme: str | None = "kfold",
+    k: SupportsIndex | None = None,
+    repeats: SupportsIndex | None = None,
+    fractions: str | Sequence[SupportsFloat] | None = (),
+    gap: _Value | None = None,
+    threads: SupportsIndex | None = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
+) -> Result:
+    """Assign rows to training, validation and test sets.
+
+    The result has the tables splits.
+    Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
+
+    Args:
+        log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
+            Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        label: The truth.
+        seed: Seed of every random draw.
+        stratify: Draw within each class.
+        cluster: Rows that share this card, user or shop stay together.
+        id: What identifies a row.
+        time: When the row happened.
+        as_of: The day of the run; today unless given.
+        timezone: Where days begin and end.
+        date_format: How times in text are written, such as %d/%m/%Y.
+        encoding: The encoding of text files, such as cp1250.
+        scheme: holdout, kfold, kx2, loo, bootstrap or time.
+        k: Folds, or for kx2 repeats; 5 unless given.
+        repeats: How often to split anew.
+        fractions: Holdout shares: train, (validation,) test.
+        gap: With --scheme time, a span before each fold to keep out of training.
+        threads: Threads to use; every core unless given.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
+    """
+
+def rank(
+    log: Any = None,
+    *,
+    where: str | None = None,
+    confidence: SupportsFloat | None = 0.95,
+    baseline: str | None = None,
+    as_of: date | str | None = None,
+    timezone: str | None = "UTC",
+    date_format: str | None = None,
+    encoding: str | None = None,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    dataset: str | None = None,
+    model_column: str | None = None,
+    threads: SupportsIndex | None = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
+    report: bool | None = False,
+) -> Result:
+    """Rank methods over many data sets.
+
+    The result has the tables ranks.
+    Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
+
+    Args:
+        log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
+            Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        where: Keep the rows that match.
+        confidence: The intervals' level.
+        baseline: Compare every other model with this one.
+        as_of: The day of the run; today unless given.
+        timezone: Where days begin and end.
+        date_format: How times in text are written, such as %d/%m/%Y.
+        encoding: The encoding of text files, such as cp1250.
+        maximize: The metric, or for rank the column, to make highest.
+        minimize: The metric, or for rank the column, to make lowest.
+        dataset: The data set on which a value was measured.
+        model_column: The column that names the model of each row.
+        threads: Threads to use; every core unless given.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
+        report: Also write report.html into --out.
+    """
+
+def interval(
+    metric: str,
+    y_true: Any,
+    y_score: Any,
+    *,
+    weight: Any = None,
+    cluster: Any = None,
+    count: Any = None,
+    amount: Any = None,
+    task: str | None = None,
+    classes: str | Sequence[_Value] | None = (),
+    threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
+    positive: _Value | Sequence[_Value] | None = (),
+    negative: _Value | Sequence[_Value] | None = (),
+    missing_score: str | None = None,
+    profit: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    resamples: SupportsIndex | None = 1000,
+    confidence: SupportsFloat | None = 0.95,
+    interval: str | None = "auto",
+    stratify: bool | None = False,
+    seed: SupportsIndex | None = 0,
+    threads: SupportsIndex | None = None,
+) -> Interval:
+    """One metric of two arrays, with the interval that `evaluate` would give it.
+
+    Args:
+        metric: A name such as "roc_auc" or "recall@fpr=0.01".
+        y_true: The truth. Arrays are matched by position, never by a pandas index.
+        y_score: Scores, predicted classes or numbers, or a column of probabilities for each class.
+        weight: Sampling weight: changes the estimate, never the sample size.
+        cluster: Rows that share this card, user or shop stay together.
+        count: How many identical rows each row stands for.
+        amount: Money at stake, for amount_recall.
+        task: binary, multiclass or regression. By default the labels tell.
+        classes: The classes of a multiclass task.
+        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        positive: A label that counts as positive. One or a list.
+        negative: A label that counts as negative. One or a list.
+        missing_score: drop rows with no score, or rank them lowest.
+        profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
+        resamples: Bootstrap resamples; 0 turns them off.
+        confidence: The intervals' level.
+        interval: auto, percentile, basic, bca, wilson or delong.
+        stratify: Draw within each class.
+        seed: Seed of every random draw.
+        threads: Threads to use; every core unless given.
+    """
