@@ -118,7 +118,7 @@ def _read(source: Source, columns: dict[str, Column]) -> tuple[pl.DataFrame, lis
     for key in sorted({"dataset", "model"} & set(columns)):
         if empty := int(is_blank(rows[key]).sum()):
             raise InputError(
-                f"{log.name}: {flag(columns[key].option)} {columns[key].source!r} is empty in "
+                f"{log.name}: {flag(columns[key].option)} {columns[key].name!r} is empty in "
                 f"{counted(empty)}. Fill or remove them."
             )
     return rows, list(log.inputs), notes

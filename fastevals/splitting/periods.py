@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from fastevals.errors import InputError, counted
+from fastevals.logs.conversion import ConversionError
 from fastevals.logs.times import Calendar
-from fastevals.logs.unfit import Unfit
 from fastevals.splitting.population import Integers, Population
 
 _UTC = Calendar("UTC", None)
@@ -28,7 +28,7 @@ def times_in(keys: pl.Series) -> pl.Series | None:
         text = text.str.replace(rf"^(\d{{4}})-?Q{quarter + 1}$", f"${{1}}-{3 * quarter + 1:02}-01")
     try:
         times = _UTC.instants(text)
-    except Unfit as fault:
+    except ConversionError as fault:
         if not text.str.contains(_DAY).any():
             return None
         cause = str(fault).partition(" Say which")[0].partition(" Write times")[0]
@@ -81,7 +81,7 @@ def _on_scale_of(gap: str, times: pl.Series) -> pl.Series:
         return times.cast(pl.Float64)
     try:
         return times if times.dtype == pl.Datetime else _UTC.instants(times)
-    except Unfit:
+    except ConversionError:
         raise InputError(
             f"--gap {gap} is an age, and the rows have no dates. Give their dates, in --time or "
             "for Splitter in groups, or give the gap as a plain number."

@@ -135,3 +135,23 @@ def test_equal_methods_seldom_differ_from_a_named_baseline():
     random = np.random.default_rng(0)
     trials = (ranks_of(random.normal(size=(4, 14)), 0, 0.95) for _ in range(300))
     assert 0.01 < np.mean([np.nanmin(each.p_adjusted) < 0.05 for each in trials]) < 0.08
+
+
+def findings(values, **options):
+    lines = str(fastevals.rank(table_of(values), **ROLES, **options)).splitlines()
+    return {line.split()[0]: line.split("  ")[-1] for line in lines if line.strip()[1:2] == " "}
+
+
+def test_the_summary_says_who_is_better_than_the_baseline():
+    steps = np.arange(1, 11)
+    found = findings(
+        [0 * steps, steps, -steps, steps * (-1) ** steps], minimize="auc", baseline="a"
+    )
+    assert found == {"a": "baseline", "b": "worse", "c": "better", "d": "not distinguishable"}
+
+
+def test_the_best_is_called_better_only_if_the_methods_differ_at_all():
+    steps = np.arange(1, 11)
+    erratic = [99 * (-1) ** steps, -99 * (-1) ** steps]
+    assert findings([steps, 0 * steps, *erratic], maximize="auc")["b"] == "not distinguishable"
+    assert findings([steps, 0 * steps, *erratic], maximize="auc", baseline="a")["b"] == "worse"
