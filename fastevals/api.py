@@ -14,7 +14,6 @@ import polars as pl
 from fastevals.commands import job
 from fastevals.commands.resolve import resolve
 from fastevals.commands.table import COMMANDS, Command
-from fastevals.counting import order_for
 from fastevals.errors import InputError, InputWarning, Remark, suggest
 from fastevals.logs.arrays import column_of
 from fastevals.metrics import metric_named
@@ -137,7 +136,7 @@ def _model_of(
     roles = {"prediction": "y_score"}
     if wanted.tasks == ("regression",) or options.get("task") == "regression":
         roles["task"] = options.get("task") or "regression"
-    elif order_for(wanted.source).needs_scores:
+    elif wanted.statistic.needs_scores:
         roles = {"score": "y_score", "threshold": "inf"}  # it has no use for one, nor for warnings
     elif options.get("threshold") is not None or (
         said.dtype.is_float() and (said != said.round()).any()

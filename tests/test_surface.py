@@ -16,6 +16,7 @@ from fastevals.metrics import REGISTRY
 
 FORMATS = sorted((Path(__file__).parent / "data").glob("format-*"))
 NAMES = "InputError InputWarning Result Splitter cross_predict evaluate folds load split thresholds"
+NAMES += " interval rank"
 OPTIONS = {
     "evaluate": """
         label score prediction class_scores classes task threshold positive negative metric by
@@ -74,7 +75,7 @@ def test_the_public_names():
     [
         (fastevals.load, "folder"),
         (fastevals.Result.write, "self folder report"),
-        (fastevals.Splitter, "scheme k repeats stratify seed fractions"),
+        (fastevals.Splitter, "scheme k repeats stratify seed fractions gap"),
         (fastevals.cross_predict, "models X y splitter groups positive"),
     ],
 )

@@ -1,0 +1,1 @@
+"""From counts to tables: a file for each."""

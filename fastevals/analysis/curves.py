@@ -1,34 +1,34 @@
 """The `curves` table: exact ROC and precision-recall points, from no alert to all."""
 
+import numpy as np
 import polars as pl
 
-from fastevals.analysis.tabulating import named, with_slices
-from fastevals.counting import Codebook, count_corners
-from fastevals.logs import Log
-from fastevals.runner import Runner
+from fastevals.analysis.tables import named, with_slices
+from fastevals.arrays import run_starts
+from fastevals.counting.curve_points import KEYS, SUMS
+from fastevals.counting.encoding import Encoding
+from fastevals.statistics.accumulators import running_sums
+from fastevals.statistics.curve import Curve
 
-_CURVE = ("slice", "model")
 
-
-def curves_table(log: Log, book: Codebook, runner: Runner) -> pl.DataFrame:
-    """Counts are of rows, and rates follow the weights."""
-    corners = count_corners(log, book, runner)
-    origins = corners.select(_CURVE).unique().with_columns(threshold=float("inf"))
-    points = pl.concat([origins, corners], how="diagonal").fill_null(0).sort(*_CURVE, "corner")
-    points = points.with_columns(
-        pl.col("tp", "fp", "tp_weight", "fp_weight").cum_sum().over(_CURVE)
-    )
-
-    def all_of(name: str) -> pl.Expr:
-        return pl.col(name).last().over(_CURVE)
-
-    tp, fp = pl.col("tp_weight"), pl.col("fp_weight")
-    points = points.with_columns(
-        fn=all_of("tp") - pl.col("tp"),
-        tn=all_of("fp") - pl.col("fp"),
-        precision=(tp / (tp + fp)).fill_nan(None),
-        recall=(tp / all_of("tp_weight")).fill_nan(None),
-        fpr=(fp / all_of("fp_weight")).fill_nan(None),
-    )
-    points = named(points, "model", [model.name for model in book.plan.models])
-    return with_slices(points, points["slice"], book)
+def curves_table(points: pl.DataFrame, encoding: Encoding) -> pl.DataFrame:
+    """From the state of a `CurvePointScan`. Counts are of rows, and rates follow the weights."""
+    origins = points.select("slice", "model").unique().with_columns(threshold=np.inf)
+    points = pl.concat([origins, points], how="diagonal").fill_null(0).sort(KEYS)
+    starts = run_starts(points["slice"].to_numpy(), points["model"].to_numpy())
+    bounds = np.append(starts, points.height)
+    tp, fp, *weights = running_sums(points.select(SUMS).cast(pl.Float64).to_numpy(), bounds).T
+    rows, weighed = Curve(tp, fp, bounds), Curve(weights[0], weights[1], bounds)
+    with np.errstate(invalid="ignore"):
+        columns = {
+            "tp": tp,
+            "fp": fp,
+            "fn": rows.positives - tp,
+            "tn": rows.negatives - fp,
+            "precision": weighed.tp / (weighed.tp + weighed.fp),
+            "recall": weighed.tp / weighed.positives,
+            "fpr": weighed.fp / weighed.negatives,
+        }
+    points = points.with_columns(pl.DataFrame(columns, nan_to_null=True))
+    points = named(points, "model", [model.name for model in encoding.plan.models])
+    return with_slices(points, points["slice"], encoding.slices)

@@ -1,9 +1,19 @@
 """What every analysis gives back."""
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 import polars as pl
+
+from fastevals.counting.encoding import Encoding
+from fastevals.counting.requirements import notes_on_metrics
+from fastevals.logs import Column
+from fastevals.metrics import Metric
+from fastevals.metrics.rules import Rule
+from fastevals.schemas import SLICED, UNSLICED, slice_columns
 
 
 @dataclass(frozen=True)
@@ -12,3 +22,53 @@ class Findings:
     inputs: list[str]
     notes: list[str]
     facts: dict[str, Any] = field(default_factory=dict)  # for the metadata, as plain JSON values
+
+
+def findings(
+    tables: Mapping[str, pl.DataFrame],
+    encoding: Encoding,
+    as_of: date | None,
+    notes: Sequence[str] = (),
+    rules: Sequence[Rule] = (),
+) -> Findings:
+    """Of a counted log: the tables with its audit, and the facts that a summary needs."""
+    plan, task, metrics = encoding.plan, encoding.task, encoding.plan.metrics(encoding.task)
+    audit = pl.DataFrame({"reason": list(encoding.audit), "rows": list(encoding.audit.values())})
+    scores = [model for model in plan.models if model.kind == "score" and plan.applies_thresholds]
+    facts = {
+        "task": task.kind,
+        "positive": task.positive,
+        "metrics": {metric.title: _facts_of(metric) for metric in metrics},
+        "named_metrics": [metric.title for metric in dict.fromkeys(plan.named)],
+        "thresholds": {model.name: model.alerts_from for model in scores},
+        "slicings": {
+            slicing.title: {_as_typed(plan.columns[key]): plan.titles[key] for key in slicing.by}
+            for slicing in plan.slicings
+        },
+        "rules": {rule.text: rule.facts for rule in rules},
+    }
+    final = {name: in_schema(t, name, as_of) for name, t in {**tables, "audit": audit}.items()}
+    notes = [*encoding.notes, *notes_on_metrics(metrics, plan), *notes]
+    return Findings(final, encoding.inputs, notes, facts)
+
+
+def in_schema(table: pl.DataFrame, name: str, as_of: date | None) -> pl.DataFrame:
+    """The table's declared columns, between the slice's and the date."""
+    own = (
+        table[column] if dtype == pl.Unknown else table[column].cast(dtype)
+        for column, dtype in (SLICED | UNSLICED)[name].items()
+    )
+    dates = pl.Series("as_of", [as_of], pl.Date).new_from_index(0, table.height)
+    return pl.DataFrame([*(table[column] for column in slice_columns(table)), *own, dates])
+
+
+def _as_typed(key: Column) -> str:
+    return f"{key.name}:{key.bucket}" if key.bucket else key.name
+
+
+def _facts_of(metric: Metric) -> dict[str, Any]:
+    return {
+        "better": metric.better,
+        "bounds": [end if math.isfinite(end) else None for end in metric.bounds],
+        "uses_threshold": not metric.statistic.needs_scores,
+    }

@@ -6,21 +6,31 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fastevals.counting import Codebook, Plan, Slicing
-from fastevals.counting.plan import IDENTITIES
-from fastevals.counting.screening import APPARENT
+from fastevals.arrays import Ints, run_starts
+from fastevals.counting.checks import APPARENT
+from fastevals.counting.encoding import Encoding
+from fastevals.counting.plan import IDENTITIES, Plan, Slicing
 from fastevals.errors import InputError, counted, suggest
-from fastevals.inference.status import Doubt
+from fastevals.inference.status import Status
 from fastevals.logs import Column
-from fastevals.tallies import Ints, run_starts
 
 TESTS = ("corrected_t", "5x2_f", "5x2_t")
 _SPLIT_KEYS = ("role", "repeat", "fold")
 
 
-def with_folds(plan: Plan) -> Plan:
+@dataclass(frozen=True)
+class FoldOptions:
+    fold: str | None
+    repeat: str | None
+    role: str | None
+    id: str | None
+    cluster: str | None
+    test: str
+    test_fraction: float | None
+
+
+def with_folds(plan: Plan, options: FoldOptions) -> Plan:
     """Cross each slicing with the repeats and, for its twin, with the folds too."""
-    options = plan.options
     if not options.fold and not options.repeat:
         raise InputError(
             "folds needs --fold, or for holdout and bootstrap --repeat. Name its column."
@@ -36,7 +46,7 @@ def with_folds(plan: Plan) -> Plan:
     levels = dict.fromkeys(
         tuple(key for key in keys if key in columns) for keys in (_SPLIT_KEYS[:2], _SPLIT_KEYS)
     )
-    slicings = [Slicing(s.title, s.keys + level) for level in levels for s in plan.slicings]
+    slicings = [Slicing(s.title, s.by, level) for level in levels for s in plan.slicings]
     return replace(plan, columns=columns, slicings=tuple(slicings))
 
 
@@ -56,22 +66,22 @@ class FoldDesign:
     apparent: Members
     names: pl.DataFrame  # of the folds: the slice, `repeat` and `fold`
     test_to_train: float  # NaN where the design does not tell
-    doubt: int  # and why not
+    status: int  # and why not
 
     @property
     def is_bootstrap(self) -> bool:
         return len(self.apparent.index) > 0
 
 
-def design_of(book: Codebook) -> FoldDesign:
-    plan, table = book.plan, book.slices.table
+def fold_design_of(encoding: Encoding, options: FoldOptions) -> FoldDesign:
+    plan, table = encoding.plan, encoding.slices.table
     titles = ["slicing", *plan.titles.values()]
     absent = (pl.lit(None, pl.String).alias(key) for key in _SPLIT_KEYS if key not in plan.columns)
     table = table.with_columns(absent)
     is_apparent = table["role"].eq_missing(APPARENT).to_numpy()
     # The repeats' slicings come first, then the folds'. Both list the user's slices in one order.
-    repeats_end = int(book.slices.bounds[1 + len(plan.options.by)])
-    levels = range(repeats_end), range(repeats_end if plan.options.fold else 0, len(table))
+    repeats_end = int(encoding.slices.bounds[len({s.title for s in plan.slicings})])
+    levels = range(repeats_end), range(repeats_end if options.fold else 0, len(table))
 
     def members(level: range, apparent: bool = False) -> Members:
         own = table[level.start : level.stop]
@@ -85,13 +95,14 @@ def design_of(book: Codebook) -> FoldDesign:
     firsts = firsts[np.unique(np.append(repeats.slice_of, apparent.slice_of), return_index=True)[1]]
     names = pl.DataFrame([table[name] for name in (*titles, "repeat", "fold")])[folds.index]
     overall = names.head(int((folds.slice_of == 0).sum()))
-    ratio, doubt = _test_to_train(overall, plan, is_bootstrap=len(apparent.index) > 0)
+    ratio, status = _test_to_train(overall, options, is_bootstrap=len(apparent.index) > 0)
     slices = pl.DataFrame([table[title] for title in titles])[firsts]
-    return FoldDesign(slices, folds, repeats, apparent, names, ratio, doubt)
+    return FoldDesign(slices, folds, repeats, apparent, names, ratio, status)
 
 
-def _test_to_train(folds: pl.DataFrame, plan: Plan, *, is_bootstrap: bool) -> tuple[float, int]:
-    options = plan.options
+def _test_to_train(
+    folds: pl.DataFrame, options: FoldOptions, *, is_bootstrap: bool
+) -> tuple[float, int]:
     if folds.is_empty():
         raise InputError(f"No row of {options.role!r} has the role test. Check --role.")
     for key in ("repeat", "fold"):
@@ -114,4 +125,4 @@ def _test_to_train(folds: pl.DataFrame, plan: Plan, *, is_bootstrap: bool) -> tu
     if options.test == "corrected_t":
         way_out = "Use cross-validation." if is_bootstrap else "For holdout, give --test-fraction."
         raise InputError(f"--test corrected_t needs two or more folds a repeat. {way_out}")
-    return math.nan, Doubt.BOOTSTRAP_ROLES if is_bootstrap else Doubt.NO_TEST_FRACTION
+    return math.nan, Status.BOOTSTRAP_ROLES if is_bootstrap else Status.NO_TEST_FRACTION

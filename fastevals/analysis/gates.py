@@ -5,14 +5,21 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fastevals.analysis.choosing import can_give, model_named
-from fastevals.counting import Model, Plan
+from fastevals.counting.models import model_named
+from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark, counted
 from fastevals.inference.status import TRUSTED
 from fastevals.metrics.rules import Rule, rule
-from fastevals.options import Options
 
 _OVERALL = 0  # the slice
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    require: tuple[str, ...]
+    require_each: tuple[str, ...]
+    min_positives: int
+    resamples: int
 
 
 @dataclass(frozen=True)
@@ -22,23 +29,20 @@ class Gate:
     is_on_each: bool
 
 
-def gates_of(plan: Plan, baseline: Model | None) -> list[Gate]:
-    options = plan.options
+def gates_of(plan: Plan, options: GateOptions) -> list[Gate]:
     rules = map(rule, dict.fromkeys(options.require + options.require_each))
-    return [
-        Gate(r, _bound_models(r, plan, baseline), r.text in options.require_each) for r in rules
-    ]
+    return [Gate(r, _bound_models(r, plan), r.text in options.require_each) for r in rules]
 
 
-def _bound_models(rule: Rule, plan: Plan, baseline: Model | None) -> tuple[str, ...]:
-    where = f"The rule {rule.text!r}"
+def _bound_models(rule: Rule, plan: Plan) -> tuple[str, ...]:
+    where, baseline = f"The rule {rule.text!r}", plan.baseline
     models = [model for model in plan.models if model != baseline]
     if rule.model:
-        models = [model_named(rule.model.strip(), plan, where)]
+        models = [model_named(rule.model.strip(), plan.models, where)]
     if rule.is_delta and (baseline is None or baseline in models):
         raise InputError(f"{where} compares two models. Name the other one with --baseline.")
     for model in (*models, *([baseline] if baseline and rule.is_delta else [])):
-        if not can_give(model, rule.metric):
+        if not model.can_give(rule.metric):
             raise InputError(
                 f"{where} needs scores, and {model.name!r} has none. Give it with --score, or bind "
                 "the rule to another model as MODEL:RULE."
@@ -47,7 +51,7 @@ def _bound_models(rule: Rule, plan: Plan, baseline: Model | None) -> tuple[str, 
 
 
 def gates_table(
-    gates: Sequence[Gate], tables: Mapping[str, pl.DataFrame], options: Options
+    gates: Sequence[Gate], tables: Mapping[str, pl.DataFrame], options: GateOptions
 ) -> tuple[pl.DataFrame, list[str]]:
     """The table, and a note for each rule that small slices are exempt from."""
     judged, notes = [], list[str]()
@@ -73,7 +77,7 @@ def gates_table(
     return pl.concat(judged, how="diagonal").sort("slice", maintain_order=True), notes
 
 
-def _verdict(rule: Rule, options: Options) -> pl.Expr:
+def _verdict(rule: Rule, options: GateOptions) -> pl.Expr:
     if options.resamples:
         ends, can_judge = ("lower", "upper"), pl.col("status").is_in(TRUSTED)
     else:

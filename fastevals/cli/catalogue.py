@@ -1,19 +1,10 @@
 """The list of metrics that `fastevals metrics` prints."""
 
-from fastevals.metrics import REGISTRY, Metric, Source
+from fastevals.metrics import REGISTRY, Metric
 from fastevals.results.summary.blocks import Section, Table, Text, remark
 
 _HEADER = ("metric", "better", "tasks", "inputs", "aliases")
-_INPUTS = {
-    Source.CONFUSION: "any model",
-    Source.RANKING: "--score",
-    Source.CURVE: "--score",
-    Source.ONE_VS_REST: "--class-scores",
-    Source.ONE_VS_ONE: "--class-scores",
-    Source.REGRESSION: "--prediction",
-    Source.PROFIT: "--profit",
-    Source.AMOUNT: "--amount",
-}
+_MODELS = {"binary": "--score", "multiclass": "--class-scores", "regression": "--prediction"}
 
 
 def catalogue() -> list[Section]:
@@ -40,10 +31,9 @@ def usage(metric: Metric) -> str:
 
 def inputs(metric: Metric) -> str:
     """What the metric needs beside --label."""
-    if metric.source is Source.PROBABILITY:
-        flags = {"binary": "--score", "multiclass": "--class-scores"}
-        return " or ".join(flags[task] for task in metric.tasks)
-    return _INPUTS[metric.source]
+    if metric.statistic.needs_scores or metric.tasks == ("regression",):
+        return " or ".join(_MODELS[task] for task in metric.tasks)
+    return f"--{metric.statistic.needs}" if metric.statistic.needs else "any model"
 
 
 def tasks(metric: Metric) -> str:

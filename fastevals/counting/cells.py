@@ -1,129 +1,120 @@
 """The second pass: from rows to cells."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fastevals.counting.codebook import Codebook
-from fastevals.counting.condense import Table, concat, condense, height, merge
-from fastevals.counting.ledger import Ledger
-from fastevals.counting.rows import Rows
-from fastevals.counting.screening import screen
-from fastevals.counting.slices import CHANGED
-from fastevals.counting.traits import Order, Trait, columns_of, places_of
-from fastevals.errors import InputError
-from fastevals.logs import Log, Part
-from fastevals.runner import Runner, accumulate
-from fastevals.tallies import Cells
+from fastevals.arrays import Array
+from fastevals.cells import Cells
+from fastevals.counting.audit import Audit
+from fastevals.counting.columns import Columns, concat, condense, height, merge
+from fastevals.counting.encoding import Encoding
+from fastevals.counting.models import Model
+from fastevals.counting.plan import Plan
+from fastevals.counting.rows import Rows, Said
+from fastevals.counting.scan import Scan
+from fastevals.statistics.statistic import GroupingKey
 
 
-def count_cells(
-    log: Log, book: Codebook, orders: Iterable[Order], runner: Runner
-) -> dict[Order, Cells]:
-    wanted = list(dict.fromkeys(orders))
-    is_plain = book.task.kind != "regression" and not book.plan.present(["weight", "cluster"])
-    surveyed = [order for order in wanted if is_plain and order.traits == (Trait.PREDICTED,)]
-    counter = _Counter(book, surveyed)
-    pieces = [counter.count(groups, [n], Ledger()) for n, groups in enumerate(book.groups)]
-    tables = {order: concat([piece[order] for piece in pieces]) for order in surveyed}
+class Aggregation(NamedTuple):
+    """Cells to be counted: of one model, or of it crossed with its baseline."""
 
-    if rest := [order for order in wanted if order not in surveyed]:
-        counted = runner.reduce("Counting", _Counter(book, rest), log.parts, _merge)
-        check_same_rows(log, book, counted.ledger)
-        tables |= counted.tables
-    return {order: _cells(tables[order], len(order.models)) for order in wanted}
+    key: GroupingKey
+    models: tuple[Model, ...]
 
 
-def used_rows(
-    part: Part, book: Codebook, ledger: Ledger, extra: Sequence[str] = ()
-) -> Iterator[pl.DataFrame]:
-    """A part's rows once more."""
-    for batch in part.batches([*book.plan.counted_columns, *extra]):
-        if (used := screen(batch, book.plan, ledger)).height:
-            yield used
+class _SideColumn(NamedTuple):
+    side: int
+    name: str
+    of_class: int | None  # where the side's column has a second axis
 
 
-def check_same_rows(log: Log, book: Codebook, ledger: Ledger) -> None:
-    log.check_unchanged()
-    if ledger.audit() != book.audit:
-        raise InputError(CHANGED)
-    ledger.judge()
-
-
-@dataclass
-class _Counted:
-    ledger: Ledger
-    tables: dict[Order, Table]
-
-    def __len__(self) -> int:
-        return sum(map(height, self.tables.values()))
-
-
-def _merge(pieces: list[_Counted]) -> _Counted:
-    found = [piece.tables for piece in pieces if piece.tables]
-    tables = {order: merge([tables[order] for tables in found]) for order in (found or [{}])[0]}
-    return _Counted(Ledger.merge([piece.ledger for piece in pieces]), tables)
+Counted = dict[Aggregation, Columns]
 
 
 @dataclass(frozen=True)
-class _Counter:
-    book: Codebook
-    orders: Sequence[Order]
+class CellScan(Scan[Counted]):
+    plan: Plan
+    encoding: Encoding
+    aggregations: Sequence[Aggregation]
+    stage = "Counting"
 
-    def __call__(self, part: Part) -> _Counted:
-        ledger, slicings = Ledger(part.name), range(len(self.book.plan.slicings))
-        pieces = (
-            _Counted(Ledger(), self.count(used, slicings, ledger))
-            for used in used_rows(part, self.book, ledger)
-        )
-        return _Counted(ledger, accumulate(pieces, _merge).tables)
+    def update(self, rows: pl.DataFrame, audit: Audit) -> Counted:
+        return self.count(rows, range(len(self.plan.slicings)), audit)
 
-    def count(
-        self, batch: pl.DataFrame, slicings: Iterable[int], ledger: Ledger
-    ) -> dict[Order, Table]:
-        if not self.orders:
-            return {}
-        book, rows = self.book, Rows(batch, self.book.plan, self.book.task, ledger)
+    def merge(self, states: Sequence[Counted]) -> Counted:
+        return {each: merge([state[each] for state in states]) for each in self.aggregations}
+
+    def size(self, state: Counted) -> int:
+        return sum(map(height, state.values()))
+
+    def count(self, batch: pl.DataFrame, slicings: Iterable[int], audit: Audit) -> Counted:
+        encoding, rows = self.encoding, Rows(batch, self.plan, self.encoding.task, audit)
         # Cells sort by slice and cluster, then by what the models said, then by the rest.
-        clusters = {} if book.clusters is None else {"cluster": book.clusters.find(batch)}
-        rest = {"actual": rows.actual}
+        clusters = {} if encoding.clusters is None else {"cluster": encoding.clusters.find(batch)}
+        rest: Columns = {"actual": rows.actual}
         if "weight" in batch.columns:
             rest["weight"] = rows.numbers("weight")
         if "count" in batch.columns:
             rest["count"] = batch["count"].to_numpy()
-        columns, scores = cache(columns_of), cache(rows.scores)
-
-        pieces: dict[Order, list[Table]] = {order: [] for order in self.orders}
+        said = [Said(rows, model) for model in self.plan.models]
+        pieces: dict[Aggregation, list[Columns]] = {each: [] for each in self.aggregations}
         for slicing in slicings:
-            slices = book.slices.find(slicing, batch)
-            small = slices.astype(np.min_scalar_type(len(book.slices)))
-            places = {
-                model: places_of(scores(model), book.cuts[model.name], slices, rows.actual)
-                for model in {m for o in self.orders if Trait.PLACE in o.traits for m in o.models}
-            }
-            for order, found in pieces.items():
-                said = {
-                    f"{side}:{name}": column
-                    for side, model in enumerate(order.models)
-                    for trait in order.traits
-                    for name, column in (
-                        places[model] if trait is Trait.PLACE else columns(trait, model, rows)
-                    ).items()
-                }
-                found.append(condense({"slice": small, **clusters, **said, **rest}))
-        return {order: concat(found) for order, found in pieces.items()}
+            slices = encoding.slices.find(slicing, batch)
+            first = {"slice": slices.astype(np.min_scalar_type(len(encoding.slices))), **clusters}
+            views = {each.model: _InSlices(each, slices, encoding) for each in said}
+            for (key, models), found in pieces.items():
+                columns: Columns = dict(first.items())
+                for side, model in enumerate(models):
+                    columns |= _flattened(side, key(views[model]))
+                found.append(condense(columns | rest))
+        return {each: concat(found) for each, found in pieces.items()}
 
 
-def _cells(table: Table, models: int) -> Cells:
-    sides: tuple[Table, ...] = tuple({} for _ in range(models))
-    for key, column in table.items():
-        side, _, name = key.partition(":")
-        if name:
-            sides[int(side)][name] = column
-    weight = table.get("weight", np.broadcast_to(1.0, height(table)))
+class _InSlices:
+    """A statistic's `ModelRows`. Only the rank bins differ between slicings."""
+
+    def __init__(self, said: Said, slices: Array, encoding: Encoding) -> None:
+        self._said, self._slices, self._encoding = said, slices, encoding
+        self._rank_bins: Array | None = None
+        self.numbers = said.rows.numbers
+
+    predicted = property(lambda self: self._said.predicted)
+    scores = property(lambda self: self._said.scores)
+    profit = property(lambda self: self._said.profit)
+    payoffs = property(lambda self: self._said.rows.payoffs)
+    amount = property(lambda self: self._said.rows.amount)
+
+    @property
+    def rank_bins(self) -> Array:
+        if self._rank_bins is None:
+            thresholds = self._encoding.thresholds[self._said.model.name]
+            self._rank_bins = thresholds.rank_bins(
+                self._slices, self.scores, self._said.rows.actual
+            )
+        return self._rank_bins
+
+
+def _flattened(side: int, columns: dict[str, Array]) -> Columns:
+    return {
+        _SideColumn(side, name, number if values.ndim > 1 else None): column
+        for name, values in columns.items()
+        for number, column in enumerate(np.atleast_2d(values.T))
+    }
+
+
+def cells_of(columns: Columns, models: int) -> Cells:
+    sides: tuple[dict[str, Array], ...] = tuple({} for _ in range(models))
+    own = [key for key in columns if isinstance(key, _SideColumn)]
+    for key in own:
+        if key.of_class is None:
+            sides[key.side][key.name] = columns[key]
+        elif key.of_class == 0:
+            sides[key.side][key.name] = np.array([columns[k] for k in own if k[:2] == key[:2]]).T
+    weight = columns.get("weight", np.broadcast_to(1.0, height(columns)))
     return Cells(
-        table["slice"], table["count"], table["actual"], weight, table.get("cluster"), sides
+        columns["slice"], columns["count"], columns["actual"], weight, columns.get("cluster"), sides
     )

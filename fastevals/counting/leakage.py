@@ -1,16 +1,18 @@
 """Refusing a validation that tests a row twice, or splits a cluster between folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from fastevals.counting.cells import used_rows
-from fastevals.counting.codebook import Codebook
-from fastevals.counting.ledger import Ledger
-from fastevals.counting.plan import IDENTITIES
-from fastevals.counting.screening import TEST
-from fastevals.errors import InputError, counted
-from fastevals.logs import Log, Part
+from fastevals.counting.audit import Audit
+from fastevals.counting.checks import TEST
+from fastevals.counting.encoding import Encoding
+from fastevals.counting.groups import as_plain
+from fastevals.counting.plan import IDENTITIES, Plan
+from fastevals.counting.scan import Scan
+from fastevals.errors import InputError, counted, quoted
+from fastevals.logs import Log
 from fastevals.runner import Runner
 
 _PROBLEMS = {
@@ -19,33 +21,45 @@ _PROBLEMS = {
 }
 
 
-def check_leakage(log: Log, book: Codebook, runner: Runner) -> None:
-    plan = book.plan
+def check_leakage(log: Log, encoding: Encoding, runner: Runner) -> None:
+    plan = encoding.plan
     for name in plan.present(IDENTITIES):
-        tested = runner.reduce("Checking for leakage", _Lister(book, name), log.parts, _joined)
-        if name == "group_id":
-            tested = tested.unique()
-        leaked = tested.filter(tested.select(name, *plan.present(["repeat"])).is_duplicated())[name]
-        if len(leaked := leaked.drop_nulls().unique()):
+        tested = encoding.rescan(_TestedScan(plan, name), log, runner)
+        leaked = _leaked(tested, name, ())
+        if len(leaked):
             raise InputError(
                 f"Leakage in {log.name}: {plan.source(name)!r} {_PROBLEMS[name]} for "
-                f"{counted(len(leaked), 'value')}, such as {leaked.min()!r}. Name the repeats with "
-                f"--repeat, or split anew with `fastevals split --{IDENTITIES[name]}`."
+                f"{counted(len(leaked), 'value')}, such as {quoted(leaked.min())}. Name the "
+                f"repeats with --repeat, or split anew with `fastevals split --{IDENTITIES[name]}`."
             )
 
 
-def _joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat([table for table in tables if table.width] or [pl.DataFrame()])
+def _leaked(tested: pl.DataFrame, identity: str, by: Sequence[str]) -> pl.Series:
+    keys = [identity, *by, *["repeat"] * ("repeat" in tested.columns)]
+    if identity == "group_id":
+        tested = tested.unique([*keys, *["fold"] * ("fold" in tested.columns)])
+    return tested.filter(tested.select(keys).is_duplicated())[identity].drop_nulls().unique()
 
 
 @dataclass(frozen=True)
-class _Lister:
-    book: Codebook
-    name: str
+class _TestedScan(Scan[pl.DataFrame]):
+    """Where each row, or each cluster, was tested."""
 
-    def __call__(self, part: Part) -> pl.DataFrame:
-        tables, columns = [], [self.name, *self.book.plan.present(["repeat", "fold"])]
-        for used in used_rows(part, self.book, Ledger(), [self.name]):
-            tested = (used.filter(role=TEST) if "role" in used.columns else used).select(columns)
-            tables.append(tested.unique() if self.name == "group_id" else tested)
-        return _joined(tables)
+    plan: Plan
+    identity: str
+    stage = "Checking for leakage"
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.plan.counted_columns, self.identity]
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> pl.DataFrame:
+        tested = rows.filter(role=TEST) if "role" in rows.columns else rows
+        names = [self.identity, *self.plan.present(["repeat", "fold"]), *self.plan.titles]
+        return self.merge([as_plain(tested.select(names))])
+
+    def merge(self, states: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(states).unique() if self.identity == "group_id" else pl.concat(states)
+
+    def size(self, state: pl.DataFrame) -> int:
+        return state.height

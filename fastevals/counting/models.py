@@ -8,12 +8,22 @@ from typing import Literal
 from fastevals.counting.task import in_order
 from fastevals.errors import InputError, listing, suggest
 from fastevals.logs.classes import class_of
-from fastevals.options import Options, flag, values
+from fastevals.metrics import Metric
+from fastevals.options import flag, values
 
 Kind = Literal["score", "prediction", "class_scores"]
 KINDS: tuple[Kind, ...] = ("score", "prediction", "class_scores")
 DEFAULT_THRESHOLD = 0.5
 _FIELD = "{class}"
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    score: tuple[str, ...]
+    prediction: tuple[str, ...]
+    class_scores: tuple[str, ...]
+    classes: tuple[str, ...]
+    threshold: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -26,11 +36,18 @@ class Model:
     threshold: float | None = None  # as given
 
     @property
+    def alerts_from(self) -> float:
+        return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+
+    def can_give(self, metric: Metric) -> bool:
+        return self.kind != "prediction" or not metric.statistic.needs_scores
+
+    @property
     def columns(self) -> list[str]:
         return [f"{self.key}_{number}" for number in range(len(self.sources))]
 
 
-def models_of(options: Options, names: Sequence[str]) -> tuple[Model, ...]:
+def models_of(options: ModelOptions, names: Sequence[str]) -> tuple[Model, ...]:
     """`names` are the log's columns."""
     thresholds = _thresholds(options)
     models: dict[str, Model] = {}
@@ -48,13 +65,12 @@ def models_of(options: Options, names: Sequence[str]) -> tuple[Model, ...]:
             else:
                 models[name] = Model(name, kind, key, (name,), threshold=thresholds.get(name))
     if not models:
-        kinds = "--score" if options.maximize or options.minimize else "--score or --prediction"
-        raise InputError(f"No model was given. Name its column with {kinds}.")
+        raise InputError("No model was given. Name its column with --score or --prediction.")
     _check_same_classes([model for model in models.values() if model.classes])
     return tuple(models.values())
 
 
-def _thresholds(options: Options) -> dict[str, float]:
+def _thresholds(options: ModelOptions) -> dict[str, float]:
     given: dict[str, float] = {}
     for text in options.threshold:
         name, _, number = text.rpartition("=")
@@ -90,7 +106,7 @@ def _class_columns(pattern: str, classes: Sequence[str], names: Sequence[str]) -
     if len({class_of(name) for name in classes} - {None}) < max(2, len(classes)):
         raise InputError(
             f"--class-scores {pattern!r} needs one column for each of two or more classes, and "
-            f"finds {listing(classes) or 'none'}. The columns are {listing(names, most=20)}."
+            f"finds {listing(classes) or 'none'}. {suggest(pattern, names, 'columns')}"
         )
     return {name: pattern.replace(_FIELD, name) for name in in_order(classes)}
 
@@ -102,3 +118,10 @@ def _check_same_classes(models: Sequence[Model]) -> None:
                 f"{models[0].name!r} has the classes {listing(models[0].classes)}, but "
                 f"{model.name!r} has {listing(model.classes)}. Give both the same, with --classes."
             )
+
+
+def model_named(name: str, models: Sequence[Model], where: str) -> Model:
+    known = {model.name: model for model in models}
+    if name not in known:
+        raise InputError(f"{where} names no model: {name!r}. {suggest(name, known, 'models')}")
+    return known[name]

@@ -63,7 +63,7 @@ def _outcome(cell: str, task: Task) -> tuple[int, int]:
 
 def check_payoffs(payoffs: Sequence[Payoff], task: Task) -> None:
     """Refuse a cell that is not the task's, once its classes are known."""
-    known = [p for name in task.names for p in (name.split("|") if task.is_binary else [name])]
+    known = task.pooled or task.names
     classes = {*map(class_of, known), *(["-1"] if task.names == ("0", "1") else [])}
     for cell in (payoff.cell for payoff in payoffs if _ARROW in payoff.cell):
         for name in cell.split(_ARROW, 1):

@@ -4,39 +4,77 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from fastevals.counting.models import Model, models_of
+from fastevals.counting.models import Model, ModelOptions, model_named, models_of
 from fastevals.counting.payoffs import Payoff, payoffs_of
-from fastevals.counting.task import Task, presume
+from fastevals.counting.task import Task, TaskOptions, presume
 from fastevals.errors import InputError
 from fastevals.logs import Column, Source
-from fastevals.options import Options
+from fastevals.metrics import Metric, default_metrics, metric_named
 
 OVERALL = "overall"
 IDENTITIES = {"row_id": "id", "group_id": "cluster"}  # and the option that names each
 
 
 @dataclass(frozen=True)
+class PlanOptions(TaskOptions, ModelOptions):
+    label: str | None
+    baseline: str | None
+    by: tuple[str, ...]
+    max_slices: int
+    count: str | None
+    weight: str | None
+    cluster: str | None
+    amount: str | None
+    profit: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Slicing:
+    """Its keys are among the plan's columns."""
+
     title: str
-    keys: tuple[str, ...] = ()  # among the plan's columns
+    by: tuple[str, ...] = ()  # that the user named
+    within: tuple[str, ...] = ()  # that the command adds, such as the fold
 
     @property
-    def by(self) -> list[str]:
-        """The keys that --by named. The others are a validation's role, repeat and fold."""
-        return [key for key in self.keys if key.startswith("key")]
+    def keys(self) -> tuple[str, ...]:
+        return self.by + self.within
 
 
 @dataclass(frozen=True)
 class Plan:
-    options: Options
     columns: Mapping[str, Column]  # by their names inside our frames
     models: tuple[Model, ...]
+    baseline: Model | None
     slicings: tuple[Slicing, ...]
+    max_slices: int
     payoffs: tuple[Payoff, ...]
+    task_options: TaskOptions
     presumed: Task
-    # Which rows' scores cut a ranking into steps, if any metric ranks.
-    cuts: Literal["positives", "promising", "all"] | None = None
-    needs_probabilities: str | None = None  # the metric that does
+    named: tuple[Metric, ...] = ()  # in place of the task's default metrics
+    further: tuple[Metric, ...] = ()  # beside them, as for a gate
+    # Which rows' scores are the thresholds of a ranking, if any metric ranks.
+    ranked_at: Literal["positives", "promising", "all"] | None = None
+    applies_thresholds: bool = True  # or chooses them
+
+    def metrics(self, task: Task) -> list[Metric]:
+        defaults = default_metrics(
+            task.kind,
+            score=any(model.kind != "prediction" for model in self.models),
+            profit=bool(self.payoffs),
+            amount="amount" in self.columns,
+        )
+        return list(dict.fromkeys([*(self.named or map(metric_named, defaults)), *self.further]))
+
+    @property
+    def missing_score(self) -> str | None:
+        return self.task_options.missing_score
+
+    @property
+    def needs_probabilities(self) -> str | None:
+        """The title of a metric that does."""
+        asked = self.named + self.further
+        return next((metric.title for metric in asked if metric.family == "probability"), None)
 
     @property
     def keys(self) -> list[str]:
@@ -57,10 +95,10 @@ class Plan:
 
     def source(self, name: str) -> str:
         """What the user calls one of our columns."""
-        return self.columns[name].source
+        return self.columns[name].name
 
 
-def plan_of(source: Source, options: Options) -> Plan:
+def plan_of(source: Source, options: PlanOptions) -> Plan:
     if not options.label and not options.listed:
         raise InputError("No label was given. Name the column of the truth with --label.")
     models = models_of(options, source.names)
@@ -78,7 +116,17 @@ def plan_of(source: Source, options: Options) -> Plan:
         if column := getattr(options, name):
             columns[name] = Column(column, "key" if name == "cluster" else "number", name)
     columns |= {payoff.column: Column(payoff.expression, "sql", "profit") for payoff in payoffs}
-    return Plan(options, columns, models, slicings, payoffs, task)
+    baseline = _baseline(options.baseline, models)
+    return Plan(columns, models, baseline, slicings, options.max_slices, payoffs, options, task)
+
+
+def _baseline(name: str | None, models: Sequence[Model]) -> Model | None:
+    baseline = model_named(name, models, "--baseline") if name else None
+    if baseline and len(models) < 2:
+        raise InputError(
+            "--baseline needs a second model to compare. Add a --score or --prediction."
+        )
+    return baseline
 
 
 def _slicings(

@@ -1,18 +1,19 @@
 """A batch of used rows as arrays: classes as numbers, and what each model said."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fastevals.counting.ledger import MEND, Fault, Ledger
-from fastevals.counting.models import DEFAULT_THRESHOLD, Model
+from fastevals.arrays import Array, Floats
+from fastevals.counting.audit import MEND, Audit, Fault
+from fastevals.counting.models import Model
 from fastevals.counting.payoffs import by_outcome
 from fastevals.counting.plan import Plan
 from fastevals.counting.task import Task, distinct_classes
-from fastevals.tallies import Array, Floats
 
 LARGEST = 1e150  # of a value whose square is summed
 _FEW = 200
@@ -34,10 +35,9 @@ def decision(batch: pl.DataFrame, model: Model) -> pl.Series:
     said = batch[model.columns[0]]
     if model.kind == "prediction":
         return said.alias(model.key)
-    threshold = DEFAULT_THRESHOLD if model.threshold is None else model.threshold
     scores = said.to_numpy()
     with np.errstate(over="ignore"):  # rounded to the scores' own type
-        return pl.Series(model.key, (scores >= scores.dtype.type(threshold)).view(np.uint8))
+        return pl.Series(model.key, (scores >= scores.dtype.type(model.alerts_from)).view(np.uint8))
 
 
 def _matrix(batch: pl.DataFrame, model: Model) -> Floats:
@@ -45,8 +45,8 @@ def _matrix(batch: pl.DataFrame, model: Model) -> Floats:
 
 
 class Rows:
-    def __init__(self, batch: pl.DataFrame, plan: Plan, task: Task, ledger: Ledger) -> None:
-        self.batch, self._plan, self._task, self._ledger = batch, plan, task, ledger
+    def __init__(self, batch: pl.DataFrame, plan: Plan, task: Task, audit: Audit) -> None:
+        self.batch, self._plan, self.task, self._ledger = batch, plan, task, audit
 
     def numbers(self, name: str) -> Floats:
         values: Floats = np.add(self.batch[name].to_numpy(), 0.0, dtype=np.float64)  # -0 becomes 0
@@ -54,38 +54,20 @@ class Rows:
 
     @cached_property
     def actual(self) -> Array:
-        return self._classes_or_numbers(self.batch["label"], self._plan.source("label"))
+        return self.classes_or_numbers(self.batch["label"], self._plan.source("label"))
 
-    def _classes_or_numbers(self, values: pl.Series, column: str) -> Array:
-        if self._task.kind == "regression":
+    def classes_or_numbers(self, values: pl.Series, column: str) -> Array:
+        if self.task.kind == "regression":
             return values.cast(pl.Float64).to_numpy()
         if (small := _small_numbers(values)) is not None:
-            table = [self._task.number(value) for value in range(small.max() + 1)]
+            table = [self.task.number(value) for value in range(small.max() + 1)]
             is_unchanged = table == list(range(len(table)))
             return small if is_unchanged else np.array(table, np.uint16).take(small)
-        return recode(values, column, self._task.number, pl.UInt16).to_numpy()
-
-    def predicted(self, model: Model) -> Array:
-        is_decided = model.key in self.batch.columns
-        said = self.batch[model.key] if is_decided else decision(self.batch, model)
-        if model.kind == "score":
-            return said.to_numpy()
-        if model.kind == "prediction":
-            return self._classes_or_numbers(said, model.name)
-        return self._numbers_of(model).take(said.to_numpy())
-
-    def _numbers_of(self, model: Model) -> Array:
-        return np.array([self._task.number(name) for name in model.classes], np.uint16)
-
-    def scores(self, model: Model) -> list[Floats]:
-        """The positive class's score, or in a multiclass task each class's."""
-        if model.kind == "score" or not self._task.is_binary:
-            return [self.numbers(name) for name in model.columns]
-        return [_matrix(self.batch, model)[:, self._numbers_of(model) == 1].sum(axis=1)]
+        return recode(values, column, self.task.number, pl.UInt16).to_numpy()
 
     def profit(self, predicted: Array | int) -> Floats:
         profit = np.zeros(self.batch.height)
-        for (actual, said), payoff in by_outcome(self._plan.payoffs, self._task).items():
+        for (actual, said), payoff in by_outcome(self._plan.payoffs, self.task).items():
             applies = np.flatnonzero((self.actual == actual) & (predicted == said))
             values = self.batch[payoff.column].gather(applies)
             fault = Fault(
@@ -96,6 +78,10 @@ class Rows:
         return profit
 
     @cached_property
+    def payoffs(self) -> tuple[Floats, Floats]:
+        return self.profit(1), self.profit(0)
+
+    @cached_property
     def amount(self) -> Floats:
         """Of the positives. The negatives have none, so that they pool."""
         amount = np.where(self.actual, self.numbers("amount"), 0)
@@ -104,6 +90,40 @@ class Rows:
         fault = Fault(self._plan.source("amount"), problem, MEND)
         self._ledger.report(fault, self.batch["amount"].filter(is_bad))
         return amount
+
+
+@dataclass(frozen=True)
+class Said:
+    """What one model said of those rows."""
+
+    rows: Rows
+    model: Model
+
+    @cached_property
+    def predicted(self) -> Array:
+        batch, model = self.rows.batch, self.model
+        said = batch[model.key] if model.key in batch.columns else decision(batch, model)
+        if model.kind == "score":
+            return said.to_numpy()
+        if model.kind == "prediction":
+            return self.rows.classes_or_numbers(said, model.name)
+        return self._class_numbers.take(said.to_numpy())
+
+    @property
+    def _class_numbers(self) -> Array:
+        return np.array([self.rows.task.number(name) for name in self.model.classes], np.uint16)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The positive class's score, or in a multiclass task each class's, on a second axis."""
+        if self.model.kind == "score":
+            return self.rows.numbers(self.model.columns[0])
+        each = _matrix(self.rows.batch, self.model) + 0.0  # -0 becomes 0
+        return each[:, self._class_numbers == 1].sum(axis=1) if self.rows.task.is_binary else each
+
+    @cached_property
+    def profit(self) -> Floats:
+        return self.rows.profit(self.predicted)
 
 
 def _small_numbers(values: pl.Series) -> Array | None:

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fastevals.counting.grouping import as_plain, dense_groups
+from fastevals.arrays import Array, bounds_of
+from fastevals.counting.groups import as_plain, dense_groups
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, listing
-from fastevals.tallies import Array, bounds_of
 
 CHANGED = "The log changed while it was being read. Run again when nothing is writing to it."
 

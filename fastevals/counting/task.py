@@ -9,9 +9,8 @@ from functools import cached_property
 
 import polars as pl
 
-from fastevals.errors import InputError, counted, listing, suggest
+from fastevals.errors import InputError, counted, listing, quoted, suggest
 from fastevals.logs.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of, spelling
-from fastevals.options import Options
 
 MAX_CLASSES = 1000
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
@@ -22,10 +21,24 @@ Seen = Mapping[str, Counter[str | None]]
 
 
 @dataclass(frozen=True)
+class TaskOptions:
+    task: str | None
+    classes: tuple[str, ...]
+    positive: tuple[str, ...]
+    negative: tuple[str, ...]
+    listed: str | None
+    unlisted: str | None
+    score: tuple[str, ...]
+    class_scores: tuple[str, ...]
+    missing_score: str | None
+
+
+@dataclass(frozen=True)
 class Task:
     kind: str  # binary, multiclass or regression
     names: tuple[str, ...] = ()  # of the classes, by number; in a binary task the positive is 1
     positives: frozenset[str | None] = frozenset()
+    pooled: tuple[str, ...] = ()  # the labels' own classes, where a binary task's names join them
 
     @property
     def is_binary(self) -> bool:
@@ -74,7 +87,7 @@ def _is_conventional(classes: Collection[str | None]) -> bool:
     return any({*classes} <= {POSITIVE, negative} for negative in (NEGATIVE, "-1"))
 
 
-def presume(options: Options, score_classes: Sequence[str]) -> Task:
+def presume(options: TaskOptions, score_classes: Sequence[str]) -> Task:
     """The task as far as the options fix it. Only predicted classes can still change it."""
     classes = score_classes or options.classes
     binary_signs = [
@@ -105,7 +118,7 @@ def presume(options: Options, score_classes: Sequence[str]) -> Task:
     return Task("binary", (NEGATIVE, POSITIVE), positives)
 
 
-def settle(presumed: Task, options: Options, seen: Seen, log: str) -> Task:
+def settle(presumed: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
     """The task, now that the log's classes are known."""
     if presumed.kind == "regression":
         return presumed
@@ -121,12 +134,13 @@ def settle(presumed: Task, options: Options, seen: Seen, log: str) -> Task:
     )
 
 
-def notes_on_negatives(task: Task, options: Options, seen: Seen) -> list[str]:
+def notes_on_negatives(task: Task, options: TaskOptions, seen: Seen) -> list[str]:
     if not options.unlisted or options.negative:
         return []
     expected = {*task.positives, POSITIVE, NEGATIVE, "-1"}
     return [
-        f"{text!r} counts as negative, as unlisted rows do. If it should, name it with --negative."
+        f"{quoted(text)} counts as negative, as unlisted rows do. "
+        "If it should, name it with --negative."
         for name, text in _names(seen).items()
         if name not in expected
     ]
@@ -145,7 +159,7 @@ def _names(seen: Seen) -> dict[str | None, str]:
     return {name: names[name] for name, _ in rows.most_common()}
 
 
-def _binary(task: Task, options: Options, seen: Seen, log: str) -> Task:
+def _binary(task: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
     label, names = next(iter(seen)), _names(seen)
     labels = _names({label: seen[label]})
     is_clear = _is_conventional({*labels} - {*map(class_of, options.negative)})
@@ -183,19 +197,18 @@ def _binary(task: Task, options: Options, seen: Seen, log: str) -> Task:
         + ("" if options.score else f" For more classes use --task multiclass. {_NOT_CLASSES}"),
     )
 
-    def title(classes: Iterable[str | None], given: Sequence[str]) -> str:
-        spelled = {class_of(name): name.strip() for name in given} | names
-        return "|".join(
-            in_order(n if n in (NEGATIVE, POSITIVE) else spelled[n] for n in classes if n)
-        )
+    def spelled(classes: Iterable[str | None], given: Sequence[str]) -> list[str]:
+        known = {class_of(name): name.strip() for name in given} | names
+        return in_order(n if n in (NEGATIVE, POSITIVE) else known[n] for n in classes if n)
 
     if task.positives == {POSITIVE} and _is_conventional(negatives):
         return task
-    positive = title(task.positives, options.positive)
-    return replace(task, names=(title(negatives, options.negative) or f"not {positive}", positive))
+    ones, zeros = spelled(task.positives, options.positive), spelled(negatives, options.negative)
+    zeros = zeros or [f"not {'|'.join(ones)}"]
+    return replace(task, names=("|".join(zeros), "|".join(ones)), pooled=(*zeros, *ones))
 
 
-def _multiclass(task: Task, options: Options, seen: Seen, log: str) -> Task:
+def _multiclass(task: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
     if options.missing_score == "lowest":
         raise InputError("A multiclass task has no lowest class. Use --missing-score drop.")
     if task.names:
@@ -222,6 +235,6 @@ def _refuse_strays(
         if strays := sorted(
             (-n, text or "") for text, n in rows.items() if class_of(text) not in allowed
         ):
-            found = ", ".join(f"{text!r} ({counted(-n)})" for n, text in strays[:5])
+            found = ", ".join(f"{quoted(text)} ({counted(-n)})" for n, text in strays[:5])
             more = f" and {len(strays) - 5:,} more" if len(strays) > 5 else ""
             raise InputError(f"{log}: {column!r} holds {found}{more}, {problem}. {way_out}")

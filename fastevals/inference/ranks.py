@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from fastevals.arrays import Array, Floats
 from fastevals.inference.significance import holm
-from fastevals.tallies import Array, Floats
 
 
 class Ranks(NamedTuple):

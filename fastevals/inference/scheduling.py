@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from fastevals import memory
-from fastevals.inference.assessment import Assessment, Assessor, Drawn, draw_all
-from fastevals.inference.pages import PAGE
-from fastevals.inference.sample import Sample
-from fastevals.inference.stretches import divided
+from fastevals.cells import BLOCK, Cells
+from fastevals.inference.assessment import Assessment, assess, draw_all, get_ahead
+from fastevals.inference.method import Drawn
 from fastevals.metrics import Metric
+from fastevals.resampling.batches import divided
+from fastevals.resampling.sample import Sample
 from fastevals.runner import Runner, meanwhile
-from fastevals.tallies import Cells
 
 _VALUES = 1 << 17  # of one metric in one batch, so that memory does not grow with slices
 _WORTH_A_TASK = 200_000  # cells times resamples
@@ -21,8 +22,10 @@ _WORTH_A_TASK = 200_000  # cells times resamples
 Assessed = dict[Metric, Assessment]
 
 
-def batches(cells: Cells, values_a_slice: int, size: int = PAGE) -> Iterator[tuple[Cells, slice]]:
-    """Whole slices that fit one page together. A larger slice is a batch by itself."""
+def slice_batches(
+    cells: Cells, values_a_slice: int, size: int = BLOCK
+) -> Iterator[tuple[Cells, slice]]:
+    """Whole slices that fit one block together. A larger slice is a batch by itself."""
     bounds, start = cells.bounds, 0
     while start < cells.slices:
         fitting = int(np.searchsorted(bounds, bounds[start] + size, side="right")) - 1
@@ -50,8 +53,8 @@ def _batched(sample: Sample) -> Iterator[Sample]:
     values = (1 if design.is_binary else max(design.classes, 1)) * max(design.resamples, 1)
     what = f"{design.resamples:,} resamples of {design.classes:,} classes"
     memory.require(32 * values * len(sample.metrics), what, "Lower --resamples.")
-    size = PAGE if design.resamples else 16 * PAGE
-    for cells, span in batches(sample.cells, values, size):
+    size = BLOCK if design.resamples else 16 * BLOCK
+    for cells, span in slice_batches(sample.cells, values, size):
         yield replace(sample, cells=cells, keys=sample.keys[span])
 
 
@@ -69,7 +72,7 @@ def _helpers(tasks: Sequence[Sample], workers: int) -> dict[int, int]:
 def _on_threads(
     tasks: Sequence[Sample], helpers: dict[int, int], stage: str, runner: Runner
 ) -> list[Assessed]:
-    """The heavy batches go one after another, and their threads share each prepared page."""
+    """The heavy batches go one after another, and their threads share each prepared block."""
     found: dict[int, Assessed] = {}
     for number, threads in helpers.items():
         (found[number],) = runner.map(stage, _assess_together, [(tasks[number], threads)])
@@ -95,8 +98,10 @@ def _on_processes(
 
 def _joined(pieces: Sequence[Drawn]) -> Drawn:
     return {
-        draw: {r: np.concatenate([piece[draw][r] for piece in pieces], axis=-1) for r in metrics}
-        for draw, metrics in pieces[0].items()
+        smoothing: {
+            r: np.concatenate([piece[smoothing][r] for piece in pieces], axis=-1) for r in metrics
+        }
+        for smoothing, metrics in pieces[0].items()
     }
 
 
@@ -107,12 +112,11 @@ def _draw(task: tuple[Sample, range]) -> Drawn:
 
 def _assess(task: tuple[Sample, Drawn | None]) -> Assessed:
     sample, drawn = replace(task[0]), task[1]
-    return Assessor(sample).assess(drawn or draw_all(sample, range(sample.design.resamples)))
+    return assess(sample, drawn or draw_all(sample, range(sample.design.resamples)))
 
 
 def _assess_together(task: tuple[Sample, int]) -> Assessed:
     sample, threads = replace(task[0]), task[1]
-    assessor = Assessor(sample)
-    with meanwhile(assessor.get_ahead):
+    with meanwhile(partial(get_ahead, sample)):
         drawn = draw_all(sample, range(sample.design.resamples), threads)
-    return assessor.assess(drawn)
+    return assess(sample, drawn)

@@ -1,52 +1,44 @@
-"""Two-sided paired tests. Where the models do not differ, p is 1."""
-
-from typing import NamedTuple
+"""The bootstrap test, and the correction for many tests. Where models do not differ, p is 1."""
 
 import numpy as np
 
-from fastevals.inference.intervals import Bca, Replicates
-from fastevals.tallies import Cells, Floats
+from fastevals.arrays import Floats
+from fastevals.inference.intervals import Accelerated, Smoothed
+from fastevals.inference.method import Estimate, Method, Significance
+from fastevals.metrics import Metric
+from fastevals.resampling.sample import Smoothing
+from fastevals.statistics.design import Design
 
-SMALLEST_P = float(np.finfo(np.float64).tiny)
-
-
-class Outcome(NamedTuple):
-    statistic: Floats
-    p_value: Floats
-
-
-def mcnemar(cells: Cells) -> Outcome:
-    """Exact. The statistic is the smaller count of rows that only one of the models got right."""
-    from scipy.special import betainc
-
-    first, second = (side["predicted"] == cells.actual for side in cells.sides)
-    wins, losses = (
-        np.bincount(cells.slice, cells.count * only) for only in (first & ~second, second & ~first)
-    )
-    fewer, more = np.minimum(wins, losses), np.maximum(wins, losses)
-    tail = betainc(np.maximum(more, 1), fewer + 1, 0.5)  # the binomial's, up to `fewer`
-    return Outcome(fewer[None], np.where(wins == losses, 1, np.clip(2 * tail, SMALLEST_P, 1))[None])
+SMOOTHED, EXPANDED_BCA = Smoothed(), Accelerated(is_expanded=True)
 
 
-def student(difference: Floats, variance: Floats, freedom: Floats) -> Outcome:
-    """A difference with no variance at all cannot be judged."""
-    from scipy.special import stdtr
-
-    statistic = np.where(variance > 1e-24 * difference**2, difference / np.sqrt(variance), np.nan)
-    p_value = np.maximum(2 * stdtr(freedom, -np.abs(statistic)), SMALLEST_P)
-    return Outcome(np.where(difference == 0, 0, statistic), np.where(difference == 0, 1, p_value))
+def resampled_interval(metric: Metric) -> Smoothed | Accelerated:
+    """The interval that holds for a metric, of those that resample."""
+    return SMOOTHED if metric.statistic.prior else EXPANDED_BCA
 
 
-def bootstrap(difference: Floats, replicates: Replicates, bca: Bca | None) -> Outcome:
-    """The level at which the automatic interval would just reach 0, and never below 2 / (B + 1)."""
-    (below, above), defined = replicates.count(0.0), replicates.defined
-    at_most, at_least = (defined - above + 1) / (defined + 1), (defined - below + 1) / (defined + 1)
-    if bca:
-        at_most = bca.levels_of(at_most).max(axis=0)
-        at_least = 1 - bca.levels_of(1 - at_least).min(axis=0)
-    p_value = np.clip(2 * np.where(difference > 0, at_most, at_least), 2 / (defined + 1), 1)
-    statistic = np.where(replicates.std_error > 0, difference / replicates.std_error, np.nan)
-    return Outcome(np.where(difference == 0, 0, statistic), np.where(difference == 0, 1, p_value))
+class BootstrapTest(Method[Significance]):
+    """The level at which that interval would just reach 0, and never below 2 / (B + 1)."""
+
+    names = ("bootstrap",)
+
+    def smoothing(self, metric: Metric, design: Design) -> Smoothing:
+        return resampled_interval(metric).smoothing(metric, design)
+
+    def apply(self, estimate: Estimate) -> Significance:
+        metric, difference = estimate.metrics[0], estimate.value
+        replicates = estimate.replicates[self.smoothing(metric, estimate.design)]
+        (below, above), defined = replicates.count(0.0), replicates.defined
+        at_most = (defined - above + 1) / (defined + 1)
+        at_least = (defined - below + 1) / (defined + 1)
+        if isinstance(interval := resampled_interval(metric), Accelerated):
+            bca = interval.bca(estimate)
+            at_most = bca.levels_of(at_most).max(axis=0)
+            at_least = 1 - bca.levels_of(1 - at_least).min(axis=0)
+        p_value = np.clip(2 * np.where(difference > 0, at_most, at_least), 2 / (defined + 1), 1)
+        statistic = np.where(replicates.std_error > 0, difference / replicates.std_error, np.nan)
+        is_tie = difference == 0
+        return Significance(np.where(is_tie, 0, statistic), np.where(is_tie, 1, p_value))
 
 
 def holm(p_values: Floats) -> Floats:

@@ -3,8 +3,12 @@
 from enum import IntFlag, auto
 from functools import cache
 
+import numpy as np
 
-class Doubt(IntFlag):
+from fastevals.arrays import Array, Bools
+
+
+class Status(IntFlag):
     FEW_POSITIVES = auto()
     FEW_NEGATIVES = auto()
     FEW_ROWS = auto()
@@ -24,15 +28,19 @@ class Doubt(IntFlag):
     UNDEFINED = auto()
     NO_WEIGHT = auto()
 
+    def where(self, holds: Bools | np.bool_ | bool) -> Array:
+        """This flag where something holds, and 0 elsewhere."""
+        return np.asarray(holds * np.uint32(self))
+
 
 @cache
-def status(doubts: int, undefined: str) -> str:
+def status_text(status: int, undefined: str) -> str:
     """`undefined` is the metric's own reason for having no value."""
-    if doubts & Doubt.UNDEFINED:
-        return "no_weight" if doubts & Doubt.NO_WEIGHT else undefined
+    if status & Status.UNDEFINED:
+        return "no_weight" if status & Status.NO_WEIGHT else undefined
     return (
-        "_and_".join(str(doubt.name).lower() for doubt in Doubt(doubts & ~Doubt.NO_WEIGHT)) or "ok"
+        "_and_".join(str(flag.name).lower() for flag in Status(status & ~Status.NO_WEIGHT)) or "ok"
     )
 
 
-TRUSTED = ("ok", status(Doubt.CLASSES_LEFT_OUT, ""))
+TRUSTED = ("ok", status_text(Status.CLASSES_LEFT_OUT, ""))

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastevals.inference.significance import SMALLEST_P, Outcome, student
-from fastevals.tallies import Array, Floats, Ints, run_starts
+from fastevals.arrays import Array, Floats, Ints, run_starts
+from fastevals.inference.formulas import SMALLEST_P, student
+from fastevals.inference.method import Significance
 
 IN_BAG, OUT_OF_BAG = 0.632, 0.368  # the chances of a row in a bootstrap resample
 
@@ -44,7 +45,7 @@ def corrected_variance(spread: Spread, test_to_train: float) -> Floats:
     return (1 / np.maximum(spread.defined, 1) + test_to_train) * spread.std**2
 
 
-def five_by_two(differences: Floats, test: str) -> Outcome:
+def five_by_two(differences: Floats, test: str) -> Significance:
     """Alpaydin's F or Dietterich's t. The last two axes are the repeats and their folds."""
     from scipy.special import fdtrc
 
@@ -57,7 +58,7 @@ def five_by_two(differences: Floats, test: str) -> Outcome:
         statistic = np.where(
             size == 0, 0, np.where(variance > 1e-24 * size, size / variance, np.nan)
         )
-    return Outcome(statistic, np.maximum(fdtrc(10, 5, statistic), SMALLEST_P))
+    return Significance(statistic, np.maximum(fdtrc(10, 5, statistic), SMALLEST_P))
 
 
 def point_632(apparent: Floats, out_of_bag: Floats) -> Floats:

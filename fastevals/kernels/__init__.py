@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastevals.kernels.samplers import draw_binomials, draw_gammas, draw_poissons
-    from fastevals.kernels.search import find_places, index_cuts
+    from fastevals.kernels.search import find_rank_bins, index_thresholds
     from fastevals.kernels.sweeps import TILE, multiply, running_sums, scatter, sweep_areas
     from fastevals.kernels.tables import COARSE, GUIDES, guide_tables, poisson_tables
 
@@ -16,9 +16,9 @@ __all__ = [
     "draw_binomials",
     "draw_gammas",
     "draw_poissons",
-    "find_places",
+    "find_rank_bins",
     "guide_tables",
-    "index_cuts",
+    "index_thresholds",
     "multiply",
     "poisson_tables",
     "running_sums",

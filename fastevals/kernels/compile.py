@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from fastevals.tallies import Array
+from fastevals.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -63,16 +63,16 @@ def kernel(function: Function) -> Function:
     """Its annotations give the signature. `__wrapped__` is the plain Python function."""
     parameters = inspect.signature(function).parameters.values()
     types = [parameter.annotation.__metadata__[0] for parameter in parameters]
-    open_places = [n for n, each in enumerate(types) if not isinstance(each, numba.types.Type)]
+    open_positions = [n for n, each in enumerate(types) if not isinstance(each, numba.types.Type)]
     compiled: dict[Any, Any] = {}
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        dtype = arguments[open_places[0]].dtype if open_places else None
+        dtype = arguments[open_positions[0]].dtype if open_positions else None
         if dtype not in compiled:
             signature = tuple(
-                each(numba.from_dtype(dtype)) if place in open_places else each
-                for place, each in enumerate(types)
+                each(numba.from_dtype(dtype)) if position in open_positions else each
+                for position, each in enumerate(types)
             )
             with _LOCK:
                 compiled[dtype] = compiled.get(dtype) or _compile(function, signature, str(dtype))
@@ -96,7 +96,7 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...], variant: 
 @functools.cache
 def _digest_of_sources() -> str:
     here = Path(__file__).parent
-    files = [*sorted(here.glob("*.py")), here.parent / "tallies.py"]
+    files = [*sorted(here.glob("*.py")), here.parent / "cells.py"]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 

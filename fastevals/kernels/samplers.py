@@ -1,11 +1,12 @@
 """How often each unit is drawn.
 
-Units `bounds[s]` to `bounds[s + 1]` are segment s, which shares `totals[s, lane]` draws in
-proportion to its units' `sizes`. Lane l is resample `first + l`, with a stream of its own.
+Units `bounds[s]` to `bounds[s + 1]` are segment s, which shares `totals[s, replicate]` draws in
+proportion to its units' `sizes`. Replicate l is resample `first + l`, with a stream of its own.
 """
 
 import numpy as np
 
+from fastevals.arrays import Array
 from fastevals.kernels.compile import (
     Floats,
     Indexes,
@@ -22,27 +23,28 @@ from fastevals.kernels.compile import (
 )
 from fastevals.kernels.random import STRIDE, State, binomial, gamma, scramble, stream
 from fastevals.kernels.tables import COARSE, GUIDES, LEAST_SHORT
-from fastevals.tallies import Array
 
-DONE = -1.0  # in `totals`: this segment's lane has been drawn
+DONE = -1.0  # in `totals`: this segment's replicate has been drawn
 
 
 @kernel
 def draw_binomials(
     sizes: Floats, bounds: Ints, keys: Words, first: Int, totals: OutFloats2, counts: OutCounts
 ) -> None:
-    """A multinomial draw as a chain of binomials, for every lane that is not yet done."""
+    """A multinomial draw as a chain of binomials, for every replicate that is not yet done."""
     for segment in range(len(keys)):
-        for lane in range(counts.shape[1]):
-            draws_left, rows_left = totals[segment, lane], 0.0
+        for replicate in range(counts.shape[1]):
+            draws_left, rows_left = totals[segment, replicate], 0.0
             if draws_left == DONE:
                 continue
             for unit in range(bounds[segment], bounds[segment + 1]):
                 rows_left += sizes[unit]
-            state = stream(scramble(keys[segment]), first + lane)  # apart from the Poisson draw's
+            state = stream(
+                scramble(keys[segment]), first + replicate
+            )  # apart from the Poisson draw's
             for unit in range(bounds[segment], bounds[segment + 1]):
                 hits, state = binomial(state, draws_left, sizes[unit] / rows_left)
-                counts[unit, lane] = hits
+                counts[unit, replicate] = hits
                 draws_left -= hits
                 rows_left -= sizes[unit]
 
@@ -63,11 +65,11 @@ def _look_up(state: State, limits: Array, guides: Array, start: int, stop: int) 
 def _count_ends(uniforms: Array, ends: Array, outcomes: Array) -> bool:
     """How many ends each uniform has reached, and whether any reached the last. It vectorises."""
     has_rest = False
-    for lane in range(len(outcomes)):
-        u, outcome = uniforms[lane], np.int16(0)
+    for replicate in range(len(outcomes)):
+        u, outcome = uniforms[replicate], np.int16(0)
         for step in range(COARSE - 1):
             outcome = np.int16(outcome + (u >= ends[step]))
-        outcomes[lane] = outcome
+        outcomes[replicate] = outcome
         has_rest |= u >= ends[COARSE - 1]
     return has_rest
 
@@ -93,46 +95,49 @@ def draw_poissons(
     """A multinomial draw as Poisson counts that fall just short, topped up row by row.
 
     Given their sum, independent Poisson counts are multinomial, so the result is exact. The rare
-    lane that overshoots is left for `draw_binomials`. The last tables pick a row's unit, one for
-    each of `segments`; the others hold the Poisson distributions.
+    replicate that overshoots is left for `draw_binomials`. The last tables pick a row's unit, one
+    for each of `segments`; the others hold the Poisson distributions.
 
-    `uniforms` are the quarters of `words[0]`. Four lanes share a word, so 4 must divide `first`.
+    `uniforms` are quarters of `words[0]`. Four replicates share a word: 4 must divide `first`.
     """
-    lanes, drawn = counts.shape[1], sums[0]
+    replicates, drawn = counts.shape[1], sums[0]
     random, shared_states, states = words[0], words[1], words[2]
     for number in range(len(segments)):
         segment, offset = segments[number], np.uint64(0)
-        for lane in range(lanes):
-            shared_states[lane // 4] = stream(keys[segment], (first + lane) // 4)
-            states[lane], drawn[lane] = stream(~keys[segment], first + lane), 0
+        for replicate in range(replicates):
+            shared_states[replicate // 4] = stream(keys[segment], (first + replicate) // 4)
+            states[replicate], drawn[replicate] = stream(~keys[segment], first + replicate), 0
 
         for unit in range(bounds[segment], bounds[segment + 1]):
             table, row, has_rest = table_of_unit[unit], counts[unit], True
             offset += STRIDE
             ends = coarse[table]
             if ends[COARSE - 1] > LEAST_SHORT:
-                for four in range((lanes + 3) // 4):
+                for four in range((replicates + 3) // 4):
                     random[four] = scramble(shared_states[four] + offset)
                 has_rest = _count_ends(uniforms, ends, row)
             if has_rest:
                 start, stop = table_bounds[table], table_bounds[table + 1]
                 least = int(lowest[table])
-                for lane in range(lanes):
-                    if uniforms[lane] >= ends[COARSE - 1]:
-                        entry = _look_up(states[lane] + offset, limits, guides, start, stop)
-                        row[lane] = least + entry
-            for lane in range(lanes):
-                drawn[lane] += row[lane]
+                for replicate in range(replicates):
+                    if uniforms[replicate] >= ends[COARSE - 1]:
+                        entry = _look_up(states[replicate] + offset, limits, guides, start, stop)
+                        row[replicate] = least + entry
+            for replicate in range(replicates):
+                drawn[replicate] += row[replicate]
 
         start, stop = table_bounds[len(lowest) + number], table_bounds[len(lowest) + number + 1]
-        for lane in range(lanes):
-            short, state = int(totals[segment, lane] - drawn[lane]), states[lane] + offset
+        for replicate in range(replicates):
+            short, state = (
+                int(totals[segment, replicate] - drawn[replicate]),
+                states[replicate] + offset,
+            )
             if short >= 0:
-                totals[segment, lane] = DONE
+                totals[segment, replicate] = DONE
             for _ in range(short):
                 state += STRIDE
                 pick = bounds[segment] + _look_up(state, limits, guides, start, stop)
-                counts[np.uint64(pick), lane] += 1
+                counts[np.uint64(pick), replicate] += 1
 
 
 @kernel
@@ -147,13 +152,13 @@ def draw_gammas(
 ) -> None:
     """A Dirichlet draw, scaled to the total. With a total of 0, the gammas stay as drawn."""
     for segment in segments:
-        for lane in range(counts.shape[1]):
-            state, drawn = stream(keys[segment], first + lane), 0.0
+        for replicate in range(counts.shape[1]):
+            state, drawn = stream(keys[segment], first + replicate), 0.0
             for unit in range(bounds[segment], bounds[segment + 1]):
-                counts[unit, lane], state = gamma(state, sizes[unit])
-                drawn += counts[unit, lane]
-            if totals[segment, lane] > 0:
-                scale = totals[segment, lane] / drawn
+                counts[unit, replicate], state = gamma(state, sizes[unit])
+                drawn += counts[unit, replicate]
+            if totals[segment, replicate] > 0:
+                scale = totals[segment, replicate] / drawn
                 for unit in range(bounds[segment], bounds[segment + 1]):
-                    counts[unit, lane] *= scale
-            totals[segment, lane] = DONE
+                    counts[unit, replicate] *= scale
+            totals[segment, replicate] = DONE

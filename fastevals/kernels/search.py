@@ -1,4 +1,4 @@
-"""Finding a score among its slice's cuts, which are the positives' distinct scores, ascending.
+"""Finding a score among its slice's thresholds: the positives' distinct scores, ascending.
 
 A plain binary search costs a mispredicted branch at each of its 15 steps. So each slice's range of
 scores is divided into buckets by the float's leading bits, and only one bucket is searched.
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.kernels.compile import (
     Flags,
     Floats,
@@ -19,7 +20,6 @@ from fastevals.kernels.compile import (
     helper,
     kernel,
 )
-from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
 
 SIGN = np.uint64(1 << 63)
 ONE = np.uint64(1)  # unsigned indexes spare numba's check for negative ones
@@ -33,28 +33,30 @@ def _ordinal(score: float) -> Any:
 
 
 @kernel
-def index_cuts(
-    cuts: Floats, bounds: Ints, bucket_bounds: Ints, shifts: OutWords, below: OutIndexes
+def index_thresholds(
+    thresholds: Floats, bounds: Ints, bucket_bounds: Ints, shifts: OutWords, below: OutIndexes
 ) -> None:
-    """Choose each slice's bucket width, and count the cuts `below` each of its buckets."""
+    """Choose each slice's bucket width, and count the thresholds `below` each of its buckets."""
     for part in range(len(bounds) - 1):
         first, size = bounds[part], bounds[part + 1] - bounds[part]
         if size == 0:
             continue
-        origin, buckets = _ordinal(cuts[first]), bucket_bounds[part + 1] - bucket_bounds[part]
-        span, shift = _ordinal(cuts[first + size - 1]) - origin, np.uint64(0)
+        origin, buckets = _ordinal(thresholds[first]), bucket_bounds[part + 1] - bucket_bounds[part]
+        span, shift = _ordinal(thresholds[first + size - 1]) - origin, np.uint64(0)
         while span >> shift >= np.uint64(buckets - 2):
             shift += np.uint64(1)
         shifts[part], passed = shift, 0
         for bucket in range(buckets - 1):
-            while passed < size and (_ordinal(cuts[first + passed]) - origin) >> shift < bucket:
+            while (
+                passed < size and (_ordinal(thresholds[first + passed]) - origin) >> shift < bucket
+            ):
                 passed += 1
             below[bucket_bounds[part] + 1 + bucket] = passed
 
 
 @kernel
-def find_places(
-    cuts: Floats,
+def find_rank_bins(
+    thresholds: Floats,
     bounds: Ints,
     bucket_bounds: Ints,
     shifts: Words,
@@ -62,7 +64,7 @@ def find_places(
     slices: Indexes,
     scores: Floats,
     is_positive: Flags,
-    places: OutIndexes,
+    rank_bins: OutIndexes,
 ) -> None:
     """Each row's place in its slice's ranking."""
     for row in range(len(scores)):
@@ -70,8 +72,8 @@ def find_places(
         first, stop = np.uint64(bounds[part]), np.uint64(bounds[part + ONE])
         low, is_tied = first, False  # low will be the first cut above the score
         if first < stop:
-            lowest = cuts[first]
-            distance = _ordinal(max(min(score, cuts[stop - ONE]), lowest)) - _ordinal(lowest)
+            lowest = thresholds[first]
+            distance = _ordinal(max(min(score, thresholds[stop - ONE]), lowest)) - _ordinal(lowest)
             # Scores below every cut go to bucket 0, which is empty.
             bucket = (
                 np.uint64(bucket_bounds[part])
@@ -81,7 +83,7 @@ def find_places(
             low, high = first + below[bucket], first + below[bucket + ONE]
             while low < high:
                 middle = (low + high) >> ONE
-                low, high = (middle + ONE, high) if cuts[middle] <= score else (low, middle)
-            is_tied = cuts[max(low, first + ONE) - ONE] == score
+                low, high = (middle + ONE, high) if thresholds[middle] <= score else (low, middle)
+            is_tied = thresholds[max(low, first + ONE) - ONE] == score
         kind = POSITIVE if is_positive[row] else TIED if is_tied else ABOVE
-        places[row] = np.int64(stop - low + ONE) * PLACES + kind
+        rank_bins[row] = np.int64(stop - low + ONE) * BINS_A_STEP + kind

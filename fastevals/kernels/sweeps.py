@@ -1,8 +1,9 @@
-"""From drawn counts to tallies. Resamples lie on the last axis, so the inner loops vectorise.
+"""From drawn counts to totals. Resamples lie on the last axis, so the inner loops vectorise.
 
 Rows `bounds[r]` to `bounds[r + 1]` are run r: one slice's ranking, or one fold's.
 """
 
+from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.kernels.compile import (
     Counts,
     Floats,
@@ -15,7 +16,6 @@ from fastevals.kernels.compile import (
     helper,
     kernel,
 )
-from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
 
 TILE = 3, 4  # terms by cells; `multiply` takes whole tiles only
 Four = tuple[float, float, float, float]
@@ -31,8 +31,8 @@ def scatter(
         for term in range(len(targets)):
             value, target = values[term, cell], bins[targets[term, cell]]
             if value != 0:
-                for lane in range(len(drawn)):
-                    target[lane] += value * drawn[lane]
+                for replicate in range(len(drawn)):
+                    target[replicate] += value * drawn[replicate]
 
 
 @kernel
@@ -45,11 +45,16 @@ def multiply(counts: Counts, unit_of_cell: Ints, values: Floats2, sums: OutFloat
             x, y = _four(values[term], cell), _four(values[term + 1], cell)
             z = _four(values[term + 2], cell)
             of_x, of_y, of_z = sums[term], sums[term + 1], sums[term + 2]
-            for lane in range(len(a)):
-                drawn = float(a[lane]), float(b[lane]), float(c[lane]), float(d[lane])
-                of_x[lane] = _plus_products(of_x[lane], x, drawn)
-                of_y[lane] = _plus_products(of_y[lane], y, drawn)
-                of_z[lane] = _plus_products(of_z[lane], z, drawn)
+            for replicate in range(len(a)):
+                drawn = (
+                    float(a[replicate]),
+                    float(b[replicate]),
+                    float(c[replicate]),
+                    float(d[replicate]),
+                )
+                of_x[replicate] = _plus_products(of_x[replicate], x, drawn)
+                of_y[replicate] = _plus_products(of_y[replicate], y, drawn)
+                of_z[replicate] = _plus_products(of_z[replicate], z, drawn)
 
 
 @helper
@@ -72,7 +77,7 @@ def sweep_areas(
     counts: Counts,
     units: Ints,
     masses: Floats,
-    places: Ints,
+    rank_bins: Ints,
     bounds: Ints,
     step: OutFloats2,
     sums: OutFloats3,
@@ -81,34 +86,39 @@ def sweep_areas(
 
     `step` is zeroed scratch, for what a step's earlier cells hold: positives, and tied negatives.
     """
-    found, tied, lanes = step[0], step[1], counts.shape[1]
+    found, tied, replicates = step[0], step[1], counts.shape[1]
     for run in range(len(bounds) - 1):
         tp, fp, concordant, precision_sum = sums[0, run], sums[1, run], sums[2, run], sums[3, run]
         for cell in range(bounds[run], bounds[run + 1]):
-            drawn, mass, kind = counts[units[cell]], masses[cell], places[cell] % PLACES
+            drawn, mass, kind = counts[units[cell]], masses[cell], rank_bins[cell] % BINS_A_STEP
             if kind != POSITIVE:
-                for lane in range(lanes):
-                    concordant[lane] += mass * drawn[lane] * tp[lane]
-                    fp[lane] += mass * drawn[lane]
+                for replicate in range(replicates):
+                    concordant[replicate] += mass * drawn[replicate] * tp[replicate]
+                    fp[replicate] += mass * drawn[replicate]
             if kind == ABOVE:
                 continue
             is_last = (
-                cell + 1 == bounds[run + 1] or places[cell + 1] > places[cell] - kind + POSITIVE
+                cell + 1 == bounds[run + 1]
+                or rank_bins[cell + 1] > rank_bins[cell] - kind + POSITIVE
             )
-            is_first = cell == bounds[run] or places[cell - 1] < places[cell] - kind + TIED
+            is_first = cell == bounds[run] or rank_bins[cell - 1] < rank_bins[cell] - kind + TIED
             if is_first and is_last and kind == POSITIVE:  # the usual step, of one positive cell
-                for lane in range(lanes):
-                    tp[lane] += mass * drawn[lane]
-                    precision_sum[lane] += mass * drawn[lane] * _precision(tp[lane], fp[lane])
+                for replicate in range(replicates):
+                    tp[replicate] += mass * drawn[replicate]
+                    precision_sum[replicate] += (
+                        mass * drawn[replicate] * _precision(tp[replicate], fp[replicate])
+                    )
                 continue
             held = found if kind == POSITIVE else tied
-            for lane in range(lanes):
-                held[lane] += mass * drawn[lane]
-            for lane in range(lanes if is_last else 0):
-                tp[lane] += found[lane]
-                precision_sum[lane] += found[lane] * _precision(tp[lane], fp[lane])
-                concordant[lane] += found[lane] * tied[lane] / 2
-                found[lane] = tied[lane] = 0
+            for replicate in range(replicates):
+                held[replicate] += mass * drawn[replicate]
+            for replicate in range(replicates if is_last else 0):
+                tp[replicate] += found[replicate]
+                precision_sum[replicate] += found[replicate] * _precision(
+                    tp[replicate], fp[replicate]
+                )
+                concordant[replicate] += found[replicate] * tied[replicate] / 2
+                found[replicate] = tied[replicate] = 0
 
 
 @kernel
@@ -117,5 +127,5 @@ def running_sums(values: OutFloats2, bounds: Ints) -> None:
     for run in range(len(bounds) - 1):
         for row in range(bounds[run] + 1, bounds[run + 1]):
             previous, current = values[row - 1], values[row]
-            for lane in range(len(current)):
-                current[lane] += previous[lane]
+            for replicate in range(len(current)):
+                current[replicate] += previous[replicate]

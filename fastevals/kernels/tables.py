@@ -1,4 +1,4 @@
-"""Tables built once per page, from which a draw is one look-up. Many lie end to end."""
+"""Tables built once per block, from which a draw is one look-up. Many lie end to end."""
 
 import math
 

@@ -10,6 +10,6 @@ from fastevals.metrics import (  # noqa: F401
     regression,
 )
 from fastevals.metrics.lookup import default_metrics, metric_named
-from fastevals.metrics.registry import REGISTRY, Metric, Source, Term
+from fastevals.metrics.registry import REGISTRY, Metric
 
-__all__ = ["REGISTRY", "Metric", "Source", "Term", "default_metrics", "metric_named"]
+__all__ = ["REGISTRY", "Metric", "default_metrics", "metric_named"]

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from fastevals.metrics.registry import CLASSIFICATION, Parameter, Source, family, mean_of_defined
-from fastevals.tallies import Confusion, Floats, Outcomes
+from fastevals.arrays import Floats
+from fastevals.metrics.registry import CLASSIFICATION, Parameter, family, mean_of_defined
+from fastevals.statistics.confusion import CONFUSION, Confusion, Outcomes
 
-metric = family("confusion", source=Source.CONFUSION, tasks=CLASSIFICATION)
+metric = family("confusion", statistic=CONFUSION, tasks=CLASSIFICATION)
 Proportion = tuple[Floats, Floats]
 
 BETA = Parameter("beta", float, lambda beta: 0 < beta <= 1e6, "above 0, and at most a million")

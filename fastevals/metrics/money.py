@@ -2,22 +2,29 @@
 
 import math
 
-from fastevals.metrics.registry import BINARY, CLASSIFICATION, WEIGHT, Rows, Source, Term, family
-from fastevals.tallies import Array, Floats
+from fastevals.arrays import Array, Floats
+from fastevals.metrics.registry import BINARY, CLASSIFICATION, family
+from fastevals.statistics.accumulators import Term
+from fastevals.statistics.sums import (
+    AMOUNT,
+    PROFIT,
+    WEIGHT,
+    Values,
+)
 
 metric = family("money", holds_from=30)
-OF_PROFIT = {"source": Source.PROFIT, "tasks": CLASSIFICATION, "bounds": (-math.inf, math.inf)}
+OF_PROFIT = {"statistic": PROFIT, "tasks": CLASSIFICATION, "bounds": (-math.inf, math.inf)}
 
 
-def _profit(rows: Rows) -> Array:
+def _profit(rows: Values) -> Array:
     return rows["profit"]
 
 
-def _amount(rows: Rows) -> Array:
+def _amount(rows: Values) -> Array:
     return rows["amount"]
 
 
-def _caught(rows: Rows) -> Array:
+def _caught(rows: Values) -> Array:
     return rows["caught"]
 
 
@@ -34,7 +41,7 @@ def mean_profit(total: Floats, weight: Floats) -> Floats:
 
 
 @metric(
-    source=Source.AMOUNT,
+    statistic=AMOUNT,
     tasks=BINARY,
     holds_from=10,
     undefined="no_positive_amount",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fastevals.arrays import Array, Floats
 from fastevals.metrics import confusion  # noqa: F401  (registers what is averaged here)
 from fastevals.metrics.probability import score_of_truth
 from fastevals.metrics.ranking import each_average_precision, each_roc_auc
@@ -11,16 +12,19 @@ from fastevals.metrics.registry import (
     MULTICLASS,
     RANK,
     REGISTRY,
-    WEIGHT,
     Metric,
-    Rows,
-    Source,
-    Term,
     family,
     mean_of_defined,
     register,
 )
-from fastevals.tallies import Array, Confusion, Floats, Outcomes, Ranking
+from fastevals.statistics.accumulators import Term
+from fastevals.statistics.confusion import Confusion, Outcomes
+from fastevals.statistics.ranking import PAIRWISE_RANKING, RANKING, Ranking
+from fastevals.statistics.sums import (
+    PROBABILITY,
+    WEIGHT,
+    Values,
+)
 
 metric = family("multiclass", tasks=MULTICLASS, undefined="one_class", holds_from=10)
 
@@ -67,38 +71,38 @@ for _key in ("precision", "recall", "f1", "fbeta@beta"):
     _register_averages(REGISTRY[_key])
 
 
-@metric(source=Source.ONE_VS_REST, averaged=each_roc_auc)
+@metric(statistic=RANKING, averaged=each_roc_auc)
 def roc_auc_ovr(rankings: Ranking) -> Floats:
     """The mean over classes of roc_auc, that class against the rest."""
     return mean_of_defined(each_roc_auc(rankings))
 
 
-@metric(source=Source.ONE_VS_REST, averaged=each_roc_auc)
+@metric(statistic=RANKING, averaged=each_roc_auc)
 def roc_auc_ovr_weighted(rankings: Ranking) -> Floats:
     """roc_auc_ovr with the classes weighted by their rows."""
     return mean_of_defined(each_roc_auc(rankings), rankings.positives)
 
 
-@metric(source=Source.ONE_VS_ONE, averaged=each_roc_auc)
+@metric(statistic=PAIRWISE_RANKING, averaged=each_roc_auc)
 def roc_auc_ovo(rankings: Ranking) -> Floats:
     """The mean over ordered pairs of classes of roc_auc on that pair's rows (Hand and Till)."""
     return mean_of_defined(each_roc_auc(rankings))
 
 
-@metric(source=Source.ONE_VS_REST, averaged=each_average_precision)
+@metric(statistic=RANKING, averaged=each_average_precision)
 def average_precision_macro(rankings: Ranking) -> Floats:
     """The mean over classes of average_precision, that class against the rest."""
     return mean_of_defined(each_average_precision(rankings))
 
 
-def _in_top(rows: Rows, k: int) -> Array:
+def _in_top(rows: Values, k: int) -> Array:
     scores, own = rows["scores"], score_of_truth(rows)[:, None]
     later = np.arange(scores.shape[1]) > rows["actual"][:, None]
     return np.asarray(((scores > own) | ((scores == own) & later)).sum(axis=1) < k)
 
 
 @metric(
-    source=Source.PROBABILITY,
+    statistic=PROBABILITY,
     parameter=RANK,
     undefined="no_weight",
     terms_at=lambda k: (Term(_in_top, (k,)), WEIGHT),

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from fastevals.metrics.registry import BINARY, RANK, Source, family, share
-from fastevals.tallies import Curve, Floats
+from fastevals.arrays import Floats
+from fastevals.metrics.registry import BINARY, RANK, family, share
+from fastevals.statistics.curve import CURVE, Curve
 
 metric = family(
-    "operating point", source=Source.CURVE, tasks=BINARY, undefined="one_class", holds_from=10
+    "operating point", statistic=CURVE, tasks=BINARY, undefined="one_class", holds_from=10
 )
 
 # A sum of weights that should equal a bound can round to either side of it.
@@ -39,7 +40,7 @@ def precision_at_recall(curve: Curve, least: float) -> Floats:
 
 
 def _positives_in_top(curve: Curve, k: float) -> Floats:
-    """Those that each corner adds to the k highest rows."""
+    """Those that each point adds to the k highest rows."""
     rank = curve.tp + curve.fp
     rank_before = curve.before(rank)
     taken = np.minimum(rank, k) - rank_before

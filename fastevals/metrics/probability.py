@@ -4,38 +4,34 @@ import math
 
 import numpy as np
 
-from fastevals.metrics.registry import (
-    BINARY,
-    CLASSIFICATION,
-    NEVER,
+from fastevals.arrays import Array, Floats
+from fastevals.metrics.registry import BINARY, CLASSIFICATION, NEVER, Parameter, family
+from fastevals.statistics.accumulators import Term
+from fastevals.statistics.sums import (
+    PROBABILITY,
     WEIGHT,
-    Parameter,
-    Rows,
-    Source,
-    Term,
-    family,
+    Values,
 )
-from fastevals.tallies import Array, Floats
 
 metric = family(
-    "probability", source=Source.PROBABILITY, tasks=CLASSIFICATION, better="lower", holds_from=30
+    "probability", statistic=PROBABILITY, tasks=CLASSIFICATION, better="lower", holds_from=30
 )
 
 EPSILON = float(np.finfo(np.float64).eps)
 BINS = Parameter("bins", int, lambda bins: 1 <= bins <= 1000, "a whole number from 1 to 1000", 10)
 
 
-def score_of_truth(rows: Rows) -> Array:
+def score_of_truth(rows: Values) -> Array:
     if "scores" in rows:
         return np.take_along_axis(rows["scores"], rows["actual"][:, None], axis=1)[:, 0]
     return np.where(rows["actual"], rows["score"], 1 - rows["score"])
 
 
-def _surprise(rows: Rows) -> Array:
+def _surprise(rows: Values) -> Array:
     return np.asarray(-np.log(np.clip(score_of_truth(rows), EPSILON, 1 - EPSILON)))
 
 
-def _squared_distance(rows: Rows) -> Array:
+def _squared_distance(rows: Values) -> Array:
     if "score" in rows:
         return np.asarray((rows["score"] - rows["actual"]) ** 2)
     classes = rows["scores"].shape[1]
@@ -43,7 +39,7 @@ def _squared_distance(rows: Rows) -> Array:
     return np.asarray(((rows["scores"] - truth) ** 2).sum(axis=1) / (2 if classes == 2 else 1))
 
 
-def _residual_by_bin(rows: Rows, bins: int) -> tuple[Array, Array]:
+def _residual_by_bin(rows: Values, bins: int) -> tuple[Array, Array]:
     inner_edges = np.linspace(0, 1, bins + 1)[1:-1]
     return rows["actual"] - rows["score"], np.searchsorted(inner_edges, rows["score"])
 

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from fastevals.metrics.registry import BINARY, Parameter, Source, family
-from fastevals.tallies import Curve, Floats, Ranking
+from fastevals.arrays import Floats
+from fastevals.metrics.registry import BINARY, Parameter, family
+from fastevals.statistics.curve import CURVE, Curve
+from fastevals.statistics.ranking import RANKING, Ranking
 
 metric = family("ranking", tasks=BINARY, undefined="one_class")
 
@@ -20,31 +22,31 @@ def each_average_precision(ranking: Ranking) -> Floats:
     return np.where(has_both, ranking.precision_sum / ranking.positives, np.nan)
 
 
-@metric(source=Source.RANKING, aliases=("auc", "auroc"), test="delong", holds_from=3)
+@metric(statistic=RANKING, aliases=("auc", "auroc"), test="delong", holds_from=3)
 def roc_auc(ranking: Ranking) -> Floats:
     """The chance that a positive outscores a negative, with a tie counting half."""
     return np.asarray(each_roc_auc(ranking)[0])
 
 
-@metric(source=Source.RANKING, aliases=("ap",), holds_from=10)
+@metric(statistic=RANKING, aliases=("ap",), holds_from=10)
 def average_precision(ranking: Ranking) -> Floats:
     """The mean over positives of the precision at that positive's score; no interpolation."""
     return np.asarray(each_average_precision(ranking)[0])
 
 
-@metric(source=Source.RANKING, bounds=(-1, 1), holds_from=3)
+@metric(statistic=RANKING, bounds=(-1, 1), holds_from=3)
 def gini(ranking: Ranking) -> Floats:
     """2 roc_auc - 1."""
     return 2 * roc_auc(ranking) - 1
 
 
-@metric(source=Source.CURVE, is_flattered=True, holds_from=30)
+@metric(statistic=CURVE, is_optimistic=True, holds_from=30)
 def ks(curve: Curve) -> Floats:
     """The largest distance between recall and fpr at any threshold (Kolmogorov-Smirnov)."""
     return curve.best(np.abs(curve.tp / curve.positives - curve.fp / curve.negatives))
 
 
-@metric(source=Source.CURVE, parameter=MAX_FPR, holds_from=10)
+@metric(statistic=CURVE, parameter=MAX_FPR, holds_from=10)
 def partial_auc(curve: Curve, max_fpr: float) -> Floats:
     """The area under the ROC curve up to max_fpr, scaled so that chance is 0.5 and perfect is 1
     (McClish)."""

@@ -1,14 +1,15 @@
 """What we record about a metric."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastevals.tallies import Array, Floats
+from fastevals.arrays import Floats
+from fastevals.statistics.accumulators import Term
+from fastevals.statistics.statistic import Statistic
 
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 
@@ -16,20 +17,6 @@ BINARY = ("binary",)
 MULTICLASS = ("multiclass",)
 CLASSIFICATION = BINARY + MULTICLASS
 NEVER = math.inf
-
-
-class Source(StrEnum):
-    """Which tally a formula reads. Metrics of one source share their cells and their resamples."""
-
-    CONFUSION = "confusion"  # Confusion, or for a per-class metric Outcomes
-    RANKING = "ranking"  # Ranking
-    CURVE = "curve"  # Curve
-    ONE_VS_REST = "one_vs_rest"  # Ranking, one per class
-    ONE_VS_ONE = "one_vs_one"  # Ranking, one per ordered pair of classes
-    PROBABILITY = "probability"  # from here on, the sums of the metric's terms
-    REGRESSION = "regression"
-    PROFIT = "profit"
-    AMOUNT = "amount"
 
 
 class Parameter(NamedTuple):
@@ -47,35 +34,13 @@ def share(name: str) -> Parameter:
 RANK = Parameter("k", int, lambda k: k >= 1, "a whole number from 1")
 
 
-class Term(NamedTuple):
-    """A value per row, to be summed with the rows' weights.
-
-    `value` takes the columns of the metric's source and the term's `arguments`. A term with `slots`
-    keeps that many sums, and its `value` also says which one each row goes to.
-    """
-
-    value: Callable[..., Any]
-    arguments: tuple[float, ...] = ()
-    slots: int = 0
-
-
-Rows = Mapping[str, Array]
-
-
-def _one(rows: Rows) -> float:
-    return 1.0
-
-
-WEIGHT = Term(_one)
-
-
 @dataclass(frozen=True, eq=False)
 class Metric:
     """A value: it can be built at run time and sent to a worker. Its title identifies it."""
 
     name: str
     family: str
-    source: Source
+    statistic: Statistic
     formula: Callable[..., Floats]  # NaN where undefined
     definition: str
     tasks: tuple[str, ...]
@@ -92,7 +57,7 @@ class Metric:
     proportion: Callable[..., tuple[Floats, Floats]] | None = None  # successes and trials
     averaged: Callable[..., Floats] | None = None  # the classes' values, if it is their average
     test: str = "bootstrap"  # the paired test for independent, unweighted rows
-    is_flattered: bool = False  # by noise, as a maximum is, and again by each resample
+    is_optimistic: bool = False  # noise raises it, as it does a maximum
     holds_from: float = 0  # rows of the rarest class, from which the automatic interval holds
 
     @property
@@ -162,7 +127,7 @@ def family(name: str, **shared: Any) -> Callable[..., Callable[[Formula], Formul
             }
             if record.pop("is_proportion", False):
                 record["proportion"] = formula
-                record["formula"] = lambda tally: np.divide(*formula(tally))
+                record["formula"] = lambda totals: np.divide(*formula(totals))
             register(Metric(family=name, **record))
             return formula
 

@@ -4,12 +4,20 @@ import math
 
 import numpy as np
 
-from fastevals.metrics.registry import WEIGHT, Rows, Source, Term, family
-from fastevals.tallies import Array, Floats
+from fastevals.arrays import Array, Floats
+from fastevals.metrics.registry import family
+from fastevals.statistics.accumulators import Term
+from fastevals.statistics.sums import (
+    REGRESSION,
+    SQUARED_ERROR,
+    WEIGHT,
+    Values,
+    error,
+)
 
 metric = family(
     "regression",
-    source=Source.REGRESSION,
+    statistic=REGRESSION,
     tasks=("regression",),
     better="lower",
     bounds=(0, math.inf),
@@ -17,28 +25,21 @@ metric = family(
 )
 
 
-def _error(rows: Rows, power: int = 1) -> Array:
-    return np.asarray((rows["predicted"] - rows["actual"]) ** power)
+def _absolute_error(rows: Values) -> Array:
+    return np.asarray(np.abs(error(rows)))
 
 
-def _absolute_error(rows: Rows) -> Array:
-    return np.asarray(np.abs(_error(rows)))
-
-
-def _deviation(rows: Rows, power: int) -> Array:
+def _deviation(rows: Values, power: int) -> Array:
     """From the mean label, so that the squares keep their digits far from zero."""
     return np.asarray((rows["actual"] - rows["mean_actual"]) ** power)
 
 
-def _relative_error(rows: Rows) -> Array:
+def _relative_error(rows: Values) -> Array:
     return np.asarray(_absolute_error(rows) / np.where(_is_zero(rows), 1, np.abs(rows["actual"])))
 
 
-def _is_zero(rows: Rows) -> Array:
+def _is_zero(rows: Values) -> Array:
     return np.asarray(rows["actual"] == 0)
-
-
-SQUARED_ERROR = Term(_error, (2,))
 
 
 @metric(terms=(Term(_absolute_error), WEIGHT))
@@ -77,7 +78,7 @@ def mape(errors: Floats, zeros: Floats, weight: Floats) -> Floats:
     return np.where(zeros > 0, np.nan, errors / weight)
 
 
-@metric(better=None, bounds=(-math.inf, math.inf), terms=(Term(_error), WEIGHT))
+@metric(better=None, bounds=(-math.inf, math.inf), terms=(Term(error), WEIGHT))
 def bias(errors: Floats, weight: Floats) -> Floats:
     """The mean of prediction - label."""
     return errors / weight

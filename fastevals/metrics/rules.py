@@ -32,6 +32,18 @@ class Rule:
     def is_floor(self) -> bool:
         return self.sign.startswith(">")
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For a run's metadata."""
+        of = "delta" if self.is_delta else "value"
+        return {
+            "metric": self.metric.title,
+            "of": of,
+            "sign": self.sign,
+            "bound": self.bound,
+            "is_failure": False,
+        }
+
     def is_met_by(self, values: Any) -> Any:
         """For an array or a Polars expression. A value within rounding of the bound equals it."""
         slack = _ROUNDING * abs(self.bound)

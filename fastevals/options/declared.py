@@ -106,10 +106,7 @@ class Options:
     confidence: float = option("P", "The intervals' level.", read.fraction, 0.95)
     seed: int = option("N", "Seed of every random draw.", read.whole(0), 0)
     interval: str = option(
-        "METHOD",
-        "auto, percentile, basic, bca, wilson or delong.",
-        read.choice("auto", "percentile", "basic", "bca", "wilson", "delong"),
-        "auto",
+        "METHOD", "auto, percentile, basic, bca, wilson or delong.", default="auto"
     )
     stratify: bool = switch("Draw within each class.")
     cluster: str | None = option("COL", "Rows that share this card, user or shop stay together.")

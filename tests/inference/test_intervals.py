@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from fastevals import InputError
-from fastevals.inference import assessment
+from fastevals.resampling import sample
 from tests.samples import MODELS, counts, random_log, row, run
 
 
@@ -45,9 +45,9 @@ def test_intervals_equal_scipys(method):
     ],
 )
 def test_the_jackknife_equals_leaving_rows_out(task, metric, design, slack, monkeypatch):
-    log, seen, jackknife = random_log(task, 120), [], assessment.jackknife
+    log, seen, jackknife = random_log(task, 120), [], sample.jackknife
     monkeypatch.setattr(
-        assessment, "jackknife", lambda *a, **k: seen.append(jackknife(*a, **k)) or seen[-1]
+        sample, "jackknife", lambda *a, **k: seen.append(jackknife(*a, **k)) or seen[-1]
     )
     model = {"score": "new"} if task == "binary" else {"class_scores": "new_{class}"}
     run(log, metric=metric, interval="bca", **model, **design)

@@ -8,37 +8,37 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fastevals import kernels
-from fastevals.counting.cuts import cuts_of
+from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.counting.slices import KeyIndex, Slices
-from fastevals.inference.rankings import running_sums
-from fastevals.tallies import ABOVE, PLACES, POSITIVE, TIED
+from fastevals.counting.thresholds import thresholds_of
+from fastevals.statistics.accumulators import running_sums
 
 any_scores = st.lists(st.floats(allow_nan=False) | st.sampled_from([0.0, 0.5, 1.0]), max_size=30)
 
 
 @given(positives=any_scores, negatives=any_scores)
-def test_places_equal_a_linear_search(positives, negatives):
+def test_rank_bins_equal_a_linear_search(positives, negatives):
     found = pl.DataFrame({"score": np.array(positives) + 0.0})
-    cuts = cuts_of([found], Slices(None, [KeyIndex(pl.DataFrame())]), rankings=1)
+    thresholds = thresholds_of([found], Slices(None, [KeyIndex(pl.DataFrame())]), rankings=1)
     scores, steps = np.array(positives + negatives), set(positives)
     is_positive = np.arange(len(scores)) < len(positives)
     expected = [
-        PLACES * (1 + sum(step > score for step in steps))
+        BINS_A_STEP * (1 + sum(step > score for step in steps))
         + (POSITIVE if positive else TIED if score in steps else ABOVE)
         for score, positive in zip(scores, is_positive, strict=True)
     ]
     slices = np.zeros(len(scores), np.uint32)
-    assert cuts.places(slices, 0, scores, is_positive).tolist() == expected
+    assert thresholds.rank_bins(slices, scores, is_positive).tolist() == expected
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.int16])
 def test_areas_equal_sums_over_pairs(dtype):
-    bins = np.random.default_rng(0).integers(0, 3, (7, PLACES, 5)).astype(float)
+    bins = np.random.default_rng(0).integers(0, 3, (7, BINS_A_STEP, 5)).astype(float)
     sums = np.zeros((4, 1, 5))
-    for page in (bins[:3], bins[3:]):  # the second carries on from the first
-        places = np.repeat(np.arange(len(page) * PLACES), 2)  # two cells share each place
-        cells = places, np.full(len(places), 0.5), places, np.array([0, len(places)])
-        kernels.sweep_areas(page.reshape(-1, 5).astype(dtype), *cells, np.zeros((2, 5)), sums)
+    for block in (bins[:3], bins[3:]):  # the second carries on from the first
+        rank_bins = np.repeat(np.arange(len(block) * BINS_A_STEP), 2)  # two cells share each bin
+        cells = rank_bins, np.full(len(rank_bins), 0.5), rank_bins, np.array([0, len(rank_bins)])
+        kernels.sweep_areas(block.reshape(-1, 5).astype(dtype), *cells, np.zeros((2, 5)), sums)
 
     above, tied, found = bins[:, ABOVE], bins[:, TIED], bins[:, POSITIVE]
     concordant = sum(

@@ -5,17 +5,17 @@ import pytest
 from scipy import stats
 
 from fastevals import kernels
-from fastevals.inference import sampler
-from fastevals.inference.sampler import Sampler
+from fastevals.resampling import sampler
+from fastevals.resampling.sampler import Sampler
 
-LANES = 40_000
+REPLICATES = 40_000
 SIGNIFICANT = 1e-4
 
 
-def draw(sizes, *, smooth=False, total=None, first=0, lanes=LANES, key=1):
+def draw(sizes, *, smooth=False, total=None, first=0, replicates=REPLICATES, key=1):
     sizes = np.array(sizes, float)
     bounds, keys = np.array([0, len(sizes)]), np.array([key], np.uint64)
-    totals = np.full((1, lanes), sizes.sum() if total is None else float(total))
+    totals = np.full((1, replicates), sizes.sum() if total is None else float(total))
     return Sampler(sizes, bounds, keys, np.array([smooth]), totals_vary=False).draw(first, totals)
 
 
@@ -39,7 +39,7 @@ def p_value(counts, distribution):
     "sizes", [[1, 2, 3], [1] * 60, [5, 300, 40, 1, 100_000], [12, 11], [3, 10**9, 10**8, 2000]]
 )
 def test_each_count_is_binomial(sizes, any_method):
-    counts, rows = draw(sizes, lanes=LANES if sum(sizes) < 10**6 else 2000), sum(sizes)
+    counts, rows = draw(sizes, replicates=REPLICATES if sum(sizes) < 10**6 else 2000), sum(sizes)
     assert (counts.sum(axis=0) == rows).all()
     for unit in range(min(len(sizes), 5)):
         assert p_value(counts[unit], stats.binom(rows, sizes[unit] / rows)) > SIGNIFICANT
@@ -47,7 +47,7 @@ def test_each_count_is_binomial(sizes, any_method):
 
 @pytest.mark.parametrize("size", [1, 2, 4, 5])
 def test_the_rare_high_counts_of_light_units_come_as_often_as_they_should(size):
-    counts = draw([size] * 5000, lanes=4000).astype(np.int64).ravel()
+    counts = draw([size] * 5000, replicates=4000).astype(np.int64).ravel()
     expected = stats.binom(5000 * size, 1 / 5000).pmf(np.arange(40)) * len(counts)
     highest = np.flatnonzero(expected > 10)[-1]
     assert highest >= kernels.COARSE
@@ -72,9 +72,9 @@ def test_the_tables_hold_the_poisson_distribution(rate):
     [([1, 2, 9] * 50, None), ([29_000, 1], None), ([32_760, 1], None), ([2] * 100, 4_000_000)],
 )
 def test_narrow_counts_equal_floats_and_never_overflow(sizes, total, any_method, monkeypatch):
-    floats = draw(sizes, total=total, lanes=8)
+    floats = draw(sizes, total=total, replicates=8)
     monkeypatch.setattr(sampler, "_NARROW_FROM", 0)
-    counts = draw(sizes, total=total, lanes=8)
+    counts = draw(sizes, total=total, replicates=8)
     assert (counts.dtype == np.int16) == (sum(sizes) < 30_000 and total is None)
     assert (counts == floats).all()
     assert (counts.sum(axis=0) == (total or sum(sizes))).all()
@@ -83,21 +83,23 @@ def test_narrow_counts_equal_floats_and_never_overflow(sizes, total, any_method,
 def test_very_heavy_units_get_no_tables(monkeypatch):
     monkeypatch.delattr(sampler, "_tables")
     sizes = 50_000 + np.arange(8000)
-    assert (draw(sizes, lanes=4).sum(axis=0) == sizes.sum()).all()
+    assert (draw(sizes, replicates=4).sum(axis=0) == sizes.sum()).all()
 
 
 def test_the_counts_are_jointly_multinomial(any_method):
     sizes = np.array([5, 9, 6])
     outcomes, found = np.unique(draw(sizes).T, axis=0, return_counts=True)
-    expected = stats.multinomial(20, sizes / 20).pmf(outcomes) * LANES
+    expected = stats.multinomial(20, sizes / 20).pmf(outcomes) * REPLICATES
     common = expected > 20
-    pooled = [np.append(each[common], LANES - each[common].sum()) for each in (found, expected)]
+    pooled = [
+        np.append(each[common], REPLICATES - each[common].sum()) for each in (found, expected)
+    ]
     assert stats.chisquare(*pooled).pvalue > SIGNIFICANT
 
 
 def test_a_page_can_get_more_or_fewer_draws_than_it_has_rows(any_method):
     for total in (0, 150, 260):
-        counts = draw([2] * 100, total=total, lanes=4000)
+        counts = draw([2] * 100, total=total, replicates=4000)
         assert (counts.sum(axis=0) == total).all()
         assert counts[:50].sum(axis=0).var() == pytest.approx(total / 4, rel=0.1)
 
@@ -110,7 +112,7 @@ def test_resamples_and_keys_are_independent(any_method):
 
 
 def test_a_resample_does_not_depend_on_its_lane(any_method):
-    assert (draw([3] * 40, lanes=50)[:, 12:19] == draw([3] * 40, first=12, lanes=7)).all()
+    assert (draw([3] * 40, replicates=50)[:, 12:19] == draw([3] * 40, first=12, replicates=7)).all()
 
 
 @pytest.mark.parametrize("shape", [0.05, 0.5, 1, 3, 1e6])

@@ -1,0 +1,40 @@
+"""From counts to every metric's assessment, for each model and each pair."""
+
+import numpy as np
+
+from fastevals.counting.counts import Counts, Subject, subjects_of
+from fastevals.inference.assessment import Assessment
+from fastevals.inference.scheduling import assess_all
+from fastevals.metrics import Metric
+from fastevals.resampling.sample import Sample
+from fastevals.runner import Runner
+from fastevals.statistics.design import Design
+from fastevals.statistics.statistic import Statistic
+
+Estimates = dict[Subject, dict[Metric, Assessment]]
+
+
+def samples_of(counts: Counts, design: Design) -> list[tuple[Subject, Sample]]:
+    """One for each subject and statistic. Models are paired where the design has a test."""
+    groups: dict[tuple[Subject, Statistic], list[Metric]] = {}
+    for subject in subjects_of(counts.plan, paired=bool(design.test)):
+        for metric in counts.metrics:
+            if all(model.can_give(metric) for model in subject):
+                groups.setdefault((subject, metric.statistic), []).append(metric)
+    slices = counts.slices
+    keys = slices.streams(design.seed) if design.resamples else np.zeros(len(slices), np.uint64)
+    return [
+        (subject, Sample(counts.cells_for(metrics[0], subject), keys, tuple(metrics), design))
+        for (subject, _), metrics in groups.items()
+    ]
+
+
+def estimate(counts: Counts, design: Design, runner: Runner) -> Estimates:
+    subjects, samples = zip(*samples_of(counts, design), strict=True)
+    found: Estimates = {
+        subject: {} for subject in subjects_of(counts.plan, paired=bool(design.test))
+    }
+    for subject, assessments in zip(subjects, assess_all(samples, runner), strict=True):
+        found[subject] |= assessments
+    metrics = counts.metrics
+    return {subject: {m: each[m] for m in metrics if m in each} for subject, each in found.items()}

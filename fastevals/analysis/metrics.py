@@ -1,0 +1,87 @@
+"""The tables `metrics`, `comparison` and `confusion`."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from fastevals.analysis.estimates import Estimates
+from fastevals.analysis.tables import MetricRows, long_table, named, text, with_slices
+from fastevals.counting.counts import Counts
+from fastevals.inference import policy
+from fastevals.inference.significance import holm
+from fastevals.statistics.design import Design
+
+_DENSE_UP_TO = 10  # classes; with more, empty cells are left out
+
+
+def metrics_table(counts: Counts, estimates: Estimates) -> pl.DataFrame:
+    parts = [
+        MetricRows(metric, {"model": model.name}, found.estimates() | counts.sizes(metric))
+        for model in counts.plan.models
+        for metric, found in estimates[model,].items()
+    ]
+    return named(long_table(parts, counts.slices.table, counts.task), "method", policy.NAMES)
+
+
+def comparison_table(counts: Counts, estimates: Estimates, design: Design) -> pl.DataFrame:
+    """Each model against the baseline."""
+    parts = [
+        MetricRows(
+            metric,
+            {
+                "model": pair[0].name,
+                "baseline": pair[1].name,
+                "test": policy.test_of(metric, design).names[0],
+            },
+            found.estimates() | found.test() | counts.sizes(metric),
+        )
+        for pair, assessed in estimates.items()
+        if len(pair) == 2
+        for metric, found in assessed.items()
+    ]
+    table = long_table(adjusted(parts), counts.slices.table, counts.task)
+    return named(table, "method", policy.NAMES).with_columns(difference="value")
+
+
+def adjusted(parts: Sequence[MetricRows]) -> list[MetricRows]:
+    """With `p_adjusted`: Holm's, over the models within a slice and metric."""
+    found = list(parts)
+    for metric in {part.metric for part in parts}:
+        family = [number for number, part in enumerate(parts) if part.metric == metric]
+        p_values = holm(np.stack([parts[number].arrays["p_value"] for number in family]))
+        for number, p_adjusted in zip(family, p_values, strict=True):
+            arrays = {**parts[number].arrays, "p_adjusted": p_adjusted}
+            found[number] = parts[number]._replace(arrays=arrays)
+    return found
+
+
+def confusion_table(counts: Counts) -> pl.DataFrame:
+    """A regression has one too, with no rows, so that every night has the same tables."""
+    models = counts.plan.models
+    classes = len(counts.task.names)
+    shape = len(counts.slices), len(models), classes, classes
+    keys, rows, weights = [], [], []
+    for number, model in enumerate(models):
+        cells = counts.decisions(model)[: None if classes else 0]
+        index = cells.slice, number, cells.actual, cells.sides[0]["predicted"]
+        keys.append(np.ravel_multi_index(index, shape) if classes else np.zeros(0, np.int64))
+        rows.append(cells.count)
+        weights.append(cells.mass)
+
+    if classes <= _DENSE_UP_TO:
+        listed, positions = np.arange(math.prod(shape)), np.concatenate(keys)
+    else:
+        listed, positions = np.unique(np.concatenate(keys), return_inverse=True)
+    slice_of, model_of, actual, predicted = (
+        np.unravel_index(listed, shape) if classes else [listed] * 4
+    )
+    columns = [
+        text("model", [model.name for model in models], model_of),
+        text("actual", counts.task.names, actual),
+        text("predicted", counts.task.names, predicted),
+        pl.Series("count", np.bincount(positions, np.concatenate(rows), len(listed))),
+        pl.Series("weight", np.bincount(positions, np.concatenate(weights), len(listed))),
+    ]
+    return with_slices(columns, pl.Series(slice_of.astype(np.uint32)), counts.slices)

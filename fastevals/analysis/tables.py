@@ -1,0 +1,82 @@
+"""From arrays by class and slice to long tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fastevals.arrays import Array
+from fastevals.counting.slices import Slices
+from fastevals.counting.task import Task
+from fastevals.inference.status import status_text
+from fastevals.metrics import Metric
+
+
+class MetricRows(NamedTuple):
+    """One metric's rows. Its arrays are by class and slice, or broadcast to that."""
+
+    metric: Metric
+    labels: Mapping[str, str | None]
+    arrays: Mapping[str, Array]  # with `status` as flags, which become text
+
+
+def long_table(parts: Sequence[MetricRows], slices: pl.DataFrame, task: Task) -> pl.DataFrame:
+    """Slice by slice, and within each in the parts' order. `slice` numbers the slices."""
+    classes = [task.names if b.metric.per_class and not task.is_binary else [None] for b in parts]
+    lines = pl.DataFrame(
+        [
+            {**part.labels, "metric": part.metric.title, "class_label": name}
+            for part, names in zip(parts, classes, strict=True)
+            for name in names
+        ],
+        dict.fromkeys([*parts[0].labels, "metric", "class_label"], pl.String),
+    )
+
+    heights = [len(names) for names in classes]
+    spans = [slice(*ends) for ends in pairwise([0, *accumulate(heights)])]
+
+    def column(name: str) -> Array:
+        arrays = [part.arrays[name] for part in parts]
+        values = np.empty((slices.height, lines.height), np.result_type(*arrays))
+        by_line = values.T
+        for array, span in zip(arrays, spans, strict=True):
+            by_line[span] = array
+        return values
+
+    numbers = {name: column(name).ravel() for name in parts[0].arrays if name != "status"}
+    reasons = [part.metric.undefined for part in parts]
+    part_of_line = np.arange(len(parts), dtype=np.uint32).repeat(heights)
+    codes = (column("status") * len(parts) + part_of_line).ravel()
+    distinct = np.unique(codes)
+    statuses = [
+        status_text(code // len(parts), reasons[code % len(parts)]) for code in distinct.tolist()
+    ]
+    slice_of = pl.Series("slice", np.arange(slices.height, dtype=np.uint32).repeat(lines.height))
+    line_of = pl.Series(np.tile(np.arange(lines.height, dtype=np.uint32), slices.height))
+    return pl.DataFrame(
+        [
+            slice_of,
+            *(each[slice_of] for each in slices),
+            *(each[line_of] for each in lines),
+            *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
+            text("status", statuses, distinct.searchsorted(codes)),
+        ]
+    )
+
+
+def text(column: str, names: Sequence[str | None], numbers: Array) -> pl.Series:
+    """The names that the numbers index."""
+    return pl.Series(column, names, pl.String)[pl.Series(numbers.astype(np.uint32, copy=False))]
+
+
+def named(table: pl.DataFrame, column: str, names: Sequence[str | None]) -> pl.DataFrame:
+    """Replace a column of numbers by their names."""
+    names_of_rows = text(column, names, table[column].to_numpy())
+    return table.clone().replace_column(table.get_column_index(column), names_of_rows)
+
+
+def with_slices(columns: Iterable[pl.Series], slice_of: pl.Series, slices: Slices) -> pl.DataFrame:
+    """A table of the columns, beside those of each row's slice."""
+    return pl.DataFrame([*(each[slice_of] for each in slices.table), *columns])

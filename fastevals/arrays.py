@@ -1,0 +1,42 @@
+"""Array types, and operations on runs of rows that lie end to end."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def aligned(rows: int, replicates: int, dtype: Any = np.float64) -> Array:
+    """An empty array that begins on a cache line, so that no vector load straddles two."""
+    room = np.empty(rows * replicates + 64, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + rows * replicates].reshape(rows, replicates)
+
+
+def zeros(rows: int, replicates: int) -> Floats:
+    (sums := aligned(rows, replicates)).fill(0)
+    return sums
+
+
+def summed(bins: Array, values: Array, size: int = 0) -> Floats:
+    """The sum of the values that fall in each bin."""
+    return np.asarray(np.bincount(bins, values, size), np.float64)
+
+
+def run_starts(*columns: Array) -> Ints:
+    """Where each run of equal rows begins."""
+    begins = np.zeros(len(columns[0]), np.bool_)
+    begins[:1] = True
+    for column in columns:
+        begins[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(begins)
+
+
+def bounds_of(lengths: Array) -> Ints:
+    """Where consecutive runs of these lengths begin, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

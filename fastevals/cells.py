@@ -1,0 +1,134 @@
+"""Cells: what counting gives, and all that the later steps know of the rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastevals.arrays import Array, Bools, Floats, Ints
+
+Side = dict[str, Array]  # what one model said; a column may have a second axis, for the classes
+
+BLOCK = 8192  # cells that stay in the processor's cache; random streams depend on it
+
+# In a ranking, each distinct score of the positives is a step, numbered from 1 at the highest.
+# A row's rank bin is its step times BINS_A_STEP, plus which of these it is:
+ABOVE, TIED, POSITIVE = 0, 1, 2  # a negative in the gap above, a negative at the score, a positive
+BINS_A_STEP = 3
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Groups of rows that the metrics cannot tell apart, in an order that the rows alone fix."""
+
+    slice: Array  # ascending
+    count: Array
+    actual: Array  # the class's number (in a binary task, 1 is positive), or a regression's label
+    weight: Array  # of each one row
+    cluster: Array | None  # ascending within a slice
+    sides: tuple[Side, ...]  # of one model, or of it and its baseline
+
+    def __len__(self) -> int:
+        return len(self.slice)
+
+    def __getitem__(self, index: Any) -> "Cells":
+        return _combine([self], lambda columns: columns[0][index])
+
+    @property
+    def slices(self) -> int:
+        return int(self.slice[-1]) + 1
+
+    @property
+    def mass(self) -> Floats:
+        """The weight of all of a cell's rows."""
+        return np.asarray(self.count * self.weight, np.float64)
+
+    def from_slice_zero(self) -> "Cells":
+        return replace(self, slice=self.slice - self.slice[0]) if self.slice[0] else self
+
+    def renumbered(self) -> "Cells":
+        """With the slices that are left numbered from 0."""
+        return replace(self, slice=np.unique(self.slice, return_inverse=True)[1])
+
+    def total(self, values: Callable[["Cells"], Array], at_once: int = 1 << 16) -> Floats:
+        """For each slice, the sum of some values of its cells, which are never all in memory."""
+        totals = np.zeros(self.slices)
+        for start in range(0, len(self), at_once):
+            some = self[start : start + at_once]
+            first = int(some.slice[0])
+            totals[first : some.slices] += np.bincount(some.slice - first, values(some))
+        return totals
+
+    def highest(self, column: Array) -> Ints:
+        """For each slice, the largest of a column of whole numbers."""
+        return np.maximum.reduceat(column, self.bounds[:-1]).astype(np.int64)
+
+    @property
+    def bounds(self) -> Ints:
+        """Where each slice's cells begin, and where the last end."""
+        starts = np.searchsorted(self.slice, np.arange(self.slices, dtype=self.slice.dtype))
+        return np.append(starts, len(self))
+
+    @staticmethod
+    def concat(pieces: Sequence["Cells"]) -> "Cells":
+        return _combine(pieces, np.concatenate) if len(pieces) > 1 else pieces[0]
+
+
+def _combine(pieces: Sequence[Cells], how: Callable[[list[Array]], Array]) -> Cells:
+    clusters = [piece.cluster for piece in pieces if piece.cluster is not None]
+    return Cells(
+        slice=how([piece.slice for piece in pieces]),
+        count=how([piece.count for piece in pieces]),
+        actual=how([piece.actual for piece in pieces]),
+        weight=how([piece.weight for piece in pieces]),
+        cluster=how(clusters) if clusters else None,
+        sides=tuple(
+            {name: how([piece.sides[number][name] for piece in pieces]) for name in side}
+            for number, side in enumerate(pieces[0].sides)
+        ),
+    )
+
+
+def cut_blocks(
+    cells: Cells, size: int = BLOCK, may_begin: Callable[[Cells], Bools] | None = None
+) -> list[Cells]:
+    """Blocks of about `size` cells, each with whole clusters."""
+    starts, candidate = [0], size
+    while candidate < len(cells):
+        ahead = cells[candidate - 1 : candidate + 64]
+        allowed = _begins_unit(ahead)[1:] & (True if may_begin is None else may_begin(ahead))
+        if allowed.any():
+            starts.append(candidate + int(allowed.argmax()))
+        candidate = starts[-1] + size if allowed.any() else candidate + len(allowed)
+    return [cells[a:b] for a, b in zip(starts, [*starts[1:], len(cells)], strict=True)]
+
+
+def _begins_unit(cells: Cells) -> Bools:
+    begins = np.ones(len(cells), np.bool_)
+    if cells.cluster is not None:
+        begins[1:] = (cells.cluster[1:] != cells.cluster[:-1]) | (
+            cells.slice[1:] != cells.slice[:-1]
+        )
+    return begins
+
+
+class Units(NamedTuple):
+    """What the bootstrap draws: a cell's like rows, or a whole cluster."""
+
+    of_cell: Ints
+    mass: Floats  # what one draw of its unit gives each cell
+    sizes: Floats  # how many rows or clusters each unit stands for
+    slice: Array
+    actual: Array
+
+
+def units_of(cells: Cells) -> Units:
+    if cells.cluster is None:
+        mass, sizes = np.ascontiguousarray(cells.weight), cells.count.astype(np.float64)
+        return Units(np.arange(len(cells)), mass, sizes, cells.slice, cells.actual)
+    begins = _begins_unit(cells)
+    slices = cells.slice[begins]
+    return Units(
+        np.cumsum(begins) - 1, cells.mass, np.ones(len(slices)), slices, cells.actual[begins]
+    )

@@ -1,0 +1,35 @@
+"""The steps that turn options into what the commands which count a log share."""
+
+from typing import Any
+
+from fastevals.counting.plan import Plan, PlanOptions, plan_of
+from fastevals.counting.task import Task
+from fastevals.errors import InputError
+from fastevals.logs import ReadOptions, Source, open_source
+from fastevals.metrics import Metric, metric_named
+from fastevals.options import Options
+from fastevals.statistics.design import Design
+
+
+def open_plan(given: Any, options: Options) -> tuple[Source, Plan]:
+    """The opened log, and what to read from it."""
+    source = open_source(given, options.narrow(ReadOptions))
+    plan = plan_of(source, options.narrow(PlanOptions))
+    if options.test != "auto" and not plan.baseline:
+        raise InputError("--test compares models, so it needs --baseline. Give both, or neither.")
+    return source, plan
+
+
+def named_metrics(options: Options) -> list[Metric]:
+    return list(map(metric_named, options.metric))
+
+
+def design_of(options: Options, task: Task, **more: Any) -> Design:
+    facts = {
+        "classes": len(task.names) or int(task.kind == "multiclass"),
+        "is_binary": task.is_binary,
+        "is_weighted": bool(options.weight),
+        "is_clustered": bool(options.cluster),
+        "test": options.test if options.baseline else None,
+    }
+    return options.narrow(Design, **facts | more)

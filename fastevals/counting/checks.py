@@ -1,0 +1,160 @@
+"""Which rows are used, and whether their values can be."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from fastevals.counting.audit import MEND, Audit, Fault
+from fastevals.counting.models import DEFAULT_THRESHOLD, Model
+from fastevals.counting.plan import Plan
+from fastevals.counting.rows import LARGEST, recode
+from fastevals.counting.task import distinct_classes
+from fastevals.errors import InputError
+from fastevals.logs import FILTERED, IMMATURE, REASON
+from fastevals.logs.classes import class_of
+from fastevals.logs.strings import is_blank
+
+MAX_COUNT = 1e15
+TEST, APPARENT = "test", "apparent"
+_ROLES = (TEST, APPARENT, "train", "validation")
+
+
+def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
+    """The rows to use. The audit counts the others."""
+    if "count" in batch.columns:
+        batch = _with_whole_counts(batch, plan, audit)
+
+    def leave_out(reason: str, mask: pl.Series | None) -> pl.DataFrame:
+        if mask is None or not mask.any():
+            return batch
+        audit.rows[reason] += _rows(batch.filter(mask))
+        return batch.filter(~mask)
+
+    has_reasons = REASON in batch.columns
+    batch = leave_out("filtered", batch[REASON] == FILTERED if has_reasons else None)
+    if "role" in batch.columns:
+        batch = _with_plain_roles(batch, plan, audit)
+        batch = leave_out("filtered", ~batch["role"].is_in([TEST, APPARENT]))
+    batch = leave_out("immature", batch[REASON] == IMMATURE if has_reasons else None)
+    batch = leave_out("unlabelled", _missing(batch["label"], plan))
+    for model in plan.models:
+        for name in model.columns:
+            if (mask := _missing(batch[name], plan)) is None:
+                continue
+            if plan.missing_score == "lowest":
+                batch = batch.with_columns(_at_lowest(batch[name], mask, model, plan))
+                continue
+            if plan.missing_score is None:
+                way_out = (
+                    "Give --missing-score drop to leave them out, or lowest to rank them last."
+                )
+                fault = Fault(plan.source(name), "is missing", way_out)
+                audit.report(fault, batch[name].filter(mask))
+            batch = leave_out("missing_score", mask)
+    audit.rows["used"] += _rows(batch)
+    return batch
+
+
+def _rows(batch: pl.DataFrame) -> int:
+    return int(batch["count"].cast(pl.Int128).sum()) if "count" in batch.columns else batch.height
+
+
+def _with_whole_counts(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
+    count = batch["count"].cast(pl.Float64)
+    is_whole = (count.is_between(0, MAX_COUNT) & (count == count.floor())).fill_null(False)
+    if not is_whole.all():
+        matters = batch[REASON] != FILTERED if REASON in batch.columns else True
+        problem = "is missing, negative, fractional or over 1e15"
+        way_out = "--count takes whole numbers of rows. For fractions, use --weight."
+        audit.report(
+            Fault(plan.source("count"), problem, way_out), count.filter(~is_whole & matters)
+        )
+        count = count.set(~is_whole, 1)
+    return batch.with_columns(count.cast(pl.Int64)).filter(count > 0)
+
+
+def _with_plain_roles(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
+    roles = recode(batch["role"], plan.source("role"), lambda r: str(r).strip().lower(), pl.String)
+    fault = Fault(plan.source("role"), f"is none of {', '.join(_ROLES)}", MEND)
+    audit.report(fault, batch["role"].filter(~roles.is_in(_ROLES)))
+    return batch.with_columns(roles)
+
+
+def _missing(values: pl.Series, plan: Plan) -> pl.Series | None:
+    """Where a value is null, NaN or blank. None if nowhere."""
+    if values.dtype.is_float() and math.isnan(values.sum()):  # or it holds both infinities
+        mask = values.is_nan().fill_null(True)
+        return mask if mask.any() else None
+    if values.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
+        distinct = distinct_classes(values, plan.source(values.name)).drop_nulls()
+        if blanks := [text for text in distinct if class_of(text) is None]:
+            return values.cast(pl.String).is_in(blanks).fill_null(True)
+    return values.is_null() if values.has_nulls() else None
+
+
+def _at_lowest(values: pl.Series, mask: pl.Series, model: Model, plan: Plan) -> pl.Series:
+    if plan.needs_probabilities or model.kind == "class_scores" or not plan.presumed.is_binary:
+        user = plan.needs_probabilities or f"a model given as --{model.kind.replace('_', '-')}"
+        raise InputError(
+            f"{plan.source(values.name)!r} has missing values, and for {user} there is no lowest "
+            "one to put in their place. Use --missing-score drop."
+        )
+    # A missing predicted class is read as the negative.
+    return values.fill_nan(None).fill_null(float("-inf")) if model.kind == "score" else values
+
+
+def check_values(batch: pl.DataFrame, plan: Plan, audit: Audit) -> None:
+    for name, is_bad, fault in _faults(batch, plan):
+        if is_bad.any():
+            audit.report(fault, batch[name].filter(is_bad))
+
+
+def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, Fault]]:
+    def fault(
+        name: str, is_bad: pl.Series, problem: str, way_out: str = MEND, is_fatal: bool = True
+    ) -> tuple[str, pl.Series, Fault]:
+        return name, is_bad, Fault(plan.source(name), problem, way_out, is_fatal)
+
+    if "weight" in batch.columns:
+        weight = batch["weight"]
+        yield fault("weight", ~weight.is_finite().fill_null(False), "is missing or infinite")
+        yield fault("weight", weight < 0, "is negative")
+        is_extreme = (weight > 0) & ~weight.cast(pl.Float64).is_between(1e-50, 1e50)
+        yield fault("weight", is_extreme, "is outside 1e-50 to 1e50", "Rescale it, or use 0.")
+    if "cluster" in batch.columns:
+        way_out = "Give each such row a cluster of its own, or leave them out with --where."
+        yield fault("cluster", is_blank(batch["cluster"]), "is missing", way_out)
+    if plan.presumed.kind == "regression":
+        for name in ("label", *(model.columns[0] for model in plan.models)):
+            is_huge = batch[name].cast(pl.Float64).abs() > LARGEST
+            yield fault(name, is_huge, f"is infinite or beyond {LARGEST:g}")
+
+    for model in plan.models:
+        for name in model.columns if model.kind != "prediction" else ():
+            if metric := plan.needs_probabilities:
+                way_out = f"{metric} needs probabilities. Calibrate the scores, or leave it out."
+                yield fault(name, _is_no_probability(batch[name]), "is outside [0, 1]", way_out)
+            elif model.kind == "score" and model.threshold is None and plan.applies_thresholds:
+                is_odd = _is_no_probability(batch[name])
+                if plan.missing_score == "lowest":
+                    is_odd = _is_no_probability(batch[name].replace(-math.inf, 0))
+                way_out = (
+                    f"The default threshold of {DEFAULT_THRESHOLD} may not fit: see --threshold."
+                )
+                yield fault(name, is_odd, "is outside [0, 1]", way_out, is_fatal=False)
+        if model.classes and plan.needs_probabilities:
+            is_off = (
+                batch.select(model.columns).cast(pl.Float64).sum_horizontal() - 1
+            ).abs() > 0.01
+            problem, way_out = "and the other classes do not sum to 1", "They are used as they are."
+            yield fault(model.columns[0], is_off, problem, way_out, is_fatal=False)
+
+
+def _is_no_probability(scores: pl.Series) -> pl.Series:
+    values = scores.to_numpy()
+    # Read as unsigned, a negative number is larger than 1 too. So one pass finds both ends.
+    bits, one = (each.view(f"u{values.itemsize}") for each in (values, np.ones(1, values.dtype)))
+    is_inside = bits.max(initial=0) <= one[0]
+    return pl.Series(dtype=pl.Boolean) if is_inside else (scores < 0) | (scores > 1)

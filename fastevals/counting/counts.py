@@ -1,0 +1,114 @@
+"""Counting a log: all that the later steps know of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from fastevals import memory
+from fastevals.arrays import Array
+from fastevals.cells import Cells
+from fastevals.counting.audit import Audit
+from fastevals.counting.cells import Aggregation, CellScan, Counted, cells_of
+from fastevals.counting.columns import concat
+from fastevals.counting.encoding import Encoding, encode
+from fastevals.counting.models import Model
+from fastevals.counting.plan import Plan
+from fastevals.counting.requirements import check_task
+from fastevals.logs import Log
+from fastevals.metrics import Metric
+from fastevals.runner import Runner
+from fastevals.statistics.confusion import predictions
+
+Subject = tuple[Model, ...]  # a model, or a model and its baseline
+_BYTES_A_ROW = 300  # of a table, while it is built
+
+
+@dataclass(frozen=True)
+class Counts(Encoding):
+    cells: dict[Aggregation, Cells]
+
+    @property
+    def encoding(self) -> Encoding:
+        """Without the cells, to be sent to the workers of a further scan."""
+        return Encoding(**{field.name: getattr(self, field.name) for field in fields(Encoding)})
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return self.plan.metrics(self.task)
+
+    def cells_for(self, metric: Metric, subject: Subject) -> Cells:
+        return self.cells[Aggregation(metric.statistic.columns, subject)]
+
+    def decisions(self, model: Model) -> Cells:
+        """The cells of labels and predictions, which every run of `count` has."""
+        return self.cells[Aggregation(predictions, (model,))]
+
+    def sizes(self, metric: Metric) -> dict[str, Array]:
+        """`rows` and `positives`, by class and slice. With no positive class, those are NaN."""
+        has_positives = self.task.is_binary or metric.per_class
+        return {
+            "rows": self._rows,
+            "positives": self._members if has_positives else np.array(np.nan),
+        }
+
+    @cached_property
+    def _rows(self) -> Array:
+        return self.decisions(self.plan.models[0]).total(lambda block: block.count)[None]
+
+    @cached_property
+    def _members(self) -> Array:
+        task, cells = self.task, self.decisions(self.plan.models[0])
+        groups = cells.actual.astype(np.int64) * cells.slices + cells.slice
+        members = np.bincount(groups, cells.count, len(task.names) * cells.slices)
+        return members.reshape(-1, cells.slices)[task.is_binary :]
+
+
+def subjects_of(plan: Plan, *, paired: bool) -> list[Subject]:
+    """Each model, and if `paired`, each with the baseline."""
+    baseline = plan.baseline if paired else None
+    pairs = [(model, baseline) for model in plan.models if baseline and model != baseline]
+    return [*((model,) for model in plan.models), *pairs]
+
+
+def count(log: Log, plan: Plan, runner: Runner, *, paired: bool = False) -> Counts:
+    """The cells that the plan's metrics need."""
+    encoding, subjects = encode(log, plan, runner), subjects_of(plan, paired=paired)
+    metrics = plan.metrics(encoding.task)  # the labels may have set the task
+    check_task(metrics, encoding.task)
+    _check_size(encoding, len(subjects), metrics)
+    aggregations = [
+        Aggregation(metric.statistic.columns, subject)
+        for subject in subjects
+        for metric in metrics
+        if all(model.can_give(metric) for model in subject)
+    ]
+    aggregations += [Aggregation(predictions, (model,)) for model in plan.models]
+    return count_cells(log, encoding, aggregations, runner)
+
+
+def count_cells(
+    log: Log, encoding: Encoding, aggregations: Iterable[Aggregation], runner: Runner
+) -> Counts:
+    plan, wanted = encoding.plan, list(dict.fromkeys(aggregations))
+    is_plain = encoding.task.kind != "regression" and not plan.present(["weight", "cluster"])
+    counted = _from_profile(encoding, [a for a in wanted if is_plain and a.key is predictions])
+    if rest := [each for each in wanted if each not in counted]:
+        counted |= encoding.rescan(CellScan(plan, encoding, rest), log, runner)
+    cells = {each: cells_of(counted.pop(each), len(each.models)) for each in wanted}
+    return Counts(**vars(encoding), cells=cells)
+
+
+def _from_profile(encoding: Encoding, aggregations: list[Aggregation]) -> Counted:
+    """The profile's groups are a small log that holds every label and prediction."""
+    scan, tables = CellScan(encoding.plan, encoding, aggregations), encoding.groups
+    pieces = [scan.count(table, [n], Audit()) for n, table in enumerate(tables) if aggregations]
+    return {each: concat([piece[each] for piece in pieces]) for each in aggregations}
+
+
+def _check_size(encoding: Encoding, subjects: int, metrics: list[Metric]) -> None:
+    classes = 1 if encoding.task.is_binary else len(encoding.task.names)
+    rows = len(encoding.slices) * subjects * sum(classes if m.per_class else 1 for m in metrics)
+    way_out = "Use fewer slices, or name fewer metrics with --metric."
+    memory.require(_BYTES_A_ROW * rows, f"A table of {rows:,} rows", way_out)

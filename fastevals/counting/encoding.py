@@ -1,0 +1,116 @@
+"""What the first pass found: a number for each class, slice, rank bin and cluster."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from fastevals.counting.groups import count_groups
+from fastevals.counting.payoffs import check_payoffs
+from fastevals.counting.plan import Plan
+from fastevals.counting.profile import Profile, ProfileScan, check_slices
+from fastevals.counting.scan import Scan, State, run_scan
+from fastevals.counting.slices import CHANGED, KeyIndex, Slices, index_of, lookalikes, text_order
+from fastevals.counting.task import Seen, Task, notes_on_negatives, settle
+from fastevals.counting.thresholds import Thresholds, thresholds_of
+from fastevals.errors import InputError, counted
+from fastevals.logs import Log
+from fastevals.runner import Runner
+
+_MAX_ROWS = 2**53  # counts are summed as floats
+
+
+@dataclass(frozen=True)
+class Encoding:
+    plan: Plan
+    task: Task
+    slices: Slices
+    thresholds: dict[str, Thresholds]  # by model
+    clusters: KeyIndex | None
+    groups: list[pl.DataFrame]  # as in the profile
+    audit: dict[str, int]
+    notes: list[str]
+    inputs: list[str]
+
+    def rescan(self, scan: Scan[State], log: Log, runner: Runner) -> State:
+        """A further pass, which must meet the same rows."""
+        found = run_scan(scan, log, runner)
+        if found.state is None or found.audit.reasons() != self.audit:
+            raise InputError(CHANGED)
+        found.audit.judge()
+        return found.state
+
+
+def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
+    """Run the first pass."""
+    found = run_scan(ProfileScan(plan), log, runner)
+    notes = [*log.notes, *log.notes_from(found.diagnostics), *found.audit.judge()]
+    audit = found.audit.reasons()
+    profile = _checked(found.state, audit, log.name, notes)
+    task = settle(plan.presumed, plan.task_options, seen := _seen(profile, plan), log.name)
+    check_payoffs(plan.payoffs, task)
+    slices = _slices(profile, plan, log)
+    notes += slices.notes()
+    notes += notes_on_negatives(task, plan.task_options, seen)
+    if task.kind == "multiclass":
+        notes += lookalikes(pl.Series(task.names), "Classes")
+    rankings = 1 if task.is_binary else len(task.names)
+    thresholds = {
+        name: thresholds_of(tables, slices, rankings) for name, tables in profile.thresholds.items()
+    }
+    clusters = _cluster_index(profile.clusters[0]) if profile.clusters else None
+    return Encoding(
+        plan, task, slices, thresholds, clusters, profile.groups, audit, notes, log.inputs
+    )
+
+
+def _checked(profile: Profile | None, audit: dict[str, int], log: str, notes: list[str]) -> Profile:
+    if audit["read"] >= _MAX_ROWS:
+        raise InputError(f"The counts of {log} sum to over 2^53. For large factors use --weight.")
+    if audit["read"] == 0:
+        raise InputError(f"{log} has no rows to evaluate. Check the path and the filters.")
+    if profile is None:
+        reasons = (
+            f"{n:,} {why.replace('_', ' ')}" for why, n in audit.items() if n and why != "read"
+        )
+        raise InputError(
+            f"{log} has no rows left to evaluate: of {counted(audit['read'])}, "
+            f"{', '.join(reasons)}. Check the filters and the labels. {' '.join(notes)}".rstrip()
+        )
+    return profile
+
+
+def _seen(profile: Profile, plan: Plan) -> Seen:
+    if plan.presumed.kind == "regression":
+        return {}
+    label = plan.source("label")
+    is_shared = any(model.name == label for model in plan.models)  # with a file of --labels
+    columns = {f"{label} of --labels" if is_shared else label: "label"}
+    for model in plan.models:
+        if model.kind == "prediction":
+            columns.setdefault(model.name, model.key)
+    overall, seen = profile.groups[0], {source: Counter[str | None]() for source in columns}
+    for source, name in columns.items():
+        table = count_groups(overall, [name]) if overall.height > 100 else overall
+        for text, rows in zip(table[name], table["count"], strict=True):
+            seen[source][text] += rows
+    if plan.presumed.is_binary:  # each column of class scores must be on one side
+        seen |= {m.name: Counter(dict.fromkeys(m.classes, 0)) for m in plan.models if m.classes}
+    return seen
+
+
+def _slices(profile: Profile, plan: Plan, log: Log) -> Slices:
+    indexes = [
+        index_of(pl.DataFrame([groups[key] for key in slicing.keys]), log.typed_keys)
+        for slicing, groups in zip(plan.slicings, profile.groups, strict=True)
+    ]
+    pairs = zip(plan.slicings, indexes, strict=True)
+    sizes = {
+        slicing.title: index.keys.n_unique(slicing.by) for slicing, index in pairs if slicing.by
+    }
+    check_slices(sum(sizes.values()), "--by", plan)
+    return Slices(plan, indexes)
+
+
+def _cluster_index(clusters: pl.Series) -> KeyIndex:
+    return KeyIndex(clusters.to_frame().sort(pl.lit(text_order(clusters))))

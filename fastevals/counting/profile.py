@@ -1,0 +1,108 @@
+"""The first pass: which slices, classes and clusters there are, and where the positives score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from fastevals.counting.audit import Audit
+from fastevals.counting.checks import check_values
+from fastevals.counting.groups import count_groups
+from fastevals.counting.plan import Plan, Slicing
+from fastevals.counting.rows import decision, recode
+from fastevals.counting.scan import Scan
+from fastevals.counting.thresholds import threshold_rows
+from fastevals.errors import InputError
+from fastevals.logs.classes import spelling
+
+_SMALL = 10_000  # rows
+
+
+class Profile(NamedTuple):
+    # For each slicing, a small log of its keys, the label, the models' decisions and a count.
+    groups: list[pl.DataFrame]
+    thresholds: dict[str, list[pl.DataFrame]]  # for each model: the keys, a ranking and a score
+    clusters: list[pl.Series]  # one, or none without --cluster
+
+
+@dataclass(frozen=True)
+class ProfileScan(Scan[Profile]):
+    plan: Plan
+    stage, diagnoses = "Reading", True
+
+    @property
+    def columns(self) -> list[str]:
+        plan = self.plan
+        unread = {"amount"} | {p.column for p in plan.payoffs if plan.ranked_at != "promising"}
+        return [name for name in plan.counted_columns if name not in unread]
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> Profile:
+        check_values(rows, self.plan, audit)
+        self._check_slices_early(rows)
+        clusters = [rows[name].unique() for name in self.plan.present(["cluster"])]
+        return Profile(self._groups(rows), threshold_rows(rows, self.plan), clusters)
+
+    def merge(self, states: Sequence[Profile]) -> Profile:
+        groups, thresholds, clusters = zip(*states, strict=True)
+        return Profile(
+            list(map(self._summed, zip(*groups, strict=True), self.plan.slicings)),
+            {name: [t for each in thresholds for t in each[name]] for name in thresholds[0]},
+            [pl.concat(each).unique() for each in zip(*clusters, strict=True)],
+        )
+
+    def size(self, state: Profile) -> int:
+        return sum(map(len, state.groups)) + sum(map(len, state.clusters))
+
+    @property
+    def _outcome(self) -> list[str]:
+        is_regression = self.plan.presumed.kind == "regression"
+        return [] if is_regression else ["label", *(model.key for model in self.plan.models)]
+
+    def _check_slices_early(self, used: pl.DataFrame) -> None:
+        """A mistaken key, such as an id, shows in the first rows, before any large allocation."""
+        limit = self.plan.max_slices
+        for slicing in self.plan.slicings if used.height > 2 * limit else ():
+            first = zip(*(used[key].head(50).to_list() for key in slicing.by), strict=True)
+            if len(set(first)) > 45:  # nearly all differ, so the count is worth its time
+                found = used.head(2 * limit).n_unique(slicing.by)
+                check_slices(found, f"--by {slicing.title}", self.plan)
+
+    def _groups(self, used: pl.DataFrame) -> list[pl.DataFrame]:
+        """One grouping of the rows on every key. Each slicing then takes that small table."""
+        plan = self.plan
+        if not self._outcome:
+            crossed = count_groups(used, plan.keys)
+        else:
+            decided = used.hstack([decision(used, model) for model in plan.models])
+            crossed = count_groups(decided, plan.keys + self._outcome)
+            # Files may store classes in different types, so from here on they are text.
+            spelled = {"label": plan.source("label")}
+            spelled |= {m.key: m.name for m in plan.models if m.kind == "prediction"}
+            for name, column in spelled.items():
+                text = recode(crossed[name], column, spelling, pl.String)
+                crossed.replace_column(crossed.get_column_index(name), text)
+        tables = (
+            [crossed[name] for name in (*s.keys, *self._outcome, "count")] for s in plan.slicings
+        )
+        return [
+            self._summed([pl.DataFrame(t)], s) for t, s in zip(tables, plan.slicings, strict=True)
+        ]
+
+    def _summed(self, tables: Sequence[pl.DataFrame], slicing: Slicing) -> pl.DataFrame:
+        """Equal rows add up in the end, so a small table is left as it is."""
+        keys = [*slicing.keys, *self._outcome]
+        table = tables[0] if len(tables) == 1 else pl.concat(tables)
+        if table.height > _SMALL:
+            table = count_groups(table, keys)
+        if slicing.by and table.height > self.plan.max_slices:
+            check_slices(table.n_unique(slicing.by), f"--by {slicing.title}", self.plan)
+        return table
+
+
+def check_slices(slices: int, cause: str, plan: Plan) -> None:
+    if slices > plan.max_slices:
+        raise InputError(
+            f"{cause} makes at least {slices:,} slices, over the limit of "
+            f"{plan.max_slices:,}. Slice by something coarser, or raise --max-slices."
+        )

@@ -1,0 +1,62 @@
+"""What the metrics need of the log, and the refusals where it cannot give that."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from fastevals.counting.plan import Plan
+from fastevals.counting.task import Task
+from fastevals.errors import InputError, listing
+from fastevals.metrics import REGISTRY, Metric
+
+
+def with_metrics(plan: Plan, named: Iterable[Metric], further: Iterable[Metric] = ()) -> Plan:
+    """Tell the profile scan what the metrics will need, and refuse what no log could supply."""
+    plan = replace(plan, named=tuple(dict.fromkeys(named)), further=tuple(further))
+    metrics = plan.metrics(plan.presumed)
+    check_inputs(metrics, plan)
+    if any(model.kind != "prediction" for model in plan.models):
+        check_task(metrics, plan.presumed)  # which is then known
+    for model in plan.models:
+        if plan.baseline and not any(map(model.can_give, filter(plan.baseline.can_give, metrics))):
+            raise InputError(
+                f"{model.name!r} and the baseline share no metric, as one has no scores. "
+                "Add a metric of predictions, such as accuracy."
+            )
+    ranks = any(metric.statistic.needs == "ranks" for metric in metrics)
+    return replace(plan, ranked_at="positives") if ranks else plan
+
+
+def check_inputs(metrics: Iterable[Metric], plan: Plan) -> None:
+    given = {"profit": bool(plan.payoffs), "amount": "amount" in plan.columns}
+    for metric in metrics:
+        if not any(model.can_give(metric) for model in plan.models):
+            option = "--score" if "binary" in metric.tasks else "--class-scores"
+            raise InputError(
+                f"{metric.title} needs scores, not predictions. Give them with {option}."
+            )
+        if not given.get(needed := str(metric.statistic.needs), True):
+            raise InputError(f"{metric.title} needs --{needed}. Give it, or leave out the metric.")
+
+
+def check_task(metrics: Iterable[Metric], task: Task) -> None:
+    for wanted in metrics:
+        if task.kind not in (tasks := wanted.tasks):
+            stem = wanted.name
+            similar = [
+                m.key for m in REGISTRY.values() if task.kind in m.tasks and m.name.startswith(stem)
+            ]
+            way_out = {"binary": "Name a class with --positive"}.get(
+                tasks[0], f"Give --task {tasks[0]}"
+            )
+            raise InputError(
+                f"{wanted.title} is for a {' or '.join(tasks)} task, and this one is {task.kind}. "
+                f"{way_out}, or choose {listing(similar) or 'from `fastevals metrics`'}."
+            )
+
+
+def notes_on_metrics(metrics: Sequence[Metric], plan: Plan) -> list[str]:
+    return [
+        f"{model.name!r} has no scores, so it gets no {', '.join(lacsimilarg)}."
+        for model in plan.models
+        if plan.named and (lacsimilarg := [m.title for m in metrics if not model.can_give(m)])
+    ]

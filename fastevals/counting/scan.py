@@ -1,0 +1,82 @@
+"""A pass over the log. One loop runs them all: read, check, update, merge."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import polars as pl
+
+from fastevals.counting.audit import Audit
+from fastevals.counting.checks import used_rows
+from fastevals.counting.plan import Plan
+from fastevals.logs import Diagnostics, Log, Part
+from fastevals.runner import Runner, accumulate
+
+State = TypeVar("State")
+
+
+class Scan(ABC, Generic[State]):
+    """It is sent to the workers. Its states must merge to the same whole in any grouping."""
+
+    stage: str  # as the progress bar calls it
+    plan: Plan
+    diagnoses = False  # whether the reader should take notes, as it does in the first pass
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the plan's that it reads, with all that decide whether a row is used."""
+        return self.plan.counted_columns
+
+    @abstractmethod
+    def update(self, rows: pl.DataFrame, audit: Audit) -> State:
+        """The state of one batch of used rows, which is never empty."""
+
+    @abstractmethod
+    def merge(self, states: Sequence[State]) -> State: ...
+
+    @abstractmethod
+    def size(self, state: State) -> int:
+        """About how many rows a state holds. Large ones are merged sooner."""
+
+
+@dataclass(frozen=True)
+class Scanned(Generic[State]):
+    audit: Audit
+    diagnostics: Diagnostics
+    state: State | None = None  # where no row was used
+    size: int = 0
+
+    def __len__(self) -> int:
+        return self.size
+
+
+def run_scan(scan: Scan[State], log: Log, runner: Runner) -> Scanned[State]:
+    loop = _Loop(scan)
+    found = runner.reduce(scan.stage, loop, log.parts, loop.merge) if log.parts else loop.merge([])
+    log.check_unchanged()
+    return found
+
+
+@dataclass(frozen=True)
+class _Loop(Generic[State]):
+    scan: Scan[State]
+
+    def __call__(self, part: Part) -> Scanned[State]:
+        return accumulate(self._batches(part), self.merge)
+
+    def _batches(self, part: Part) -> Iterator[Scanned[State]]:
+        scan, audit, diagnostics = self.scan, Audit(part.name), Diagnostics()
+        for batch in part.batches(scan.columns, diagnostics if scan.diagnoses else None):
+            if (rows := used_rows(batch, scan.plan, audit)).height:
+                state = scan.update(rows, audit)
+                yield Scanned(Audit(), Diagnostics(), state, scan.size(state))
+        yield Scanned(audit, diagnostics)
+
+    def merge(self, found: Sequence[Scanned[State]]) -> Scanned[State]:
+        audit = Audit.merge([each.audit for each in found])
+        diagnostics = Diagnostics.merge([each.diagnostics for each in found])
+        if not (states := [each.state for each in found if each.state is not None]):
+            return Scanned(audit, diagnostics)
+        state = states[0] if len(states) == 1 else self.scan.merge(states)
+        return Scanned(audit, diagnostics, state, self.scan.size(state))

@@ -1,0 +1,101 @@
+"""The scores that part each slice's ranking into steps, and a row's rank bin among them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fastevals import kernels
+from fastevals.arrays import Array, Floats, Ints, bounds_of, run_starts
+from fastevals.counting.audit import Audit
+from fastevals.counting.groups import as_plain
+from fastevals.counting.models import Model
+from fastevals.counting.plan import Plan
+from fastevals.counting.rows import Rows, Said
+from fastevals.counting.slices import Slices
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Run `slice * rankings + ranking` holds that ranking's distinct scores, ascending."""
+
+    rankings: int
+    scores: Floats
+    bounds: Ints
+    index: tuple[Array, Array, Array]  # see kernels/search.py
+
+    def rank_bins(self, slices: Array, scores: Floats, actual: Array) -> Array:
+        """Of the positive class's scores, or of each class's on a second axis."""
+        columns = np.atleast_2d(scores.T)
+        bins, first_runs = np.empty(columns.shape, np.uint32), slices * np.uint32(self.rankings)
+        for ranking, own in enumerate(columns):
+            runs, positive = first_runs + np.uint32(ranking), ranking + (self.rankings == 1)
+            rows = runs, np.ascontiguousarray(own), np.equal(actual, positive)
+            kernels.find_rank_bins(self.scores, self.bounds, *self.index, *rows, bins[ranking])
+        return bins.T.reshape(scores.shape)
+
+    def score_at(self, slices: Array, steps: Array) -> Floats:
+        """The score of a step in a single ranking. Step 0 lies above every score."""
+        scores = np.append(self.scores, np.inf)
+        return scores[np.where(steps > 0, self.bounds[slices + 1] - steps, -1)]
+
+
+def threshold_rows(used: pl.DataFrame, plan: Plan) -> dict[str, list[pl.DataFrame]]:
+    """For each model that ranks, the keys and the score of the rows that make its thresholds."""
+    rows = Rows(used, plan, plan.presumed, Audit())
+    models = [model for model in plan.models if plan.ranked_at and model.kind != "prediction"]
+    return {model.name: [*map(as_plain, _threshold_rows(rows, model, plan))] for model in models}
+
+
+def _threshold_rows(rows: Rows, model: Model, plan: Plan) -> list[pl.DataFrame]:
+    keys, scores = [rows.batch[key] for key in plan.keys], Said(rows, model).scores
+    if scores.ndim > 1:  # each row is a positive of its own class's ranking
+        own = scores[np.arange(len(scores)), rows.actual]
+        return [
+            pl.DataFrame(
+                [*keys, pl.Series("ranking", rows.actual, pl.UInt16), pl.Series("score", own)]
+            )
+        ]
+
+    table, is_threshold, tops = (
+        pl.DataFrame([*keys, pl.Series("score", scores)]),
+        rows.actual == 1,
+        [],
+    )
+    if plan.ranked_at == "promising":  # wherever a best threshold could lie
+        is_threshold |= np.greater(*rows.payoffs)
+        weighed = [table.filter(rows.batch[name] > 0) for name in plan.present(["weight"])]
+        tops = [
+            t.group_by(plan.keys).max() if keys else t.max().drop_nulls() for t in (table, *weighed)
+        ]
+    return [_fewer(table if plan.ranked_at == "all" else table.filter(is_threshold)), *tops]
+
+
+def _fewer(table: pl.DataFrame, sample: int = 4096) -> pl.DataFrame:
+    """Without its repeated rows, if they are many enough to repay the search."""
+    repeats_often = table.height > sample and table.head(sample).n_unique() < 0.9 * sample
+    return table.unique() if repeats_often else table
+
+
+def thresholds_of(tables: Sequence[pl.DataFrame], slices: Slices, rankings: int) -> Thresholds:
+    found = pl.concat(tables).sort("score")
+    lengths, pieces = [], []
+    for index in slices.indexes:
+        runs, scores = index.find(found), found["score"].to_numpy()
+        if rankings > 1:
+            runs = runs * np.uint32(rankings) + found["ranking"].to_numpy()
+        if len(index) * rankings > 1:
+            order = np.argsort(
+                runs.astype(np.min_scalar_type(len(index) * rankings)), kind="stable"
+            )
+            runs, scores = runs[order], scores[order]
+        distinct = run_starts(runs, scores)
+        lengths.append(np.bincount(runs[distinct], minlength=len(index) * rankings))
+        pieces.append(scores[distinct])
+    scores, bounds = np.concatenate(pieces), bounds_of(np.concatenate(lengths))
+
+    bucket_bounds = bounds_of(np.minimum(8 * np.diff(bounds), np.diff(bounds) // 4 + (1 << 18)) + 4)
+    shifts, below = np.zeros(len(bounds) - 1, np.uint64), np.zeros(bucket_bounds[-1], np.uint32)
+    kernels.index_thresholds(scores, bounds, bucket_bounds, shifts, below)
+    return Thresholds(rankings, scores, bounds, (bucket_bounds, shifts, below))

@@ -1,0 +1,95 @@
+"""What an interval method or a test is, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastevals.arrays import Array, Floats
+from fastevals.metrics import Metric
+from fastevals.resampling.jackknife import Influence
+from fastevals.resampling.replicates import Replicates
+from fastevals.resampling.sample import Sample, Smoothing
+from fastevals.statistics.design import Design
+
+Output = TypeVar("Output")
+Drawn = Mapping[Smoothing, Mapping[Metric, Floats]]
+
+FEW = 30  # rows of the rarer class, or clusters, below which large-sample methods fail
+
+
+class Interval(NamedTuple):
+    lower: Floats
+    upper: Floats
+    std_error: Floats
+    variant: Array | int = 0  # an index into its method's `names`
+
+
+class Significance(NamedTuple):
+    statistic: Floats
+    p_value: Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Metrics that share a method, on a further first axis: small arrays cost by the call."""
+
+    sample: Sample
+    metrics: Sequence[Metric]
+    drawn: Drawn
+
+    @property
+    def design(self) -> Design:
+        return self.sample.design
+
+    @cached_property
+    def value(self) -> Floats:
+        return np.array([self.sample.estimate(metric) for metric in self.metrics])
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        is_paired = self.sample.is_paired
+        ends = np.array([m.difference_bounds if is_paired else m.bounds for m in self.metrics])
+        return ends[:, 0, None, None], ends[:, 1, None, None]
+
+    @cached_property
+    def replicates(self) -> dict[Smoothing, Replicates]:
+        return {
+            smoothing: Replicates([values[metric] for metric in self.metrics])
+            for smoothing, values in self.drawn.items()
+            if self.metrics[0] in values
+        }
+
+    def influence(self, by_class: bool) -> Influence:
+        each = self.sample.influence(by_class)
+        return Influence(*np.stack([each[metric] for metric in self.metrics], axis=1))
+
+
+class Method(ABC, Generic[Output]):
+    """An interval or a test. inference/policy.py lists them, and picks one for `auto`."""
+
+    names: tuple[str, ...]  # what tables call it; the first is its option's value
+    scope = ""  # what it is for, if `fits` can be false
+    needs_jackknife = False
+
+    def fits(self, metric: Metric) -> bool:
+        return True
+
+    def conflict(self, design: Design) -> str | None:
+        """The option that it cannot serve."""
+        return None
+
+    def smoothing(self, metric: Metric, design: Design) -> Smoothing | None:
+        """The replicates that it reads, if any."""
+        return None
+
+    @abstractmethod
+    def apply(self, estimate: Estimate) -> Output: ...
+
+
+def conflict_of_formulas(design: Design) -> str | None:
+    """Textbook formulas assume rows that are independent and alike."""
+    return "--weight" if design.is_weighted else "--cluster" if design.is_clustered else None

@@ -1,0 +1,105 @@
+"""The lists of interval methods and of tests, and which of them a metric gets."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from fastevals.arrays import Bools
+from fastevals.errors import InputError, suggest
+from fastevals.inference.formulas import DeLongInterval, DeLongTest, McNemar, Wilson
+from fastevals.inference.intervals import Accelerated, Basic, Percentile
+from fastevals.inference.method import Estimate, Interval, Method, Significance
+from fastevals.inference.significance import (
+    EXPANDED_BCA,
+    SMOOTHED,
+    BootstrapTest,
+    resampled_interval,
+)
+from fastevals.metrics import Metric
+from fastevals.resampling.sample import Smoothing
+from fastevals.statistics.design import Design
+
+AUTO = "auto"
+MANY_UNDEFINED = 0.05  # of the resamples
+
+_DELONG = DeLongInterval()
+INTERVALS: Mapping[str, Method[Interval]] = {
+    method.names[0]: method
+    for method in (Percentile(), Basic(), Accelerated(is_expanded=False), Wilson(), _DELONG)
+}
+TESTS: Mapping[str, Method[Significance]] = {
+    method.names[0]: method for method in (BootstrapTest(), McNemar(), DeLongTest())
+}
+# An assessment's `method` is an index into these.
+NAMES = (None, *(n for each in (SMOOTHED, EXPANDED_BCA, *INTERVALS.values()) for n in each.names))
+
+
+def interval_of(metric: Metric, design: Design) -> Method[Interval]:
+    return resampled_interval(metric) if design.interval == AUTO else INTERVALS[design.interval]
+
+
+def better_intervals(estimate: Estimate) -> Iterator[tuple[Method[Interval], Bools]]:
+    """The methods that `auto` prefers in some slices, each with where it does."""
+    design = estimate.design
+    is_pair = design.interval == AUTO and estimate.sample.is_paired
+    if is_pair and _DELONG.fits(estimate.metrics[0]) and not _DELONG.conflict(design):
+        yield _DELONG, _DELONG.holds(estimate)
+
+
+def test_of(metric: Metric, design: Design) -> Method[Significance]:
+    if design.test not in (None, AUTO):
+        return TESTS[str(design.test)]
+    return TESTS["bootstrap" if TESTS[metric.test].conflict(design) else metric.test]
+
+
+def alike(metrics: Iterable[Metric], design: Design) -> list[list[Metric]]:
+    """The metrics in groups that get the same interval, the same status and the same test."""
+    groups: dict[object, list[Metric]] = {}
+    for metric in metrics:
+        interval, test = interval_of(metric, design), metric.test if design.test else None
+        is_per_class = metric.per_class and not design.is_binary
+        treatment = interval, test, is_per_class, metric.holds_from, metric.is_optimistic
+        groups.setdefault(treatment, []).append(metric)
+    return list(groups.values())
+
+
+def replicates_needed(
+    metrics: Iterable[Metric], design: Design, is_paired: bool
+) -> dict[Smoothing, list[Metric]]:
+    needed: dict[Smoothing, list[Metric]] = {}
+    for metric in metrics if design.resamples else ():
+        methods: list[Method[Any]] = [interval_of(metric, design)]
+        methods += [test_of(metric, design)] * is_paired
+        for smoothing in dict.fromkeys(method.smoothing(metric, design) for method in methods):
+            if smoothing:
+                needed.setdefault(smoothing, []).append(metric)
+    return needed
+
+
+def check_methods(metrics: Sequence[Metric], design: Design) -> None:
+    """Refuse a method by name where it does not fit. Only a comparison has a `design.test`."""
+    if design.stratify and (design.is_clustered or not design.classes):
+        why = "a cluster can hold several" if design.classes else "a regression has none"
+        raise InputError(f"--stratify draws within classes, and {why}. Leave it out.")
+    _check("--interval", design.interval, INTERVALS, metrics, design)
+    _check("--test", design.test or AUTO, TESTS, metrics, design)
+
+
+def _check(
+    flag: str,
+    name: str,
+    known: Mapping[str, Method[Any]],
+    metrics: Sequence[Metric],
+    design: Design,
+) -> None:
+    if name == AUTO:
+        return
+    if name not in known:
+        hint = suggest(name, [AUTO, *known], "choices")
+        raise InputError(f"evaluate has no {flag} {name}. {hint}")
+    if conflict := known[name].conflict(design):
+        raise InputError(f"{flag} {name} does not fit {conflict}. Use {flag} auto.")
+    if unfit := [metric for metric in metrics if not known[name].fits(metric)]:
+        raise InputError(
+            f"{flag} {name} does not fit {unfit[0].title}: it is for {known[name].scope}. "
+            f"Use {flag} auto, or choose other metrics with --metric."
+        )

@@ -1,0 +1,60 @@
+"""The pseudo-rows of the automatic interval.
+
+A bootstrap can only repeat what it saw: three frauds caught of three give three of three in every
+resample. So each class gets a fraction of a row that the model gets right, and of one that it gets
+wrong. For a pair of models, these are rows that one gets right and the other wrong.
+docs/intervals.md has the coverage that these sizes give.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastevals.arrays import Bools, Floats
+from fastevals.cells import Cells, Side
+from fastevals.statistics.design import Design, EffectiveSize
+
+DIRICHLET_UP_TO = 256  # units; with more, whole counts are as smooth and ten times as fast
+HALF = 0.5  # Jeffreys' prior for a proportion
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Pseudo-rows, which stand for what a small sample may have missed. Counts are fractions."""
+
+    cells: Cells
+    is_last: Bools  # for each: whether it ranks below every row, and so joins the last block
+    is_dirichlet: Bools  # for each slice: whether its real rows are drawn smoothly too
+
+
+class PseudoRows:
+    """Two for each class of each slice. A statistic says what they hold, and may resize them.
+
+    With `each_class`, every class is judged alone. Otherwise they share two classes' worth.
+    """
+
+    def __init__(self, real: Cells, design: Design, size: EffectiveSize, each_class: bool) -> None:
+        self.real, self.design, self.size = real, design, size
+        is_present = (size.mass > 0) | design.is_binary | each_class
+        is_present[0] |= ~is_present.any(axis=0)
+        self.slices, self.classes = (np.repeat(index, 2) for index in np.nonzero(is_present.T))
+        # By the first model. The second says the opposite.
+        self.is_right = np.arange(len(self.slices)) % 2 == 0
+        self.is_paired = len(real.sides) == 2
+        self._share = 1 if each_class else np.minimum(1, 2 / is_present.sum(axis=0))[self.slices]
+
+    def prior(
+        self,
+        said: Callable[["PseudoRows", int, Bools], Side],
+        counts: Floats | float = HALF,
+        weights: Floats | None = None,
+        is_last: Bools | bool = False,
+    ) -> Prior:
+        """`said` gives a side's columns, from whether that side is right about each row."""
+        counts = np.full(len(self.slices), counts) * self._share
+        if weights is None:
+            weights = self.size.unit_mass()[self.classes, self.slices]
+        sides = tuple(said(self, n, self.is_right ^ bool(n)) for n in range(len(self.real.sides)))
+        cells, kept = Cells(self.slices, counts, self.classes, weights, None, sides), counts > 0
+        return Prior(cells[kept], (is_last & kept)[kept], self.size.units <= DIRICHLET_UP_TO)

@@ -1,0 +1,60 @@
+"""What a sufficient statistic must say."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from fastevals.arrays import Array, Floats
+from fastevals.cells import Cells, Side
+from fastevals.statistics.accumulators import Accumulator, Formula
+from fastevals.statistics.design import Design
+from fastevals.statistics.priors import Prior, PseudoRows
+
+
+class ModelRows(Protocol):
+    """A batch of rows, as one model saw them."""
+
+    @property
+    def predicted(self) -> Array: ...
+
+    @property
+    def scores(self) -> Floats:
+        """The positive class's, or on a second axis each class's."""
+
+    @property
+    def rank_bins(self) -> Array:
+        """Where each of those scores lies in its slice's ranking."""
+
+    @property
+    def profit(self) -> Floats: ...
+
+    @property
+    def payoffs(self) -> tuple[Floats, Floats]:
+        """The profit with an alert, and without."""
+
+    @property
+    def amount(self) -> Floats: ...
+
+    def numbers(self, name: str) -> Floats:
+        """Any column of the plan."""
+
+
+GroupingKey = Callable[[ModelRows], Side]
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """All that one kind of metric needs of the rows. Its metrics share cells and resamples."""
+
+    columns: GroupingKey  # what tells its cells apart, beside the slice and the label
+    accumulator: Callable[[Cells, int, Design, Sequence[Formula]], Accumulator]
+    # A sum of unbounded values has no worst row that a pseudo-row could stand for.
+    prior: Callable[[PseudoRows], Prior] | None = None
+    # The cells of a model that knows nothing, against which .632+ measures overfitting.
+    chance: Callable[[Cells, Design, Formula], Cells] | None = None
+    needs: Literal["ranks", "scores", "profit", "amount"] | None = None  # beyond a prediction
+    has_jackknife: bool = True
+
+    @property
+    def needs_scores(self) -> bool:
+        return self.needs in ("ranks", "scores")

@@ -1,0 +1,133 @@
+"""Sums of values that each row has by itself: a cell is what those values follow from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fastevals.arrays import Array, Bools, Floats, summed
+from fastevals.cells import Cells, Side
+from fastevals.statistics.accumulators import (
+    Entries,
+    FewSums,
+    Formula,
+    Term,
+    Totals,
+    running_sums,
+)
+from fastevals.statistics.confusion import predictions, with_every_class
+from fastevals.statistics.design import Design
+from fastevals.statistics.priors import Prior, PseudoRows
+from fastevals.statistics.statistic import ModelRows, Statistic
+
+Values = Mapping[str, Array]  # what a term sees: `actual`, and its statistic's columns
+
+
+def _one(rows: Values) -> float:
+    return 1.0
+
+
+def error(rows: Values, power: int = 1) -> Array:
+    return np.asarray((rows["predicted"] - rows["actual"]) ** power)
+
+
+WEIGHT, SQUARED_ERROR = Term(_one), Term(error, (2,))
+
+
+class Terms(FewSums):
+    """Weighted sums of values that each row has by itself."""
+
+    def __init__(self, cells: Cells, side: int, design: Design, metrics: Sequence[Formula]) -> None:
+        super().__init__(cells, side)
+        self._offsets: dict[Term, int] = {}
+        self.sums = 0
+        for term in dict.fromkeys(term for metric in metrics for term in metric.terms):
+            self._offsets[term] = self.sums
+            self.sums += term.slots or 1
+        self.rows = self.sums * self.slices
+        self._mean_actual = None if design.classes else _mean_actual(cells)
+
+    def gradient(self, cells: Cells) -> Entries:
+        rows = {"actual": cells.actual, **cells.sides[self._side]}
+        if self._mean_actual is not None:
+            rows["mean_actual"] = self._mean_actual[cells.slice]
+        width = len(cells) if any(term.slots for term in self._offsets) else 1
+        slots = np.empty((len(self._offsets), width), np.int64)
+        values = np.empty((len(self._offsets), len(cells)))
+        for number, (term, offset) in enumerate(self._offsets.items()):
+            found = term.value(rows, *term.arguments)
+            values[number], slot = found if term.slots else (found, 0)
+            slots[number] = offset + slot
+        return slots, values
+
+    def totals(self, sums: Floats) -> Totals:
+        def sum_of(term: Term) -> Array:
+            first = self._offsets[term]
+            return sums[first : first + term.slots] if term.slots else sums[first]
+
+        return lambda metric: tuple(map(sum_of, metric.terms))
+
+
+def _mean_actual(cells: Cells) -> Floats:
+    totals = cells.total(lambda block: block.mass * block.actual)
+    return totals / np.maximum(cells.total(lambda block: block.mass), 1e-300)
+
+
+def _scores(rows: ModelRows) -> Side:
+    return {"score" if rows.scores.ndim == 1 else "scores": rows.scores}
+
+
+def _profits(rows: ModelRows) -> Side:
+    return {"profit": rows.profit}
+
+
+def _amounts(rows: ModelRows) -> Side:
+    return {"amount": rows.amount, "caught": rows.amount * rows.predicted}
+
+
+def _prior_of_amounts(rows: PseudoRows) -> Prior:
+    return rows.prior(_typical_amounts)
+
+
+def _typical_amounts(rows: PseudoRows, side: int, is_right: Bools) -> Side:
+    """A positive as large as the one that a random unit of money lies in."""
+    total = rows.real.total(lambda block: block.mass * block.sides[side]["amount"])
+    squares = rows.real.total(lambda block: block.mass * block.sides[side]["amount"] ** 2)
+    amount = rows.classes * (squares / np.maximum(total, 1e-300))[rows.slices]
+    return {"amount": amount, "caught": amount * is_right}
+
+
+def _with_two_predictions(cells: Cells, design: Design, metric: Formula) -> Cells:
+    """Two predictions for each label stand in, exactly, for all of its slice's.
+
+    A squared error sees only their mean and variance. An absolute one sees only the mean of those
+    below the label and the mean of those above.
+    """
+    predicted = cells.sides[0]["predicted"]  # ascending within a slice
+    total = np.maximum(cells.total(lambda block: block.mass), 1e-300)[cells.slice]
+    shares = cells.mass / total
+
+    def mean_of(values: Floats) -> Floats:
+        return summed(cells.slice, shares * values)[cells.slice]
+
+    mean = mean_of(predicted)
+    if SQUARED_ERROR in metric.terms:
+        low_share, pull = np.full(len(cells), 0.5), -np.sqrt(mean_of((predicted - mean) ** 2)) / 2
+    else:
+        below = np.searchsorted(cells.slice + 1j * predicted, cells.slice + 1j * cells.actual) - 1
+        sums = running_sums(np.stack([shares, shares * (predicted - mean)], axis=1), cells.bounds)
+        low_share, pull = np.where(below >= cells.bounds[cells.slice], sums[below].T, 0)
+    weights = np.stack([low_share, np.maximum(1 - low_share, 0)], axis=1)
+    offsets = np.where(
+        weights > 1e-12, np.stack([pull, -pull], axis=1) / np.maximum(weights, 1e-12), 0
+    )
+    crossed = cells[np.repeat(np.arange(len(cells)), 2)]
+    sides = ({"predicted": (mean[:, None] + offsets).ravel()},)
+    return replace(crossed, weight=crossed.weight * weights.ravel(), sides=sides)
+
+
+PROBABILITY = Statistic(_scores, Terms, chance=with_every_class, needs="scores")
+REGRESSION = Statistic(predictions, Terms, chance=_with_two_predictions)
+# Money has no chance level: a cell holds what its own outcome earned, and not what others would.
+PROFIT = Statistic(_profits, Terms, needs="profit")
+AMOUNT = Statistic(_amounts, Terms, _prior_of_amounts, needs="amount")
