@@ -26,9 +26,13 @@ def evaluate(
     classes: str | Sequence[_Value] | None = (),
     task: str | None = None,
     threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
+    budget: _Value | None = None,
+    thresholds_from: Any = None,
     positive: _Value | Sequence[_Value] | None = (),
     negative: _Value | Sequence[_Value] | None = (),
     metric: str | Sequence[str] | None = (),
+    gain: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    loss: str | Sequence[str] | Mapping[str, _Value] | None = (),
     by: str | Sequence[str | Sequence[str]] | None = (),
     max_slices: SupportsIndex | None = 100000,
     where: str | None = None,
@@ -45,6 +49,8 @@ def evaluate(
     cluster: str | None = None,
     baseline: str | None = None,
     test: str | None = "auto",
+    against: str | None = None,
+    draws: bool | None = False,
     curves: bool | None = False,
     labels: _Path | Sequence[_Path] | None = (),
     id: str | None = None,
@@ -60,7 +66,9 @@ def evaluate(
     encoding: str | None = None,
     require: str | Sequence[str] | None = (),
     require_each: str | Sequence[str] | None = (),
+    fail_if: str | Sequence[str] | None = (),
     min_positives: SupportsIndex | None = 0,
+    model_column: str | None = None,
     threads: SupportsIndex | None = None,
     scheduler: Any = None,
     config: _Path | None = None,
@@ -69,7 +77,8 @@ def evaluate(
 ) -> Result:
     """Measure models, with intervals, overall and per slice.
 
-    The result has the tables metrics, confusion, audit. On request also comparison, curves, gates.
+    The result has the tables metrics, confusion, audit. On request also comparison, contrasts,
+    curves, calibration, draws, gates.
     Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
 
     Args:
@@ -82,9 +91,14 @@ def evaluate(
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels tell.
         threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        budget: Set each model's threshold to alert on this share, such as 0.5%.
+        thresholds_from: Apply the thresholds that a run of `thresholds` chose.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
         metric: A metric to compute in place of the default set. One or a list.
+        gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
+            a list.
+        loss: Define a metric of which less is better. One or a list.
         by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
         max_slices: Refuse more slices than this.
         where: Keep the rows that match.
@@ -101,7 +115,9 @@ def evaluate(
         cluster: Rows that share this card, user or shop stay together.
         baseline: Compare every other model with this one.
         test: evaluate: auto, bootstrap, mcnemar or delong. folds: corrected_t, 5x2_f or 5x2_t.
-        curves: Also write ROC and precision-recall points.
+        against: Compare each slice with the one that has this value, or with all other rows.
+        draws: Also write each resample's value.
+        curves: Also write ROC and precision-recall points, and calibration.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
         listed: Every id in --labels is a positive.
@@ -116,7 +132,203 @@ def evaluate(
         encoding: The encoding of text files, such as cp1250.
         require: A gate on the whole log, such as 'recall>=0.7'. One or a list.
         require_each: A gate on every slice. One or a list.
+        fail_if: Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'. One
+            or a list.
         min_positives: Exempt slices with fewer positives from --require-each.
+        model_column: The column that names the model of each row.
+        threads: Threads to use; every core unless given.
+        scheduler: Run on this Dask cluster, or on a `local` one.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
+        report: Also write report.html into --out.
+    """
+
+def monitor(
+    log: Any = None,
+    *,
+    label: str | None = None,
+    score: str | Sequence[str] | None = (),
+    prediction: str | Sequence[str] | None = (),
+    class_scores: str | Sequence[str] | None = (),
+    classes: str | Sequence[_Value] | None = (),
+    task: str | None = None,
+    threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
+    thresholds_from: Any = None,
+    positive: _Value | Sequence[_Value] | None = (),
+    negative: _Value | Sequence[_Value] | None = (),
+    metric: str | Sequence[str] | None = (),
+    gain: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    loss: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    by: str | Sequence[str | Sequence[str]] | None = (),
+    max_slices: SupportsIndex | None = 100000,
+    where: str | None = None,
+    count: str | None = None,
+    weight: str | None = None,
+    amount: str | None = None,
+    profit: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    missing_score: str | None = None,
+    seed: SupportsIndex | None = 0,
+    cluster: str | None = None,
+    labels: _Path | Sequence[_Path] | None = (),
+    id: str | None = None,
+    listed: str | None = None,
+    unlisted: str | None = None,
+    time: str | None = None,
+    since: _Value | None = None,
+    until: _Value | None = None,
+    mature_after: str | None = None,
+    as_of: date | str | None = None,
+    timezone: str | None = "UTC",
+    date_format: str | None = None,
+    encoding: str | None = None,
+    every: str | None = "day",
+    reference: _Value | None = None,
+    false_alarms: SupportsFloat | None = 1.0,
+    model_column: str | None = None,
+    threads: SupportsIndex | None = None,
+    scheduler: Any = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
+    report: bool | None = False,
+) -> Result:
+    """Say what has broken, where, and since when.
+
+    The result has the tables series, changes, audit.
+    Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
+
+    Args:
+        log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
+            Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        label: The truth.
+        score: A binary model's score; higher means positive. One or a list.
+        prediction: A model's predicted class or number. One or a list.
+        class_scores: One probability column per class, such as p_{class}. One or a list.
+        classes: The classes of a multiclass task.
+        task: binary, multiclass or regression. By default the labels tell.
+        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        thresholds_from: Apply the thresholds that a run of `thresholds` chose.
+        positive: A label that counts as positive. One or a list.
+        negative: A label that counts as negative. One or a list.
+        metric: A metric to compute in place of the default set. One or a list.
+        gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
+            a list.
+        loss: Define a metric of which less is better. One or a list.
+        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
+        max_slices: Refuse more slices than this.
+        where: Keep the rows that match.
+        count: How many identical rows each row stands for.
+        weight: Sampling weight: changes the estimate, never the sample size.
+        amount: Money at stake, for amount_recall.
+        profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
+        missing_score: drop rows with no score, or rank them lowest.
+        seed: Seed of every random draw.
+        cluster: Rows that share this card, user or shop stay together.
+        labels: Labels that arrived later, joined on --id. One or a list.
+        id: What identifies a row.
+        listed: Every id in --labels is a positive.
+        unlisted: A row not in --labels is a negative.
+        time: When the row happened.
+        since: Keep rows from this time on; 90d counts back from --as-of.
+        until: Keep rows before this time.
+        mature_after: Leave out rows younger than this, such as 30d.
+        as_of: The day of the run; today unless given.
+        timezone: Where days begin and end.
+        date_format: How times in text are written, such as %d/%m/%Y.
+        encoding: The encoding of text files, such as cp1250.
+        every: hour, day or week.
+        reference: The start of the window that counts as normal: its length, or its end.
+        false_alarms: Allowed in a year, over all slices and metrics together.
+        model_column: The column that names the model of each row.
+        threads: Threads to use; every core unless given.
+        scheduler: Run on this Dask cluster, or on a `local` one.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
+        report: Also write report.html into --out.
+    """
+
+def discover(
+    log: Any = None,
+    *,
+    label: str | None = None,
+    score: str | Sequence[str] | None = (),
+    prediction: str | Sequence[str] | None = (),
+    class_scores: str | Sequence[str] | None = (),
+    classes: str | Sequence[_Value] | None = (),
+    task: str | None = None,
+    threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
+    thresholds_from: Any = None,
+    positive: _Value | Sequence[_Value] | None = (),
+    negative: _Value | Sequence[_Value] | None = (),
+    metric: str | Sequence[str] | None = (),
+    where: str | None = None,
+    count: str | None = None,
+    weight: str | None = None,
+    missing_score: str | None = None,
+    confidence: SupportsFloat | None = 0.95,
+    seed: SupportsIndex | None = 0,
+    cluster: str | None = None,
+    baseline: str | None = None,
+    labels: _Path | Sequence[_Path] | None = (),
+    id: str | None = None,
+    listed: str | None = None,
+    unlisted: str | None = None,
+    time: str | None = None,
+    since: _Value | None = None,
+    until: _Value | None = None,
+    mature_after: str | None = None,
+    as_of: date | str | None = None,
+    timezone: str | None = "UTC",
+    date_format: str | None = None,
+    encoding: str | None = None,
+    search: str | Sequence[str] | None = (),
+    model_column: str | None = None,
+    threads: SupportsIndex | None = None,
+    scheduler: Any = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
+    report: bool | None = False,
+) -> Result:
+    """Find the weak slices that nobody listed.
+
+    The result has the tables discoveries, audit.
+    Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
+
+    Args:
+        log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
+            Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        label: The truth.
+        score: A binary model's score; higher means positive. One or a list.
+        prediction: A model's predicted class or number. One or a list.
+        class_scores: One probability column per class, such as p_{class}. One or a list.
+        classes: The classes of a multiclass task.
+        task: binary, multiclass or regression. By default the labels tell.
+        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        thresholds_from: Apply the thresholds that a run of `thresholds` chose.
+        positive: A label that counts as positive. One or a list.
+        negative: A label that counts as negative. One or a list.
+        metric: A metric to compute in place of the default set. One or a list.
+        where: Keep the rows that match.
+        count: How many identical rows each row stands for.
+        weight: Sampling weight: changes the estimate, never the sample size.
+        missing_score: drop rows with no score, or rank them lowest.
+        confidence: The intervals' level.
+        seed: Seed of every random draw.
+        cluster: Rows that share this card, user or shop stay together.
+        baseline: Compare every other model with this one.
+        labels: Labels that arrived later, joined on --id. One or a list.
+        id: What identifies a row.
+        listed: Every id in --labels is a positive.
+        unlisted: A row not in --labels is a negative.
+        time: When the row happened.
+        since: Keep rows from this time on; 90d counts back from --as-of.
+        until: Keep rows before this time.
+        mature_after: Leave out rows younger than this, such as 30d.
+        as_of: The day of the run; today unless given.
+        timezone: Where days begin and end.
+        date_format: How times in text are written, such as %d/%m/%Y.
+        encoding: The encoding of text files, such as cp1250.
+        search: A column to search; unless given, each that no other option names. One or a list.
+        model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.
         config: A TOML file of options. Flags win over it.
@@ -131,6 +343,8 @@ def thresholds(
     score: str | Sequence[str] | None = (),
     positive: _Value | Sequence[_Value] | None = (),
     negative: _Value | Sequence[_Value] | None = (),
+    gain: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    loss: str | Sequence[str] | Mapping[str, _Value] | None = (),
     by: str | Sequence[str | Sequence[str]] | None = (),
     max_slices: SupportsIndex | None = 100000,
     where: str | None = None,
@@ -140,6 +354,7 @@ def thresholds(
     profit: str | Sequence[str] | Mapping[str, _Value] | None = (),
     missing_score: str | None = None,
     resamples: SupportsIndex | None = 1000,
+    confidence: SupportsFloat | None = 0.95,
     seed: SupportsIndex | None = 0,
     stratify: bool | None = False,
     cluster: str | None = None,
@@ -158,6 +373,7 @@ def thresholds(
     maximize: str | None = None,
     minimize: str | None = None,
     subject_to: str | Sequence[str] | None = (),
+    model_column: str | None = None,
     threads: SupportsIndex | None = None,
     scheduler: Any = None,
     config: _Path | None = None,
@@ -166,7 +382,7 @@ def thresholds(
 ) -> Result:
     """Choose an operating point.
 
-    The result has the tables thresholds, audit.
+    The result has the tables thresholds, sweep, audit.
     Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
 
     Args:
@@ -176,6 +392,9 @@ def thresholds(
         score: A binary model's score; higher means positive. One or a list.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
+        gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
+            a list.
+        loss: Define a metric of which less is better. One or a list.
         by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
         max_slices: Refuse more slices than this.
         where: Keep the rows that match.
@@ -185,6 +404,7 @@ def thresholds(
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
         resamples: Bootstrap resamples; 0 turns them off.
+        confidence: The intervals' level.
         seed: Seed of every random draw.
         stratify: Draw within each class.
         cluster: Rows that share this card, user or shop stay together.
@@ -203,6 +423,7 @@ def thresholds(
         maximize: The metric, or for rank the column, to make highest.
         minimize: The metric, or for rank the column, to make lowest.
         subject_to: A rule to meet, such as 'fpr<=0.001'. One or a list.
+        model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.
         config: A TOML file of options. Flags win over it.
@@ -223,6 +444,8 @@ def folds(
     positive: _Value | Sequence[_Value] | None = (),
     negative: _Value | Sequence[_Value] | None = (),
     metric: str | Sequence[str] | None = (),
+    gain: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    loss: str | Sequence[str] | Mapping[str, _Value] | None = (),
     by: str | Sequence[str | Sequence[str]] | None = (),
     max_slices: SupportsIndex | None = 100000,
     where: str | None = None,
@@ -252,6 +475,7 @@ def folds(
     repeat: str | None = None,
     role: str | None = None,
     test_fraction: SupportsFloat | None = None,
+    model_column: str | None = None,
     threads: SupportsIndex | None = None,
     scheduler: Any = None,
     config: _Path | None = None,
@@ -276,6 +500,9 @@ def folds(
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
         metric: A metric to compute in place of the default set. One or a list.
+        gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
+            a list.
+        loss: Define a metric of which less is better. One or a list.
         by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
         max_slices: Refuse more slices than this.
         where: Keep the rows that match.
@@ -305,6 +532,7 @@ def folds(
         repeat: The repeat, or the bootstrap resample.
         role: test, apparent, train or validation.
         test_fraction: The share tested in repeated holdout.
+        model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.
         config: A TOML file of options. Flags win over it.

@@ -16,7 +16,7 @@ from fastevals.metrics import REGISTRY
 
 FORMATS = sorted((Path(__file__).parent / "data").glob("format-*"))
 NAMES = "InputError InputWarning Result Splitter cross_predict evaluate folds load split thresholds"
-NAMES += " interval rank"
+NAMES += " interval rank monitor discover"
 OPTIONS = {
     "evaluate": """
         label score prediction class_scores classes task threshold positive negative metric by
@@ -98,11 +98,7 @@ def test_the_metrics():
 def test_an_old_folder_loads_and_its_config_gives_the_same_tables(folder, command, tmp_path):
     kept = fastevals.load(folder / command)
     fresh = getattr(fastevals, command)(config=folder / f"{command}.toml")
-    assert (
-        set(kept.tables)
-        == {path.stem for path in (folder / command).iterdir()}
-        == set(fresh.tables)
-    )
+    assert set(kept.tables) == {path.stem for path in (folder / command).iterdir()}
     for name, table in kept.tables.items():
         assert [c for c in table.columns if c not in ("slicing", "by_g", "as_of")] == TABLES[
             name

@@ -15,11 +15,12 @@ from fastevals.options.declared import Declaration, declarations
 OUTPUT = "as_of threads config out json quiet"
 TEXT = "timezone date_format encoding"
 LOG = f"""label positive negative where count missing_score labels id listed unlisted time since
-    until mature_after scheduler report {TEXT} {OUTPUT}"""
+    until mature_after model_column scheduler report {TEXT} {OUTPUT}"""
 MODELS = "score prediction class_scores classes task threshold"
 SLICES = "by max_slices"
 DESIGN = "weight cluster seed"
 MONEY = "amount profit"
+METRICS = "metric gain loss"
 
 
 @dataclass(frozen=True)
@@ -52,25 +53,44 @@ _COMMANDS = (
         "Evaluation",
         "Measure models, with intervals, overall and per slice.",
         "log.parquet --label label --score old --score new --baseline old",
-        f"""{LOG} {MODELS} {SLICES} {DESIGN} {MONEY} metric resamples confidence interval stratify
-        baseline test curves require require_each min_positives""",
+        f"""{LOG} {MODELS} {SLICES} {DESIGN} {MONEY} {METRICS} resamples confidence interval stratify
+        baseline test curves require require_each min_positives budget thresholds_from against
+        fail_if draws""",
         ("metrics", "confusion", "audit"),
-        ("comparison", "curves", "gates"),
+        ("comparison", "contrasts", "curves", "calibration", "draws", "gates"),
+    ),
+    Command(
+        "monitor",
+        "Monitoring",
+        "Say what has broken, where, and since when.",
+        "log.parquet --label label --score new --time ts --by country --since 120d",
+        f"""{LOG} {MODELS} {SLICES} {DESIGN} {MONEY} {METRICS} thresholds_from every reference
+        false_alarms""",
+        ("series", "changes", "audit"),
+    ),
+    Command(
+        "discover",
+        "Weak slices",
+        "Find the weak slices that nobody listed.",
+        "log.parquet --label label --score new",
+        f"{LOG} {MODELS} {DESIGN} metric baseline confidence thresholds_from search",
+        ("discoveries", "audit"),
     ),
     Command(
         "thresholds",
         "Thresholds",
         "Choose an operating point.",
         "log.parquet --label label --score new --maximize f1",
-        f"{LOG} {SLICES} {DESIGN} {MONEY} score resamples stratify maximize minimize subject_to",
-        ("thresholds", "audit"),
+        f"""{LOG} {SLICES} {DESIGN} {MONEY} score resamples stratify maximize minimize subject_to
+        confidence gain loss""",
+        ("thresholds", "sweep", "audit"),
     ),
     Command(
         "folds",
         "Cross-validation",
         "Summarise and compare cross-validated predictions.",
         "log.parquet --label label --score new --fold fold",
-        f"""{LOG} {MODELS} {SLICES} {DESIGN} {MONEY} metric confidence baseline test fold repeat
+        f"""{LOG} {MODELS} {SLICES} {DESIGN} {MONEY} {METRICS} confidence baseline test fold repeat
         role test_fraction""",
         ("folds", "summary", "audit"),
         ("comparison",),

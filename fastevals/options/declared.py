@@ -75,9 +75,21 @@ class Options:
         read.scalar,
         repeats=True,
     )
+    budget: str | None = option(
+        "SHARE", "Set each model's threshold to alert on this share, such as 0.5%.", read.scalar
+    )
+    thresholds_from: Any = option(
+        "DIR", "Apply the thresholds that a run of `thresholds` chose.", read.anything, is_path=True
+    )
     positive: Texts = option("VALUE", "A label that counts as positive.", read.scalar, repeats=True)
     negative: Texts = option("VALUE", "A label that counts as negative.", read.scalar, repeats=True)
     metric: Texts = option("NAME", "A metric to compute in place of the default set.", repeats=True)
+    gain: Texts = option(
+        "NAME=EXPR",
+        "Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg().",
+        repeats=True,
+    )
+    loss: Texts = option("NAME=EXPR", "Define a metric of which less is better.", repeats=True)
     by: Texts = option(
         "COL[,COL]",
         "Also slice by this. COL:hour, :day, :week and :month bucket a time.",
@@ -116,7 +128,12 @@ class Options:
         "evaluate: auto, bootstrap, mcnemar or delong. folds: corrected_t, 5x2_f or 5x2_t.",
         default="auto",
     )
-    curves: bool = switch("Also write ROC and precision-recall points.")
+    against: str | None = option(
+        "KEY=VALUE|rest",
+        "Compare each slice with the one that has this value, or with all other rows.",
+    )
+    draws: bool = switch("Also write each resample's value.")
+    curves: bool = switch("Also write ROC and precision-recall points, and calibration.")
 
     labels: Texts = option(
         "PATH", "Labels that arrived later, joined on --id.", repeats=True, is_path=True
@@ -141,6 +158,11 @@ class Options:
 
     require: Texts = option("RULE", "A gate on the whole log, such as 'recall>=0.7'.", repeats=True)
     require_each: Texts = option("RULE", "A gate on every slice.", repeats=True)
+    fail_if: Texts = option(
+        "RULE",
+        "Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'.",
+        repeats=True,
+    )
     min_positives: int = option(
         "N", "Exempt slices with fewer positives from --require-each.", read.whole(0), 0
     )
@@ -149,6 +171,18 @@ class Options:
     minimize: str | None = option("METRIC", "The metric, or for rank the column, to make lowest.")
     subject_to: Texts = option("RULE", "A rule to meet, such as 'fpr<=0.001'.", repeats=True)
 
+    every: str = option("PERIOD", "hour, day or week.", read.choice("hour", "day", "week"), "day")
+    reference: str | None = option(
+        "AGE|DATE",
+        "The start of the window that counts as normal: its length, or its end.",
+        read.scalar,
+    )
+    false_alarms: float = option(
+        "N", "Allowed in a year, over all slices and metrics together.", read.positive, 1.0
+    )
+    search: Texts = option(
+        "COL", "A column to search; unless given, each that no other option names.", repeats=True
+    )
     fold: str | None = option("COL", "The fold in which the row was tested.")
     repeat: str | None = option("COL", "The repeat, or the bootstrap resample.")
     role: str | None = option("COL", "test, apparent, train or validation.")

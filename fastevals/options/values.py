@@ -57,6 +57,12 @@ def number(value: Any) -> float:
     return result
 
 
+def positive(value: Any) -> float:
+    if not 0 < (result := number(value)) < math.inf:
+        raise ValueError("must be a number above 0")
+    return result
+
+
 def fraction(value: Any) -> float:
     if not 0 < (result := number(value)) < 1:
         raise ValueError("must lie strictly between 0 and 1")
