@@ -43,9 +43,14 @@ class Result(Run):
         return terminal.render(outline.outline(self))
 
     def _repr_html_(self) -> str:
+        """The summary, and with the extra `report` its charts."""
         from fastevals.results.summary import notebook, outline
 
-        return notebook.render(outline.outline(self))
+        try:
+            from fastevals.results.report.page import for_notebook
+        except ImportError:
+            return notebook.render(outline.outline(self))
+        return for_notebook(self)
 
 
 def load(folder: Location) -> Result:

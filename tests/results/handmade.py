@@ -98,3 +98,8 @@ def hostile(text):
         gates=[{**sliced, "rule": f"{text}:recall>=0.95", "verdict": "fail"}],
         curves=[point],
     )
+
+
+def daily(days, **more):
+    """Rows of a slicing by day, for these days of January."""
+    return [{"slicing": "ts:day", "by_ts_day": date(2026, 1, day), **more} for day in days]

@@ -1,8 +1,7 @@
-import html
+"""What the page holds. test_browser.py looks at it in a browser."""
+
 import json
 import re
-import shutil
-import subprocess
 import sys
 from datetime import date
 
@@ -12,121 +11,203 @@ import pytest
 
 from fastevals import InputError
 from fastevals.results import report
-from fastevals.results.report.curves import thinned
-from tests.results.handmade import confusion, hostile, result, shops
+from fastevals.results.report import curves, diagrams, intervals, page, series, tables, verdict
+from fastevals.results.summary.statuses import Footnotes
+from tests.results.handmade import confusion, daily, result, shops
 
-MARKUP = '</script><img src=x onerror="document.title=1">$\\bad{$ {{7*7}}\x1b'
-NINE = ("accuracy", "balanced_accuracy", "precision", "recall", "fpr", "f1", "mcc", "gini", "ks")
-OFFLINE = [
-    "--headless",
-    "--no-sandbox",
-    "--disable-gpu",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--no-first-run",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+MANY = 10_000
+POINTS = [
+    {"tp": n, "fn": 2 - n, "fp": n, "tn": 2 - n, "precision": 0.5, "recall": n / 2, "fpr": n / 2}
+    for n in range(3)
 ]
-
-needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 
 
 def page_of(made):
     return report.render(made).decode()
 
 
-def in_browser(folder, page, script=None):
-    """The page once its scripts have run, or what `script` then returns."""
-    if script:
-        # The page's policy would refuse the test's own script.
-        page = re.sub(r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", page)
-        page += f"<script>document.title = JSON.stringify((() => {{ {script} }})())</script>"
-    path = folder / "page.html"
-    path.write_text(page)
-    profile = f"--user-data-dir={folder / 'profile'}"
-    command = ["chromium", *OFFLINE, profile, "--dump-dom", path.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    return json.loads(html.unescape(re.search("<title>(.*?)</title>", dom)[1])) if script else dom
-
-
-@pytest.fixture(scope="module")
-def large_page():
-    return page_of(result(metrics=shops(5000, NINE, ("new", "old"))))
+def only(figures):
+    (figure,) = figures
+    return figure
 
 
 def test_the_verdict_comes_first_and_only_what_the_run_holds_follows():
     gate = {"rule": "recall>=0.95", "verdict": "fail"}
-    page = page_of(result(metrics=[{}], confusion=confusion(8, 2, 1, 9), gates=[gate]))
-    assert '<meta name="generator" content="fastevals">' in page[:1024]
-    assert page.index("A gate fails") < page.index("<section")
-    topics = re.findall(r'<a href="#panel-\d+">(.*?)</a>', page)
-    assert topics == ["Gates", "Metrics", "Confusion", "Rows", "Run"]
+    text = page_of(result(metrics=[{}], confusion=confusion(8, 2, 1, 9), gates=[gate]))
+    assert '<meta name="generator" content="fastevals">' in text[:1024]
+    assert text.index("A gate fails") < text.index("<section")
+    topics = re.findall(r'<a href="#part-\d+">(.*?)</a>', text)
+    assert topics == ["Gates", "Metrics", "Confusion", "Run"]
+    assert len(text) < 50_000  # with no chart, there is no charting library
 
 
-def test_the_page_refers_to_nothing_outside():
-    page = page_of(hostile("plain"))
-    assert "<svg" in page
-    assert not re.search(r'https?:|src=|@import|href="[^#]|url\([^#]', page)
+def test_the_banner_names_each_rule_and_its_worst_slice():
+    shop = {"slicing": "shop", "rule": "recall>=0.95", "verdict": "fail"}
+    gates = [
+        {"rule": "recall>=0.75", "verdict": "inconclusive"},
+        shop | {"by_shop": "a"},
+        shop | {"by_shop": "b", "value": 0.3, "lower": 0.2, "upper": 0.4},
+    ]
+    assert verdict.banner(result(gates=gates)).reasons == [
+        "recall>=0.95 fails for new in shop=b, at 0.300 [0.200, 0.400], and in 1 more check.",
+        "recall>=0.75 is inconclusive for new overall, at 0.800 [0.700, 0.900].",
+    ]
+    assert "not been cleared to ship" in verdict.banner(result(gates=gates[:1])).meaning
 
 
-def test_5000_slices_fit_in_a_mail(large_page):
-    assert len(large_page) < 5_000_000
-    assert "shop-4999" in large_page
-    assert large_page.count("<tr>") < 100
+def test_a_gated_metric_has_the_first_card_even_in_doubt():
+    rows = [{"metric": name} for name in ("recall", "precision", "f1")]
+    rows.append({"metric": "mcc", "status": "few_positives"})
+    made = result(metrics=rows, gates=[{"rule": "mcc>=0.5", "verdict": "inconclusive"}])
+    cards = verdict.cards(made, Footnotes())
+    assert list(cards) == ["mcc", "recall", "precision"]
+    assert cards["mcc"]["new"].aside.endswith("*1")
+
+
+def test_a_cut_list_keeps_each_models_worst_slice():
+    is_weak = pl.col("model") == "weak"  # everywhere worse than the other's worst
+    is_broken = (pl.col("model") == "strong") & (pl.col("by_shop") == "shop-900")
+    rows = shops(1000, models=["weak", "strong"]).with_columns(
+        pl.when(is_weak).then(pl.col(c) / 100).when(is_broken).then(0.1).otherwise(c).alias(c)
+        for c in ("value", "lower", "upper")
+    )
+    table, rest = only(tables.every_slice(result(metrics=rows), most=40)).blocks
+    assert {"shop-0", "shop-900"} <= {row[0].text for row in table.rows}
+    assert rest.text == "980 more are in the metrics table."
+
+
+@pytest.mark.slow
+def test_a_page_that_comes_out_too_large_is_cut_to_fit():
+    rows = shops(2000).with_columns(pl.col("by_shop") + "é" * 2000)
+    text = report.render(result(metrics=rows))
+    assert len(text) <= page.MOST_BYTES
+    assert b"more are in the metrics table" in text
+
+
+def test_a_line_breaks_where_periods_are_missing():
+    rows = [{}, *daily([1, 2, 23, 24]), *daily([25], value=None), *daily([26])]
+    drawn = only(series.over_time(result(metrics=rows), MANY)).charts[0].rows
+    assert drawn["piece"].to_list() == [0, 0, 1, 1, 2]
+    assert drawn["alone"].to_list() == [None, None, None, None, 1]
+
+
+def test_two_days_far_apart_are_not_joined():
+    drawn = only(series.over_time(result(metrics=daily([1, 21])), MANY)).charts[0].rows
+    assert drawn["piece"].to_list() == [0, 1]
 
 
 def test_placeholder_dates_stay_out_of_the_charts():
     days = [date.min, date(2026, 1, 1), date(2026, 1, 2), date.max]
-    rows = [{"slicing": "ts:day", "by_ts_day": day} for day in days]
-    assert "Over time, by ts:day" in page_of(result(metrics=[{}, *rows]))
+    made = result(metrics=[{"slicing": "ts:day", "by_ts_day": day} for day in days])
+    assert only(series.over_time(made, MANY)).charts[0].rows.height == 2
+
+
+@pytest.mark.parametrize(("form", "charts"), [("2026-01-0{}", 1), ("0{}/01/2026", 0)])
+def test_dates_held_as_text_get_a_chart_or_a_hint(form, charts):
+    made = result(metrics=[{"slicing": "day", "by_day": form.format(n)} for n in (1, 2)])
+    figure = only(series.over_time(made, MANY))
+    assert len(figure.charts) == charts
+    assert charts or "day:day" in figure.remarks[0]
+
+
+@pytest.mark.parametrize(("metric", "dots"), [("accuracy", [(0.8, 0.1)]), ("roc_auc", [])])
+def test_a_dot_is_promised_only_where_there_is_one(metric, dots):
+    made = result(
+        options={"score": "new"},
+        metrics=[{"metric": metric}],
+        confusion=confusion(8, 2, 1, 9),
+        curves=POINTS,
+    )
+    figure = only(curves.curves(made, MANY))
+    assert figure.charts[0].rows.drop_nulls("dot")["recall", "fpr"].rows() == dots
+    assert len(figure.remarks) == len(dots)
 
 
 def test_thinning_keeps_a_curves_ends_and_shape():
     x = np.linspace(0, 1, 300_000)
-    kept = thinned(pl.DataFrame({"x": x, "y": x**0.2}), pl.col("x"), pl.col("y"))
-    assert kept.height < 2100
-    assert np.abs(np.interp(x, kept["x"], kept["y"]) - x**0.2).max() < 0.003
+    kept = curves.thinned(pl.DataFrame({"x": x, "y": x**0.2}), pl.col("x"), pl.col("y"))
+    assert kept.height < 1300
+    assert np.abs(np.interp(x, kept["x"], kept["y"]) - x**0.2).max() < 0.004
 
 
-def test_without_the_extra_only_the_report_is_refused(monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.setitem(sys.modules, "jinja2", None)
-    made = result(metrics=[{}])
+def test_each_near_best_range_is_shaded_apart():
+    rows = [
+        {"objective": "f1", "threshold": n, "is_near_best": n in (1, 2, 4, 5), "is_chosen": n == 2}
+        for n in range(6, -1, -1)
+    ]
+    drawn = only(curves.sweep(result("thresholds", sweep=rows), MANY)).charts[0].rows
+    assert drawn.drop_nulls("last_threshold")["threshold", "last_threshold"].rows() == [
+        (1, 2),
+        (4, 5),
+    ]
+    assert drawn.drop_nulls("chosen")["threshold"].to_list() == [2]
+
+
+def test_a_capped_regression_shows_its_error():
+    top = {"predicted": 200.0, "observed": 260.0, "lower": 250.0, "upper": 275.0}
+    figure = only(curves.calibration(result(task="regression", calibration=[top]), MANY))
+    assert figure.charts[1].rows["error", "lower", "upper"].rows() == [(-60, -75, -50)]
+
+
+def test_of_many_gaps_the_surest_are_drawn():
+    rows = [
+        {"slicing": "shop", "by_shop": f"s{n}", "difference": -n / 100, "p_adjusted": 1 - n / 50}
+        for n in range(50)
+    ]
+    figure = only(intervals.contrasts(result(contrasts=rows), MANY))
+    assert figure.charts[0].rows["name"].to_list() == [f"shop=s{n}" for n in range(49, 29, -1)]
+    assert "20 surest" in figure.remarks[-1]
+
+
+def test_a_cut_matrix_keeps_the_worst_mistake_and_says_so():
+    cells = [(f"c{n:02}", f"c{n:02}", 23) for n in range(60)] + [("c59", "c58", 77)]
+    rows = [{"actual": a, "predicted": p, "count": n, "weight": n} for a, p, n in cells]
+    figure = only(diagrams.matrices(result(task="multiclass", confusion=rows), MANY))
+    assert ("c59", "c58", 0.77, 77) in figure.charts[0].rows.rows()
+    assert figure.remarks[-1] == "These are the 40 most confused of 60 classes."
+
+
+@pytest.mark.parametrize(
+    ("ranks", "bars"),
+    [
+        ([1, 1.5, 2.2, 4], [(1, 1.5), (1.5, 2.2)]),
+        ([1, 3, 3], [(3, 3)]),
+        ([1, 1.2, 1.4], [(1, 1.4)]),
+    ],
+)
+def test_bars_join_the_longest_runs_within_the_critical_difference(ranks, bars):
+    assert diagrams.cliques(ranks, 1) == bars
+
+
+def test_a_figure_says_which_slices_it_leaves_out():
+    rows = [
+        {"slicing": "shop", "by_shop": f"s{n}", "predicted": 0.5, "observed": 0.5}
+        for n in range(30)
+    ]
+    figure = only(curves.calibration(result(calibration=rows), 40))
+    assert len(figure.values["slice"]) == 10
+    assert figure.remarks[-1].endswith("10 of 30 slices.")
+
+
+@pytest.mark.slow
+def test_a_notebook_shows_the_charts_with_no_script():
+    html = result(metrics=[{}, *daily([1, 2], model="<i>")], curves=POINTS)._repr_html_()
+    assert html.count("<svg") == 3
+    assert "<script" not in html
+    assert "&lt;i&gt;" in html
+    assert "<i>" not in html
+
+
+def test_numbers_that_json_lacks_are_left_out_of_a_chart():
+    made = result(metrics=daily([1, 2], upper=float("inf")))
+    rows = only(series.over_time(made, MANY)).charts[0].data.to_dicts()
+    assert json.loads(json.dumps(rows), parse_constant=pytest.fail)[0]["upper"] is None
+
+
+def test_without_the_extra_only_the_report_and_charts_are_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "vl_convert", None)
+    monkeypatch.delitem(sys.modules, page.__name__)
+    made = result(metrics=[{}], curves=POINTS)
     assert "<table>" in made._repr_html_()
     with pytest.raises(InputError, match="extra 'report'"):
         report.render(made)
-
-
-@needs_chromium
-def test_users_text_stays_text_and_our_script_runs(tmp_path):
-    dom = in_browser(tmp_path, page_of(hostile(MARKUP)))
-    assert "<img" not in dom
-    assert html.escape(MARKUP[:-1], quote=False) + "\\x1b" in dom
-    assert '<div class="controls">' in dom
-
-
-@needs_chromium
-def test_slices_can_be_searched_ranked_and_paged(tmp_path, large_page):
-    script = """
-        const names = () =>
-            [...document.querySelectorAll(".explorer td:first-child")].map((td) => td.textContent);
-        const set = (tag, value, event) => {
-            const control = document.querySelector(tag);
-            control.value = value;
-            control.dispatchEvent(new Event(event));
-        };
-        const seen = {opening: names()};
-        document.querySelector("button").click();
-        seen.more = names();
-        set("select", "fpr", "change");
-        seen.byFpr = names();
-        set("input", "SHOP-4321", "input");
-        seen.found = names();
-        seen.overflows = document.documentElement.scrollWidth > innerWidth;
-        return seen;
-    """
-    seen = in_browser(tmp_path, large_page, script)
-    assert seen["opening"] == [f"shop-{n}" for n in range(15)]
-    assert len(seen["more"]) == 60
-    assert seen["byFpr"][0] == "shop-4999"
-    assert seen["found"] == ["shop-4321"]
-    assert not seen["overflows"]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastevals.inference.status import Doubt
+from fastevals.inference.status import Status
 from fastevals.metrics.registry import UNDEFINED
 from fastevals.results.summary import as_json, digits, outline, terminal
 from fastevals.results.summary.statuses import DOUBTS, REMARKS, explain
@@ -92,7 +92,7 @@ def test_statuses_are_explained_once():
 
 
 def test_every_status_has_words():
-    assert {doubt.name.lower() for doubt in Doubt} - {"undefined"} <= {
+    assert {doubt.name.lower() for doubt in Status} - {"undefined"} <= {
         *DOUBTS,
         *REMARKS,
         *UNDEFINED,
@@ -251,6 +251,24 @@ def test_users_values_stay_text():
     assert "\x1b[2J" not in terminal.render(outline.outline(made), colour=True)
     assert "&lt;b&gt;[red]\\x1b" in made._repr_html_()
     assert "<b>" not in made._repr_html_()
+
+
+@pytest.mark.parametrize("name", ["São\xa0Paulo", "東京\u3000本店", "می\u200cروم"])
+def test_ordinary_spelling_is_not_escaped(name):
+    assert name in str(hostile(name))
+
+
+@pytest.mark.parametrize("name", ["pay\u200cpal", "a\u200bb", "a\u202eb"])
+def test_what_could_fool_a_reader_is_escaped(name):
+    assert str(hostile(name)).isascii()
+
+
+@pytest.mark.parametrize(("pattern", "title"), [("{class}", "class scores"), ("p_{class}", "p_*")])
+def test_a_model_is_not_titled_by_a_placeholder(pattern, title):
+    options = {"class_scores": pattern, "classes": "a,b,c"}
+    made = result(task="multiclass", options=options, metrics=[{"model": pattern}])
+    assert f"metric {title}" in words(made)
+    assert json.loads(as_json.render(made))["metrics"][0]["model"] == pattern
 
 
 def test_colour_moves_nothing():

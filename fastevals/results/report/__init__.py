@@ -5,7 +5,7 @@ from fastevals.results.run import Run
 
 
 def check_installed() -> None:
-    for module in ("jinja2", "matplotlib"):
+    for module in ("jinja2", "vl_convert"):
         import_extra(module, "report")
 
 
@@ -13,4 +13,4 @@ def render(run: Run) -> bytes:
     check_installed()
     from fastevals.results.report.page import page
 
-    return page(run).encode()
+    return page(run)

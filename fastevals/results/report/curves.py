@@ -1,75 +1,201 @@
-"""ROC and precision-recall curves."""
+"""Charts along the score: ROC, precision and recall, an objective, and calibration."""
 
 import math
-from functools import partial
+from collections.abc import Iterator
 
 import polars as pl
-from matplotlib.axes import Axes
 
-from fastevals.results.report.drawing import GREY, LARGE, Chart, Colours, chart
-from fastevals.results.run import Run
-from fastevals.results.summary.names import (
-    IS_OVERALL,
+from fastevals.results.report.charts import (
+    GREY,
+    Chart,
+    Figure,
+    Spec,
+    band,
+    by_model,
+    colours,
+    first_slices,
+    hover,
+    mark,
+    number,
+    on,
+    tooltip,
+    zero,
 )
+from fastevals.results.run import Run, bounds
+from fastevals.results.summary import confusion
+from fastevals.results.summary.names import IS_OVERALL
 
-_GRID = 500  # steps across a chart: points closer than one step look the same
+_GRID = 300  # steps across a chart: points closer than one step look the same
 _RARE = 20  # negatives per positive, from which only the lowest false positive rates matter
+_DOTTED: Spec = {"color": GREY, "strokeWidth": 1, "strokeDash": [4, 4]}
 
 
-def curves(run: Run, colours: Colours) -> list[Chart]:
-    if run.curves is None or run.metrics is None:
-        return []
+def curves(run: Run, most: int) -> Iterator[Figure]:
+    if run.curves is None:
+        return
     points = run.curves.filter(IS_OVERALL).drop_nulls(["recall", "fpr"])
     if points.is_empty():
-        return []
-    chosen = run.metrics.filter(IS_OVERALL).select("model", "metric", "value")
-    return [
-        chart("ROC curve", LARGE, partial(_roc, points, chosen, colours)),
-        chart("Precision and recall", LARGE, partial(_precision_recall, points, chosen, colours)),
+        return
+    first, legend, dots = points.row(0, named=True), colours(run, points), _operating_points(run)
+    positives, negatives = first["tp"] + first["fn"], first["fp"] + first["tn"]
+    points = points.select(
+        "model", "threshold", "recall", "fpr", pl.col("precision").backward_fill().over("model")
+    )
+
+    def chart(caption: str, x: Spec, y: Spec, across: pl.Expr, shape: str) -> Chart:
+        lines = [
+            thinned(line, across, pl.col(y["field"]), min(_GRID, most // 8 // len(legend) + 10))
+            for line in points.partition_by("model")
+        ]
+        rows = pl.concat([pl.concat(lines).with_row_index("order"), dots], how="diagonal")
+        encoding = {"x": x, "y": y, "color": by_model(legend)}
+        layers = [
+            mark("line", encoding | {"order": {"field": "order"}}, "order", interpolate=shape),
+            mark("circle", encoding, "dot", size=90, stroke="white", strokeWidth=1.5),
+            hover(x, y, tooltip(rows, "model", "threshold", "recall", "precision", "fpr")),
+        ]
+        return Chart(caption, rows, layers)
+
+    recall, precision = (number(name, name, domain=[0, 1]) for name in ("recall", "precision"))
+    fpr, across = number("fpr", "false positive rate", domain=[0, 1]), pl.col("fpr")
+    if negatives >= _RARE * positives:
+        decades = min(6, math.floor(math.log10(negatives)))
+        ticks: Spec = {
+            "values": [0, *(10.0**-n for n in range(decades - 1, -1, -1))],
+            "format": ".4~%",
+        }
+        ticks["tickCount"] = 10  # or else some of the values are dropped
+        scale: Spec = {"type": "symlog", "constant": 10**-decades, "domain": [0, 1]}
+        fpr = number("fpr", "false positive rate (log scale)", ticks, **scale)
+        across = (across * 10**decades + 1).log10() / decades
+    charts = [
+        chart("ROC curve", fpr, recall, across, "linear"),
+        # Steps, as in average precision: a straight line between points would flatter.
+        chart("Precision and recall", recall, precision, pl.col("recall"), "step-before"),
     ]
+    remarks = ["A dot marks the model's threshold."] * bool(dots.height)
+    yield Figure("Curves", charts, remarks, legend, topic="Curves")
 
 
-def thinned(points: pl.DataFrame, x: pl.Expr, y: pl.Expr) -> pl.DataFrame:
+def thinned(points: pl.DataFrame, x: pl.Expr, y: pl.Expr, grid: int = _GRID) -> pl.DataFrame:
     """The points at which a line enters or leaves a square of the grid. x and y span 0 to 1."""
-    square = (x * _GRID).floor() * (_GRID + 1) + (y * _GRID).floor()
+    square = (x * grid).floor() * (grid + 1) + (y * grid).floor()
     return points.filter(square.ne_missing(square.shift(1)) | square.ne_missing(square.shift(-1)))
 
 
-def _roc(points: pl.DataFrame, chosen: pl.DataFrame, colours: Colours, axes: Axes) -> None:
-    first = points.row(0, named=True)
-    positives, negatives = first["tp"] + first["fn"], first["fp"] + first["tn"]
-    across, label = pl.col("fpr"), "false positive rate"
-    if negatives >= _RARE * positives:
-        decades = min(6, math.floor(math.log10(negatives)))
-        axes.set_xscale("symlog", linthresh=10**-decades, linscale=0.6)
-        axes.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
-        axes.minorticks_off()
-        across, label = (across * 10**decades + 1).log10() / decades, f"{label} (log scale)"
+def _operating_points(run: Run) -> pl.DataFrame:
+    """Where each model's threshold puts it, if a metric uses that threshold."""
+    thresholds = run.metadata["thresholds"] if confusion.uses_threshold(run) else {}
+    if run.confusion is None or not thresholds:
+        return pl.DataFrame(schema={"dot": pl.Int32})
+    is_positive, is_alert = (pl.col(c) == run.metadata["positive"] for c in ("actual", "predicted"))
+
+    def share(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+        return pl.col("weight").filter(part & whole).sum() / pl.col("weight").filter(whole).sum()
+
+    cells = run.confusion.filter(IS_OVERALL, pl.col("model").is_in(list(thresholds)))
+    points = cells.group_by("model", maintain_order=True).agg(
+        recall=share(is_alert, is_positive),
+        fpr=share(is_alert, ~is_positive),
+        precision=share(is_positive, is_alert),
+    )
+    threshold = pl.col("model").replace_strict(thresholds, return_dtype=pl.Float64)
+    return points.with_columns(threshold=threshold, dot=1)
+
+
+def sweep(run: Run, most: int) -> Iterator[Figure]:
+    if run.sweep is None:
+        return
+    rows = run.sweep.filter(pl.col("threshold").is_finite()).drop_nulls("value")
+    if rows.is_empty():
+        return
+    objective = rows["objective"][0]
+    rows, remarks = first_slices(run, rows, most // 2)
+    line = ["slice", "model"]
+    if math.isinf(sum(map(abs, bounds(run, objective)))):
+        # Alerting on everything can lose so much that the rest of the line would look flat.
+        best = pl.col("value").filter("is_chosen").first().over(line)
+        width = (pl.col("upper") - pl.col("lower")).filter("is_chosen").first().over(line)
+        is_far = (pl.col("value") - best).abs() > pl.max_horizontal(1.1 * best.abs(), 4 * width)
+        near = rows.filter(~(is_far & (best != 0)).fill_null(False) | pl.col("is_near_best"))
+        remarks += ["Thresholds far from the best value are left out."] * (len(near) < len(rows))
+        rows = near
+    is_near = pl.col("is_near_best").fill_null(False)
+    rows = rows.sort(pl.int_range(pl.len()).min().over(line), "threshold")
+    rows = rows.with_columns(stretch=is_near.rle_id().over(line))
+    stretch = [*line, "stretch"]
+    opens = is_near & pl.col("stretch").is_first_distinct().over(line)
+    rows = rows.select(
+        *line,
+        *("threshold", "value", "lower", "upper", "tp", "fp", "fn"),
+        chosen=pl.when("is_chosen").then(1),
+        last_threshold=pl.when(opens).then(pl.max("threshold").over(stretch)),
+    )
+    legend = colours(run, rows)
+    x, y, colour = number("threshold", "threshold", nice=False), number("value"), by_model(legend)
+    point, span = {"x": x, "y": y, "color": colour}, {"x": x, "x2": {"field": "last_threshold"}}
+    layers = [
+        mark("rect", span | {"color": colour}, "last_threshold", opacity=0.1),
+        band(x, y, {"color": colour}),
+        mark("line", point),
+        mark("circle", point, "chosen", size=130, stroke="white", strokeWidth=1.5),
+        hover(
+            x, y, tooltip(rows, "model", "threshold", "value", "lower", "upper", "tp", "fp", "fn")
+        ),
+    ]
+    key = {
+        "chosen": "A dot marks the chosen threshold.",
+        "lower": "The band is the interval.",
+        "last_threshold": "Thresholds in the shaded range cannot be told from the best.",
+    }
+    remarks.insert(0, " ".join(words for column, words in key.items() if rows[column].count()))
+    chart = Chart("", rows, layers, 300)
+    yield Figure(f"{objective} at each threshold", [chart], remarks, legend, ["slice"])
+
+
+def calibration(run: Run, most: int) -> Iterator[Figure]:
+    is_regression = run.metadata["task"] == "regression"
+    title = "Label against prediction" if is_regression else "Calibration"
+    topic = "Errors" if is_regression else "Calibration"
+    if run.calibration is None or run.calibration.is_empty():
+        if is_regression and run.metrics is not None:
+            yield Figure(title, [], ["For this chart, run with --report or --curves."], topic=topic)
+        return
+    rows, remarks = first_slices(run, run.calibration, most // 4)
+    rows = rows.select(
+        *("slice", "model", "rows", "predicted", "observed", "lower", "upper"),
+        pl.col("class_label").alias("class"),
+    )
+    legend = colours(run, rows)
+
+    def chart(caption: str, rows: pl.DataFrame, x: Spec, y: Spec, ideal: Spec) -> Chart:
+        point = {"x": x, "y": y, "color": by_model(legend)}
+        values = dict.fromkeys(["model", "rows", "predicted", y["field"], "lower", "upper"])
+        layers = [
+            ideal,
+            mark("rule", point | {"y": on(y, "lower"), "y2": {"field": "upper"}}, opacity=0.6),
+            mark("line", point, strokeWidth=1.5),
+            mark("circle", point, size=40),
+            hover(x, y, tooltip(rows, *values)),
+        ]
+        return Chart(caption, rows, layers)
+
+    if is_regression:
+        x, y = number("predicted", "mean prediction"), number("observed", "mean label")
     else:
-        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    for (model,), line in points.group_by("model", maintain_order=True):
-        line = thinned(line, across, pl.col("recall"))
-        axes.plot(line["fpr"], line["recall"], color=colours[model])
-        _mark(axes, chosen.filter(model=model), "fpr", "recall", colours[model])
-    axes.set(xlabel=label, ylabel="recall", xlim=(0, 1), ylim=(0, 1.02))
-
-
-def _precision_recall(
-    points: pl.DataFrame, chosen: pl.DataFrame, colours: Colours, axes: Axes
-) -> None:
-    for (model,), line in points.group_by("model", maintain_order=True):
-        line = line.with_columns(pl.col("precision").backward_fill())
-        line = thinned(line, pl.col("recall"), pl.col("precision"))
-        # Steps, as in average precision: a straight line between points would flatter.
-        axes.step(line["recall"], line["precision"], where="pre", color=colours[model])
-        _mark(axes, chosen.filter(model=model), "recall", "precision", colours[model])
-    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.01), ylim=(0, 1.02))
-
-
-def _mark(axes: Axes, metrics: pl.DataFrame, x: str, y: str, colour: str) -> None:
-    """A dot where the model's threshold puts it."""
-    values = dict(metrics.select("metric", "value").drop_nulls().iter_rows())
-    if x in values and y in values:
-        axes.plot(
-            values[x], values[y], "o", color=colour, mec="white", ms=7, clip_on=False, zorder=3
-        )
+        x = number("predicted", "mean score", domain=[0, 1])
+        y = number("observed", "share that is positive", domain=[0, 1])
+    diagonal = mark("line", {"x": x, "y": on(y, "predicted")}, **_DOTTED)
+    charts = [chart("Observed against predicted", rows, x, y, diagonal)]
+    predicted = pl.col("predicted")
+    errors = rows.with_columns(
+        error=predicted - pl.col("observed"),
+        lower=predicted - pl.col("upper"),
+        upper=predicted - pl.col("lower"),
+    )
+    y = number("error", "predicted minus observed")
+    charts.append(
+        chart("Where the errors lie", errors.drop("observed"), x, y, zero("y", y, **_DOTTED))
+    )
+    key = "A dot for each range of the prediction, with its interval. The dashed line is the ideal."
+    yield Figure(title, charts, [key, *remarks], legend, ["slice", "class"], topic)

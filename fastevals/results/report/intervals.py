@@ -1,112 +1,159 @@
-"""Charts of estimates with their intervals: over time, between models and over folds."""
+"""Lists of estimates with their intervals: differences, gaps, discoveries and folds."""
 
 import math
-from functools import partial
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import polars as pl
-from matplotlib import dates
-from matplotlib.axes import Axes
 
-from fastevals.inference.status import TRUSTED
-from fastevals.results.report.drawing import GREY, SMALL, TONES, Chart, Colours, chart
-from fastevals.results.run import Run, bounds
-from fastevals.results.summary import comparison
-from fastevals.results.summary.names import (
-    IS_OVERALL,
-    distinct,
+from fastevals.errors import counted
+from fastevals.results.report.charts import (
+    INK,
+    TONES,
+    Chart,
+    Figure,
+    Spec,
+    by_model,
+    colours,
+    mark,
+    number,
+    on,
+    tooltip,
+    zero,
 )
-from fastevals.results.summary.slices import Slicing, telling_first
+from fastevals.results.run import Run, bounds, option
+from fastevals.results.summary import comparison
+from fastevals.results.summary.names import IS_OVERALL, distinct, metric_name, slice_name
+from fastevals.results.summary.slices import telling_first
 
-MOST_PERIODS = 500
-MOST_FOLDS = 200
 _MOST_CHARTS = 6
-_MOST_DOTS = 100
-_YEARS = (1900, 2999)  # beyond them are placeholders, such as 9999-12-31
+_MOST_LINES = 20
+_MOST_FOLDS = 200
+_SHORT = 20  # characters of a name that fits beside its line
 
 _IS_WHOLE = IS_OVERALL & pl.col("class_label").is_null()
-_IS_TRUSTED = pl.col("status").is_in(TRUSTED)
+_LINE = {"field": "line", "type": "ordinal", "axis": None}
+_DIFFERENCE = number("difference", "difference")
+_ZERO = zero("x", _DIFFERENCE)
+_BY_FINDING = {
+    "field": "finding",
+    "scale": {
+        "domain": [*comparison.TONES, "higher", "lower", "not tested"],
+        "range": [*(TONES[tone] for tone in comparison.TONES.values()), *[TONES[""]] * 3],
+    },
+    "legend": None,
+}
+_FINDINGS = "Green is better, red is worse, and grey cannot be told from no difference."
 
 
-def over_time(slicing: Slicing, colours: Colours) -> list[Chart]:
-    """A chart per metric, if the slicing's one key is a time."""
-    keys = slicing.keys
-    if len(keys) != 1 or slicing.estimates[keys[0]].dtype not in (pl.Date, pl.Datetime):
-        return []
-    # Midnight, or the clock's time in the key's own zone.
-    time = slicing.estimates[keys[0]]
-    time = time.cast(pl.Datetime) if time.dtype == pl.Date else time.dt.replace_time_zone(None)
-    rows = slicing.estimates.with_columns(time=time).filter(
-        pl.col("time").dt.year().is_between(*_YEARS)
-    )
-    rows = rows.filter(pl.col("time").rank("dense", descending=True) <= MOST_PERIODS).sort("time")
-    if rows["time"].n_unique() < 2:
-        return []
-    return [
-        chart(metric, SMALL, partial(_bands, rows.filter(metric=metric), colours))
-        for metric in slicing.metrics[:_MOST_CHARTS]
+def forest(caption: str, rows: pl.DataFrame, x: Spec, colour: Spec, under: Sequence[Spec]) -> Chart:
+    """A line for each row that has a `name`, over the layers `under`."""
+    if "line" not in rows:
+        rows = rows.with_row_index("line")
+    is_short = rows.select((pl.col("name").str.len_chars() <= _SHORT).all()).item()
+    place: Spec = {"align": "right", "dx": -10} if is_short else {"align": "left", "dy": -15}
+    point = {"x": x, "y": _LINE, "color": colour}
+    values = {"tooltip": tooltip(rows, *(c for c in rows.columns if c not in ("line", "fold")))}
+    label = {"x": {"value": 0}, "y": _LINE, "text": {"field": "name"}}
+    span = {"x": on(x, "lower"), "x2": {"field": "upper"}}
+    layers = [
+        *under,
+        mark("rule", point | span | values, "lower", strokeWidth=2.5, strokeCap="round"),
+        mark("circle", point | values, "name", size=90),
+        mark("text", label, "name", limit=0 if is_short else {"expr": "width"}, **place),
     ]
+    return Chart(caption, rows, layers, {"step": 26 if is_short else 44})
 
 
-def differences(run: Run, judged: pl.DataFrame) -> list[Chart]:
-    """One model's overall differences, in the metrics that share a scale."""
-    bounded = [m for m in distinct(judged, "metric") if math.isfinite(sum(bounds(run, m)))]
-    rows = judged.filter(_IS_WHOLE, pl.col("metric").is_in(bounded)).drop_nulls("difference")
-    if rows.is_empty():
-        return []
-    size = (SMALL[0], 0.35 + 0.33 * rows.height)
-    return [chart("Difference from the baseline", size, partial(_forest, rows))]
+def _findings(rows: pl.DataFrame, name: pl.Series, *kept: str) -> pl.DataFrame:
+    finding = pl.col("finding").fill_null("not tested")
+    return rows.select(*kept, name.alias("name"), "difference", "lower", "upper", finding)
 
 
-def over_folds(run: Run, colours: Colours) -> list[Chart]:
+def _first(names: list[str], noun: str) -> tuple[list[str], list[str]]:
+    """As many as get a chart, and a remark on the others."""
+    cut = f"These are {_MOST_CHARTS} of {counted(len(names), noun)}."
+    return names[:_MOST_CHARTS], [cut] * (len(names) > _MOST_CHARTS)
+
+
+def differences(run: Run, most: int) -> Iterator[Figure]:
+    if (table := comparison.judged(run, run.comparison)) is None:
+        return
+    rows = table.filter(_IS_WHOLE).drop_nulls("difference")
+    metrics = telling_first(run, distinct(rows, "metric"))
+    # One model's metrics can share an axis if they share a scale.
+    is_one_chart = rows["model"].n_unique() == 1
+    is_one_chart &= all(math.isfinite(sum(bounds(run, metric))) for metric in metrics)
+    across, down = ("model", "metric") if is_one_chart else ("metric", "model")
+    shown, remarks = _first(distinct(rows, "model") if is_one_chart else metrics, across)
+    charts = [
+        forest(name, _findings(part, part[down]), _DIFFERENCE, _BY_FINDING, [_ZERO])
+        for name in shown
+        for part in [rows.filter(pl.col(across) == name)]
+    ]
+    if charts:
+        yield Figure(f"Difference from {option(run, 'baseline')}", charts, [_FINDINGS, *remarks])
+
+
+def contrasts(run: Run, most: int) -> Iterator[Figure]:
+    if (table := comparison.judged(run, run.contrasts)) is None:
+        return
+    table, shown = table.drop_nulls("difference"), ["slicing", "model", "metric", "class_label"]
+    if table.is_empty():
+        return
+    surest = pl.col("p_adjusted").fill_null(1).rank("ordinal").over(shown) <= _MOST_LINES
+    order = pl.col("metric").cast(pl.Enum(telling_first(run, distinct(table, "metric"))))
+    first = pl.int_range(pl.len()).min().over(shown)
+    rows = table.filter(surest).sort(order, first, "difference").head(most)
+    cells = rows.to_dicts()
+    rows = rows.with_columns(metric=pl.Series(map(metric_name, cells)))
+    names = pl.Series([slice_name(run, row) for row in cells])
+    rows = _findings(rows, names, "metric", "slicing", "model", "reference")
+    chart = forest("", rows, _DIFFERENCE, _BY_FINDING, [_ZERO])
+    cut = f"Each choice shows its {_MOST_LINES} surest gaps at most."
+    remarks = [
+        f"Each is the slice minus its reference. {_FINDINGS}",
+        *[cut] * (rows.height < table.height),
+    ]
+    yield Figure("Gap by gap", [chart], remarks, choices=["metric", "slicing", "model"])
+
+
+def discoveries(run: Run, most: int) -> Iterator[Figure]:
+    if run.discoveries is None or run.discoveries.is_empty():
+        return
+    legend, charts = colours(run, run.discoveries), []
+    for (model, metric), found in run.discoveries.group_by("model", "metric", maintain_order=True):
+        rows = found.head(_MOST_LINES).select(
+            pl.col("rule").alias("name"), "model", "rows", "value", "lower", "upper", "rest"
+        )
+        x = number("value")
+        rest = {"x": on(x, "rest"), "y": _LINE}
+        under = [
+            mark("rule", rest | {"x2": {"field": "value"}}, strokeDash=[2, 3]),
+            mark("point", rest, size=70, color=INK, opacity=0.7),
+        ]
+        charts.append(forest(f"{metric} of {model}", rows, x, by_model(legend), under))
+    key = "A dot is the slice, with its interval. A ring is the value in all other rows."
+    is_cut = sum(chart.rows.height for chart in charts) < run.discoveries.height
+    yield Figure("Each against the rest", charts, [key, *[f"The first {_MOST_LINES}."] * is_cut])
+
+
+def over_folds(run: Run, most: int) -> Iterator[Figure]:
     if run.folds is None or run.summary is None:
-        return []
+        return
     folds = run.folds.filter(_IS_WHOLE).drop_nulls("value")
     means = run.summary.filter(_IS_WHOLE, estimator="mean")
-    return [
-        chart(m, SMALL, partial(_strips, folds.filter(metric=m), means.filter(metric=m), colours))
-        for m in telling_first(run, distinct(folds, "metric"))[:_MOST_CHARTS]
-    ]
-
-
-def _bands(rows: pl.DataFrame, colours: Colours, axes: Axes) -> None:
-    for (model,), line in rows.group_by("model", maintain_order=True):
-        colour = colours[model]
-        time, value, lower, upper = (
-            line[c].to_numpy() for c in ("time", "value", "lower", "upper")
+    metrics, remarks = _first(telling_first(run, distinct(folds, "metric")), "metric")
+    colour, x, charts = by_model(colours(run, means)), number("value"), []
+    for metric in metrics:
+        lines = means.filter(metric=metric).with_row_index("line")
+        dots = folds.filter(
+            pl.int_range(pl.len()).over("model", "metric") < _MOST_FOLDS, metric=metric
         )
-        axes.fill_between(time, lower, upper, color=colour, alpha=0.14, linewidth=0)
-        axes.plot(time, value, color=colour, linewidth=1.3)
-        if line.height <= _MOST_DOTS:
-            faces = np.where(line.select(_IS_TRUSTED).to_series(), colour, "white")
-            axes.scatter(time, value, s=9, c=faces, edgecolors=colour, linewidths=0.8, zorder=3)
-    locator = dates.AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
-    axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-
-
-def _forest(rows: pl.DataFrame, axes: Axes) -> None:
-    axes.axvline(0, color=GREY, linewidth=0.8)
-    for place, row in enumerate(rows.to_dicts()):
-        colour = TONES[comparison.TONES.get(row["finding"], "")]
-        if row["lower"] is not None:
-            axes.plot([row["lower"], row["upper"]], [place, place], color=colour, linewidth=2)
-        axes.plot(row["difference"], place, "o", color=colour, mec="white", ms=7)
-    axes.set_yticks(range(rows.height), rows["metric"].to_list())
-    axes.set_ylim(rows.height - 0.5, -0.5)
-    axes.locator_params("x", nbins=4)
-    axes.spines["left"].set_visible(False)
-
-
-def _strips(folds: pl.DataFrame, means: pl.DataFrame, colours: Colours, axes: Axes) -> None:
-    for place, mean in enumerate(means.to_dicts()):
-        colour = colours[mean["model"]]
-        values = folds.filter(model=mean["model"])["value"]
-        values = values.gather_every(math.ceil(len(values) / MOST_FOLDS) or 1)
-        spread = np.linspace(place - 0.25, place + 0.05, len(values))
-        axes.scatter(spread, values, s=16, color=colour, alpha=0.5, linewidths=0)
-        if mean["lower"] is not None:
-            axes.plot([place + 0.2] * 2, [mean["lower"], mean["upper"]], color=colour, linewidth=2)
-        if mean["value"] is not None:
-            axes.plot(place + 0.2, mean["value"], "D", color=colour, mec="white", ms=7)
-    axes.set(xticks=[], xlim=(-0.6, means.height - 0.4))
+        dots = dots.join(lines["model", "line"], on="model").select("line", "model", fold="value")
+        lines = lines.select("line", "model", "value", "lower", "upper", name="model")
+        ticks = {"x": on(x, "fold"), "y": _LINE, "color": colour}
+        under = [mark("tick", ticks, "fold", opacity=0.45, size=16, thickness=1.5)]
+        charts.append(forest(metric, pl.concat([lines, dots], how="diagonal"), x, colour, under))
+    if charts:
+        key = f"A tick for each fold, {_MOST_FOLDS} at most. A dot is the mean, with its interval."
+        yield Figure("Fold by fold", charts, [key, *remarks])

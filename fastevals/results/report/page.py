@@ -1,141 +1,93 @@
-"""What the page shows, and in which order."""
+"""What the page shows, and in which order. A notebook gets the same figures."""
 
 import base64
 import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import resources
 from typing import Any
 
 import jinja2
 import polars as pl
+import vl_convert
 from markupsafe import Markup
 
 from fastevals.errors import counted, printable
 from fastevals.options import declarations, flag
-from fastevals.results.report import intervals
-from fastevals.results.report.curves import curves
-from fastevals.results.report.drawing import Chart, Colours, colours_of
-from fastevals.results.report.explorer import Explorer, explorer
+from fastevals.results.report import curves, diagrams, intervals, series, tables, verdict
+from fastevals.results.report.charts import Chart, Figure, colours
 from fastevals.results.run import Run, option
-from fastevals.results.summary import (
-    audit,
-    comparison,
-    confusion,
-    gates,
-    metrics,
-    thresholds,
-    validation,
-)
-from fastevals.results.summary.blocks import Section, Table, Text, remark
-from fastevals.results.summary.names import (
-    IS_OVERALL,
-    distinct,
-)
-from fastevals.results.summary.slices import Slicing, slicings, telling_first
+from fastevals.results.summary import audit, notebook
+from fastevals.results.summary.blocks import Rest, Section, Table, Text
+from fastevals.results.summary.names import with_model_titles
+from fastevals.results.summary.outline import MOST, TOPICS, Topic
 from fastevals.results.summary.statuses import Footnotes
 
-_MOST = 50  # lines of a list that grows with the log
-_MOST_CHECKS = 10  # of one gate, so that the metrics stay near the top
-_MOST_ESTIMATES = 120_000  # in all slices together: about 4 MB
+MOST_BYTES = 5_000_000
+
+# A page that comes out too large is made again with less of each.
+_ESTIMATES = 120_000  # in all slices together
+_LINES = 5_000  # of any other list
+_POINTS = 16_000  # of one figure
+_SHARES = (1, 0.6, 0.3, 0.1, 0.01)
+
+# The figures that follow each topic's tables. Each takes a run and the most points to draw.
+_FIGURES: dict[str, list[Callable[[Run, int], Iterator[Figure]]]] = {
+    "Confusion": [diagrams.matrices, curves.curves, curves.calibration, series.over_time],
+    "Thresholds": [curves.sweep],
+    "Folds": [intervals.over_folds],
+    "Differences": [intervals.differences],
+    "Gaps": [intervals.contrasts],
+    "Discoveries": [intervals.discoveries],
+    "Ranks": [diagrams.critical_difference],
+    "Changes": [series.changes],
+}
 
 
-@dataclass(frozen=True)
-class Panel:
-    """A section of the page. `topic` is its entry in the menu, which neighbours may share."""
-
-    topic: str
-    section: Section
-    charts: Sequence[Chart] = ()
-    explorer: Explorer | None = None
+def page(run: Run) -> bytes:
+    for share in _SHARES:
+        made = _page(run, share).encode()
+        if len(made) <= MOST_BYTES:
+            break
+    return made
 
 
-def page(run: Run) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_asset),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_printable,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.tests["table"] = lambda block: isinstance(block, Table)
-    colours, script = colours_of(run), _asset("explorer.js")
-    return environment.get_template("page.html.jinja").render(
-        title=run.metadata["title"],
+def _page(stored: Run, share: float) -> str:
+    run, notes = with_model_titles(stored), Footnotes()
+    parts = [*_parts(run, share), ("Run", _about(stored))]
+    scripts = [_asset("tables.js")]
+    if any(isinstance(part, Figure) and part.charts for _, part in parts):
+        scripts += [_vega(), _asset("charts.js")]
+    cards = verdict.cards(run, notes)
+    models = [model for estimates in cards.values() for model in estimates]
+    return _template("page.html.jinja").render(
+        metadata=run.metadata,
         as_of=option(run, "as_of"),
         headline=audit.headline(run),
-        baseline=option(run, "baseline"),
-        metadata=run.metadata,
-        verdict=run.verdict,
-        tally={} if run.gates is None else dict(run.gates["verdict"].value_counts().rows()),
-        colours=colours,
-        cards=_cards(run),
-        panels=list(_panels(run, colours)),
+        banner=verdict.banner(run),
+        cards=cards,
+        card_notes=notes.lines(),
+        colours=colours(run, pl.DataFrame({"model": models})),
+        parts=parts,
         style=Markup(_asset("page.css")),
-        script=Markup(script),
-        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        scripts={_digest(script): Markup(script) for script in scripts},
     )
 
 
-def _panels(run: Run, colours: Colours) -> Iterator[Panel]:
-    sliced = list(slicings(run))
-    yield from _plain("Gates", gates.verdicts(run, _MOST_CHECKS))
-    yield from _plain("Metrics", metrics.overall(run, _MOST) + metrics.per_class(run, _MOST))
-    yield from _plain("Confusion", confusion.matrices(run, _MOST))
-    if charts := curves(run, colours):
-        yield Panel("Curves", Section("Curves", [remark("A dot marks the threshold.")]), charts)
-    for slicing in sliced:
-        yield from _over_time(slicing, colours)
-    estimates = sum(slicing.estimates.height for slicing in sliced)
-    for slicing in sliced:
-        listed = explorer(slicing, max(_MOST, slicing.size * _MOST_ESTIMATES // estimates))
-        yield Panel("Slices", Section(f"By {slicing.name}", []), explorer=listed)
-    if (judged := comparison.judged(run, run.comparison)) is not None:
-        sections = comparison.differences(run, _MOST_CHECKS)
-        for model, section in zip(distinct(judged, "model"), sections, strict=True):
-            yield Panel(
-                "Differences", section, intervals.differences(run, judged.filter(model=model))
-            )
-    yield from _plain("Folds", validation.over_folds(run, _MOST))
-    if charts := intervals.over_folds(run, colours):
-        key = f"A dot per fold, {intervals.MOST_FOLDS} at most, then the mean with its interval."
-        yield Panel("Folds", Section("Fold by fold", [remark(key)]), charts)
-    yield from _plain("Thresholds", thresholds.operating_points(run, _MOST))
-    yield from _plain("Split", validation.splits(run, _MOST))
-    if run.audit is not None:
-        nothing = Section("Rows left out", [Text("None: every row that was read was used.")])
-        yield from _plain("Rows", audit.left_out(run, _MOST) or [nothing])
-    yield Panel("Run", _about(run))
+def _parts(run: Run, share: float) -> Iterator[tuple[str, Section | Figure]]:
+    """Each part of the page with its entry in the menu: the verdict's first, the rows' last."""
+    for topic in sorted(TOPICS, key=lambda topic: (not topic.problems, topic.name == "Rows")):
+        if topic.name == "Slices":
+            sections = tables.every_slice(run, int(_ESTIMATES * share))
+        else:
+            sections = topic.sections(run, int(_LINES * share))
+        yield from ((topic.name, section) for section in sections)
+        for figure in _figures(run, topic, int(_POINTS * share)):
+            yield figure.topic or topic.name, figure
 
 
-def _plain(topic: str, sections: list[Section]) -> Iterator[Panel]:
-    return (Panel(topic, section) for section in sections)
-
-
-def _over_time(slicing: Slicing, colours: Colours) -> Iterator[Panel]:
-    if charts := intervals.over_time(slicing, colours):
-        key = "Bands are the intervals. A hollow dot's interval is not to be trusted."
-        if slicing.size > intervals.MOST_PERIODS:
-            key = f"The last {intervals.MOST_PERIODS} periods. Bands are the intervals."
-        yield Panel("Over time", Section(f"Over time, by {slicing.name}", [remark(key)]), charts)
-
-
-def _cards(run: Run) -> dict[str, dict[str, Text]]:
-    """The few most telling metrics, by metric and model. A doubtful one is left to its table."""
-    table = run.metrics
-    if run.summary is not None:
-        table = run.summary.filter(estimator="mean")
-    if table is None:
-        return {}
-    table = table.filter(IS_OVERALL, pl.col("class_label").is_null())
-    table = table.filter((pl.col("status") == "ok").all().over("metric"))
-    cards = {}
-    for metric in telling_first(run, distinct(table, "metric"))[:3]:
-        found = table.filter(metric=metric)
-        cards[metric] = dict(zip(found["model"], Footnotes().alike(found.to_dicts()), strict=True))
-    return cards
+def _figures(run: Run, topic: Topic, most: int) -> list[Figure]:
+    return [figure for draw in _FIGURES.get(topic.name, ()) for figure in draw(run, most)]
 
 
 def _about(run: Run) -> Section:
@@ -148,7 +100,71 @@ def _about(run: Run) -> Section:
         if value not in (declaration.default, None, []):
             text = "; ".join(map(str, value)) if isinstance(value, list) else str(value)
             lines.append([Text(flag(name)), Text("on" if value is True else text)])
-    return Section("This run", [Table(["setting", "value"], lines)])
+    return Section("This run", [Table(["setting", "value"], lines, is_whole=True)])
+
+
+def for_notebook(run: Run) -> str:
+    """The summary with the page's figures as SVG, which needs no script and so shows anywhere."""
+    run = with_model_titles(run)
+    parts = [notebook.render([Section(audit.headline(run), [])])]
+    for topic in TOPICS:
+        parts.append(notebook.render(topic.sections(run, MOST)))
+        for figure in _figures(run, topic, _POINTS):
+            drawings = [_svg(figure, chart) for chart in figure.charts]
+            parts.append(_template("notebook.html.jinja").render(figure=figure, drawings=drawings))
+    return "".join(parts)
+
+
+def _svg(figure: Figure, chart: Chart) -> Markup:
+    rows = chart.data
+    for name, values in figure.values.items():
+        rows = rows.filter(pl.col(name).is_null() | (pl.col(name) == values[0]))
+    width = 720 if len(figure.charts) == 1 else 420
+    spec = chart.spec | {"width": width, "data": {"values": rows.to_dicts()}}
+    return Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
+
+
+def _columns(rows: pl.DataFrame) -> dict[str, Any]:
+    """For charts.js. A column of text holds each text once, and then its number for each row."""
+    return {
+        column.name: {
+            "texts": column.drop_nulls().unique().sort().to_list(),
+            "values": (column.rank("dense") - 1).to_list(),
+        }
+        if column.dtype == pl.String
+        else {"values": column.to_list()}
+        for column in rows
+    }
+
+
+@cache
+def _vega() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script, built from the library's own copies."""
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
+
+
+def _digest(script: str) -> Markup:
+    return Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode())
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.tests |= {
+        "table": lambda block: isinstance(block, Table),
+        "rest": lambda block: isinstance(block, Rest),
+        "figure": lambda part: isinstance(part, Figure),
+    }
+    environment.globals.update(tables=tables, columns=_columns)
+    return environment.get_template(name)
 
 
 def _printable(value: Any) -> Any:

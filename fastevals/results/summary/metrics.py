@@ -15,6 +15,7 @@ from fastevals.results.summary.names import (
 from fastevals.results.summary.statuses import Footnotes
 
 SIDE_BY_SIDE = 3  # estimates that fit on a line
+_FEW_CLASSES = 12  # that stay in their own order
 
 
 def overall(run: Run, most: int) -> list[Section]:
@@ -41,7 +42,7 @@ def per_class(run: Run, most: int) -> list[Section]:
     for (model,), rows in table.group_by("model", maintain_order=True):
         classes = shown = distinct(rows, "class_label")
         blocks: list[Block] = []
-        if len(classes) > most:
+        if len(classes) > min(most, _FEW_CLASSES):
             metrics = distinct(rows, "metric")
             lead = "f1" if "f1" in metrics else metrics[0]
             ranked = rows.filter(metric=lead).sort(

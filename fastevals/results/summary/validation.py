@@ -58,7 +58,7 @@ def split_sizes(run: Run) -> pl.DataFrame | None:
 def splits(run: Run, most: int) -> list[Section]:
     if run.splits is None or (sizes := split_sizes(run)) is None:
         return []
-    total, repeats = int(sizes["rows"].sum()), run.splits["repeat"].n_unique()
+    total, repeats = run.splits["row"].n_unique(), run.splits["repeat"].n_unique()
     named = [column for column in ("fold", "role") if sizes[column].count()]
     rows = [
         [

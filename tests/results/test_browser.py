@@ -1,0 +1,192 @@
+"""The page as its readers meet it: in Chromium, on a desktop, on a phone and on paper."""
+
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from fastevals.results import report
+from fastevals.results.report import page as pages
+from tests.results.handmade import daily, hostile, result, shops
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium"),
+]
+expect.set_options(timeout=30_000)
+
+MARKUP = '</script><!--<img src=x onerror="document.title=1">$\\bad{$ {{7*7}}\']\x1b'
+NINE = ("accuracy", "balanced_accuracy", "precision", "recall", "fpr", "f1", "mcc", "gini", "ks")
+MODELS = [f"gradient_boosting_v{n}" for n in range(6)]
+NAMES = {"shop-3": "x" * 200, "shop-700": "İstanbul", "shop-701": "می\u200cروم\xa0تبریز"}
+OVERFLOWING = """() => [...document.querySelectorAll("td, th, .card, .chart svg")]
+    .filter((each) => each.getBoundingClientRect().right > document.documentElement.clientWidth)
+    .map((each) => each.textContent)"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def saved(made, folder):
+    (folder / "report.html").write_bytes(report.render(made))
+    return folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """Six models, nine metrics and 2,000 shops, in one of which one model finds nothing."""
+    is_broken = (pl.col("model") == MODELS[4]) & (pl.col("by_shop") == "shop-1583")
+    is_broken &= pl.col("metric") == "recall"
+    rows = shops(2000, NINE, MODELS).with_columns(
+        pl.col("by_shop").replace(NAMES),
+        *(pl.when(is_broken).then(0.0).otherwise(c).alias(c) for c in ("value", "lower", "upper")),
+    )
+    gate = {"model": MODELS[0], "rule": "recall>=0.95", "verdict": "fail"}
+    return saved(result(metrics=rows, gates=[gate]), tmp_path_factory.mktemp("wide"))
+
+
+@pytest.fixture(scope="module")
+def nightly(tmp_path_factory):
+    days = [1, 2, 3, 24, 25]
+    by_shop = {"slicing": "shop,ts:day", "by_shop": "a", "value": 0.75}
+    rows = [{}, *daily(days), *daily(days, metric="precision", value=0.85)]
+    rows += [row | by_shop for row in daily(days)]
+    gate = {"rule": "recall>=0.6", "verdict": "pass"}
+    return saved(result(metrics=rows, gates=[gate]), tmp_path_factory.mktemp("nightly"))
+
+
+@contextmanager
+def opened(browser, path, width=1280, **settings):
+    """The page once it is drawn. It must raise no error, and ask for nothing but itself."""
+    context = browser.new_context(viewport={"width": width, "height": 900}, **settings)
+    page, faults, requests = context.new_page(), [], set()
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+    page.on("request", lambda request: requests.add(request.url))
+    page.goto(path.as_uri())
+    if settings.get("java_script_enabled", True):
+        expect(page.locator("figure:not(.drawn)")).to_have_count(0)
+    yield page
+    context.close()
+    assert not faults
+    assert requests == {path.as_uri()}
+
+
+def names(page):
+    return page.locator(".slices td:first-child").all_text_contents()
+
+
+def test_2000_slices_of_six_models_fit_in_a_mail_whole(wide):
+    assert wide.stat().st_size < 5_000_000
+    assert "more are in" not in wide.read_text()
+
+
+def test_slices_can_be_ranked_sorted_searched_and_paged(browser, wide):
+    with opened(browser, wide) as page:
+        assert names(page)[:3] == ["shop-1583", "shop-0", "shop-1"]
+        page.get_by_role("button", name="Show more").click()
+        assert len(names(page)) == 60
+        column = page.locator(".slices th", has_text=MODELS[1])
+        column.click()
+        assert names(page)[0] == "shop-0"
+        column.click()
+        assert int(names(page)[0].removeprefix("shop-")) > 1990
+        column.click()
+        page.get_by_label("Metric").select_option("fpr")
+        assert names(page)[0] == "shop-1999"
+        for typed, name in (("istanbul", "İstanbul"), ("می روم تبریز", NAMES["shop-701"])):
+            page.get_by_role("searchbox").fill(typed)
+            assert names(page) == [name]
+        assert "leaves out" not in page.inner_text(".slices")
+
+
+def test_a_search_of_a_cut_list_says_so(browser, tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "_ESTIMATES", 20)
+    with opened(browser, saved(result(metrics=shops(100)), tmp_path)) as page:
+        page.get_by_role("searchbox").fill("shop-99")
+        assert names(page) == []
+        assert "may be among those that this page leaves out" in page.inner_text(".slices")
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_no_value_leaves_the_screen(browser, wide, nightly, width):
+    for path in (wide, nightly):
+        with opened(browser, path, width) as page:
+            assert page.evaluate(OVERFLOWING) == []
+            assert page.evaluate("() => document.documentElement.scrollWidth") == width
+            row = page.locator(".slices tbody tr").first
+            assert row.bounding_box()["height"] < (80 if width == 1280 else 400)
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs poppler-utils")
+def test_paper_keeps_every_value_and_counts_the_rows_left_out(browser, wide, tmp_path):
+    with opened(browser, wide) as page:
+        intervals = page.locator(".slices td .aside").all_text_contents()
+        page.pdf(path=tmp_path / "report.pdf", format="A4")
+    text = subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], text=True)
+    text = " ".join(text.split())
+    assert len(intervals) == 15 * len(MODELS)
+    assert all(text.count(interval) >= intervals.count(interval) for interval in intervals)
+    assert "Showing 15 of 2,000 rows." in text
+
+
+def test_without_scripts_the_verdict_and_the_worst_slices_show(browser, wide):
+    with opened(browser, wide, java_script_enabled=False) as page:
+        assert f"recall>=0.95 fails for {MODELS[0]}" in page.inner_text(".banner")
+        assert names(page)[0] == "shop-1583"
+        assert "Showing 15 of 2,000 rows." in page.inner_text(".slices")
+
+
+def hovered(page):
+    page.mouse.move(0, 0)
+    page.locator(".over-time .mark-symbol").last.locator("path").first.hover()
+    return page.locator("#vg-tooltip-element")
+
+
+def test_a_chart_over_time_breaks_marks_the_gate_and_follows_the_choices(browser, nightly):
+    with opened(browser, nightly) as page:
+        figure = page.locator(".over-time")
+        assert figure.locator(".mark-line").count() == figure.locator(".mark-area").count() == 2
+        expect(figure.locator("svg")).to_contain_text("recall>=0.6")
+        expect(hovered(page)).to_contain_text("2026-01-01")
+        figure.get_by_label("Slice").select_option("shop=a")
+        expect(hovered(page)).to_contain_text("0.75")
+        figure.get_by_label("Slice").select_option("overall")
+        figure.get_by_label("Metric").select_option("precision")
+        expect(figure.locator("svg")).not_to_contain_text("recall>=0.6")
+        expect(hovered(page)).to_contain_text("0.85")
+
+
+def test_after_back_the_controls_and_the_table_agree(browser, nightly):
+    with opened(browser, nightly) as page:
+        listed = page.locator(".slices").first
+        listed.get_by_label("Metric").select_option("precision")
+        page.goto("about:blank")
+        page.go_back()
+        page.wait_for_timeout(200)  # a browser restores controls late
+        assert listed.get_by_label("Metric").input_value() in listed.locator("th").last.inner_text()
+
+
+def test_dark_mode_reaches_the_charts(browser, nightly):
+    with opened(browser, nightly, color_scheme="dark") as page:
+        ground, ink = (
+            page.locator(part).first.evaluate(f"(each) => getComputedStyle(each).{colour}")
+            for part, colour in (("section", "backgroundColor"), (".chart text", "fill"))
+        )
+    assert (ground, ink) == ("rgb(25, 31, 40)", "rgb(227, 232, 239)")
+
+
+def test_users_text_stays_text(browser, tmp_path):
+    with opened(browser, saved(hostile(MARKUP), tmp_path)) as page:
+        assert page.locator("img").count() == 0
+        assert page.title().startswith("Evaluation")
+        assert names(page) == [MARKUP[:-1] + "\\x1b"]
+        page.locator(".curves .mark-symbol").last.locator("path").first.hover()
+        expect(page.locator("#vg-tooltip-element")).to_contain_text(MARKUP[:-1])
+        assert page.locator("img").count() == 0
