@@ -42,6 +42,11 @@ def _metrics(run: Run) -> dict[str, Any]:
     return facts
 
 
+def _named_metrics(run: Run) -> list[str]:
+    texts = [option(run, "maximize"), option(run, "minimize"), *(option(run, "metric") or ())]
+    return [metric_named(text).title for text in texts if text]
+
+
 def _thresholds(run: Run) -> dict[str, float]:
     if "threshold" not in run.metadata.get("options", {}):
         return {}
@@ -84,7 +89,7 @@ def _title(run: Run) -> str:
 
 _FACTS: dict[str, Callable[[Run], Any]] = {
     "metrics": _metrics,
-    "named_metrics": lambda run: [metric_named(m).title for m in option(run, "metric") or ()],
+    "named_metrics": _named_metrics,
     "thresholds": _thresholds,
     "slicings": _slicings,
     "rules": _rules,

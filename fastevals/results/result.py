@@ -28,9 +28,12 @@ class Result(Run):
 
         With `report`, also write report.html, which needs the extra of that name.
         """
-        from fastevals.results.report import render
+        extras = {}
+        if report:
+            from fastevals.results.report import render
 
-        write_run(folder, self.tables, self.metadata, {REPORT: render(self)} if report else {})
+            extras[REPORT] = render(self)
+        write_run(folder, self.tables, self.metadata, extras)
 
     def __repr__(self) -> str:
         sizes = (f"{name} ({counted(table.height)})" for name, table in self.tables.items())
@@ -43,13 +46,8 @@ class Result(Run):
         return terminal.render(outline.outline(self))
 
     def _repr_html_(self) -> str:
-        """The summary, and with the extra `report` its charts."""
-        from fastevals.results.summary import notebook, outline
+        from fastevals.results.report import for_notebook
 
-        try:
-            from fastevals.results.report.page import for_notebook
-        except ImportError:
-            return notebook.render(outline.outline(self))
         return for_notebook(self)
 
 

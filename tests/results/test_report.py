@@ -11,7 +11,16 @@ import pytest
 
 from fastevals import InputError
 from fastevals.results import report
-from fastevals.results.report import curves, diagrams, intervals, page, series, tables, verdict
+from fastevals.results.report import (
+    curves,
+    diagrams,
+    intervals,
+    page,
+    series,
+    tables,
+    vega,
+    verdict,
+)
 from fastevals.results.summary.statuses import Footnotes
 from tests.results.handmade import confusion, daily, result, shops
 
@@ -198,6 +207,16 @@ def test_a_notebook_shows_the_charts_with_no_script():
     assert "<i>" not in html
 
 
+def test_tables_and_summary_outlive_a_charting_library_that_aborts(monkeypatch, tmp_path):
+    monkeypatch.setattr(vega, "_PROGRAM", "import os; os.kill(os.getpid(), 9)")
+    monkeypatch.setattr(vega, "script", vega.script.__wrapped__)
+    made = result(metrics=[{}], curves=POINTS)
+    made.write(tmp_path, report=True)
+    assert "The charts are missing" in (tmp_path / "report.html").read_text()
+    assert (tmp_path / "metrics.parquet").exists()
+    assert "The charts are missing" in made._repr_html_()
+
+
 def test_numbers_that_json_lacks_are_left_out_of_a_chart():
     made = result(metrics=daily([1, 2], upper=float("inf")))
     rows = only(series.over_time(made, MANY)).charts[0].data.to_dicts()
@@ -206,7 +225,6 @@ def test_numbers_that_json_lacks_are_left_out_of_a_chart():
 
 def test_without_the_extra_only_the_report_and_charts_are_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "vl_convert", None)
-    monkeypatch.delitem(sys.modules, page.__name__)
     made = result(metrics=[{}], curves=POINTS)
     assert "<table>" in made._repr_html_()
     with pytest.raises(InputError, match="extra 'report'"):

@@ -42,7 +42,7 @@ _BY_FINDING = {
     },
     "legend": None,
 }
-_FINDINGS = "Green is better, red is worse, and grey cannot be told from no difference."
+_FINDINGS = "Green is better, red worse, and grey not distinguishable. Blue is not judged."
 
 
 def forest(caption: str, rows: pl.DataFrame, x: Spec, colour: Spec, under: Sequence[Spec]) -> Chart:

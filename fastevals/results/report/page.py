@@ -9,18 +9,17 @@ from typing import Any
 
 import jinja2
 import polars as pl
-import vl_convert
 from markupsafe import Markup
 
 from fastevals.errors import counted, printable
 from fastevals.options import declarations, flag
-from fastevals.results.report import curves, diagrams, intervals, series, tables, verdict
-from fastevals.results.report.charts import Chart, Figure, colours
+from fastevals.results.report import curves, diagrams, intervals, series, tables, vega, verdict
+from fastevals.results.report.charts import Chart, Figure, Spec, colours
 from fastevals.results.run import Run, option
 from fastevals.results.summary import audit, notebook
 from fastevals.results.summary.blocks import Rest, Section, Table, Text
 from fastevals.results.summary.names import with_model_titles
-from fastevals.results.summary.outline import MOST, TOPICS, Topic
+from fastevals.results.summary.outline import MOST, TOPICS, Topic, outline
 from fastevals.results.summary.statuses import Footnotes
 
 MOST_BYTES = 5_000_000
@@ -55,13 +54,17 @@ def page(run: Run) -> bytes:
 def _page(stored: Run, share: float) -> str:
     run, notes = with_model_titles(stored), Footnotes()
     parts = [*_parts(run, share), ("Run", _about(stored))]
-    scripts = [_asset("tables.js")]
+    scripts, warnings = [_asset("tables.js")], run.metadata["notes"]
     if any(isinstance(part, Figure) and part.charts for _, part in parts):
-        scripts += [_vega(), _asset("charts.js")]
+        if library := vega.script():
+            scripts += [library, _asset("charts.js")]
+        else:
+            warnings = [*warnings, f"{vega.FAILED} Run `fastevals report` where there is none."]
     cards = verdict.cards(run, notes)
     models = [model for estimates in cards.values() for model in estimates]
     return _template("page.html.jinja").render(
         metadata=run.metadata,
+        warnings=warnings,
         as_of=option(run, "as_of"),
         headline=audit.headline(run),
         banner=verdict.banner(run),
@@ -106,22 +109,32 @@ def _about(run: Run) -> Section:
 def for_notebook(run: Run) -> str:
     """The summary with the page's figures as SVG, which needs no script and so shows anywhere."""
     run = with_model_titles(run)
-    parts = [notebook.render([Section(audit.headline(run), [])])]
+    figures = {topic: _figures(run, topic, _POINTS) for topic in TOPICS}
+    specs = [_still(f, chart) for each in figures.values() for f in each for chart in f.charts]
+    pictures = vega.pictures(specs)
+    if len(pictures) < len(specs):
+        return notebook.render([*outline(run), Section("Charts", [Text(vega.FAILED)])])
+    parts, left = [notebook.render([Section(audit.headline(run), [])])], map(Markup, pictures)
     for topic in TOPICS:
         parts.append(notebook.render(topic.sections(run, MOST)))
-        for figure in _figures(run, topic, _POINTS):
-            drawings = [_svg(figure, chart) for chart in figure.charts]
+        for figure in figures[topic]:
+            drawings = [next(left) for _ in figure.charts]
             parts.append(_template("notebook.html.jinja").render(figure=figure, drawings=drawings))
     return "".join(parts)
 
 
-def _svg(figure: Figure, chart: Chart) -> Markup:
+def _still(figure: Figure, chart: Chart) -> Spec:
+    """The chart at the first value of each choice, with no unseen dots to point at."""
     rows = chart.data
     for name, values in figure.values.items():
         rows = rows.filter(pl.col(name).is_null() | (pl.col(name) == values[0]))
-    width = 720 if len(figure.charts) == 1 else 420
-    spec = chart.spec | {"width": width, "data": {"values": rows.to_dicts()}}
-    return Markup(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
+    return chart.spec | {
+        "layer": [layer for layer in chart.layers if layer["mark"].get("opacity") != 0],
+        "width": 720 if len(figure.charts) == 1 else 420,
+        "data": {"values": rows.to_dicts()},
+        # The library measures text in this font, and Arial has the same widths.
+        "config": chart.spec["config"] | {"font": "Liberation Sans, Arial, sans-serif"},
+    }
 
 
 def _columns(rows: pl.DataFrame) -> dict[str, Any]:
@@ -135,12 +148,6 @@ def _columns(rows: pl.DataFrame) -> dict[str, Any]:
         else {"values": column.to_list()}
         for column in rows
     }
-
-
-@cache
-def _vega() -> str:
-    """Vega, Vega-Lite and Vega-Embed as one script, built from the library's own copies."""
-    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
 
 
 def _digest(script: str) -> Markup:

@@ -67,7 +67,7 @@ def over_time(run: Run, most: int) -> Iterator[Figure]:
                 by_key.setdefault(key, []).append(_periods(slicing, column, times))
                 break
             if values.dtype == pl.String and values.str.contains(_LIKE_A_DATE).mean() == 1:
-                undated[key] = f"Slice by {key}:day for a chart, with --date-format if it is asked."
+                undated[key] = f"For a chart over time, slice by {key}:day and give --date-format."
     for key, hint in undated.items():
         yield Figure(f"{key} holds dates as text", [], [hint], topic="Over time")
     for key, parts in by_key.items():
