@@ -6,7 +6,7 @@ from fastevals.counting.plan import Plan, PlanOptions, plan_of
 from fastevals.counting.task import Task
 from fastevals.errors import InputError
 from fastevals.logs import ReadOptions, Source, open_source
-from fastevals.metrics import Metric, metric_named
+from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import Options
 from fastevals.statistics.design import Design
 
@@ -21,7 +21,8 @@ def open_plan(given: Any, options: Options) -> tuple[Source, Plan]:
 
 
 def named_metrics(options: Options) -> list[Metric]:
-    return list(map(metric_named, options.metric))
+    own = own_metrics(options.gain, options.loss)
+    return [metric_named(text, own) for text in options.metric]
 
 
 def design_of(options: Options, task: Task, **more: Any) -> Design:

@@ -6,10 +6,11 @@ from typing import Literal
 
 from fastevals.counting.models import Model, ModelOptions, model_named, models_of
 from fastevals.counting.payoffs import Payoff, payoffs_of
+from fastevals.counting.summands import summand_columns
 from fastevals.counting.task import Task, TaskOptions, presume
 from fastevals.errors import InputError
 from fastevals.logs import Column, Source
-from fastevals.metrics import Metric, default_metrics, metric_named
+from fastevals.metrics import Metric, default_metrics, metric_named, own_metrics
 
 OVERALL = "overall"
 IDENTITIES = {"row_id": "id", "group_id": "cluster"}  # and the option that names each
@@ -26,6 +27,10 @@ class PlanOptions(TaskOptions, ModelOptions):
     cluster: str | None
     amount: str | None
     profit: tuple[str, ...]
+    gain: tuple[str, ...]
+    loss: tuple[str, ...]
+    interval: str
+    draws: bool
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,15 @@ class Plan:
     payoffs: tuple[Payoff, ...]
     task_options: TaskOptions
     presumed: Task
+    own: tuple[Metric, ...] = ()  # that the user defined
     named: tuple[Metric, ...] = ()  # in place of the task's default metrics
     further: tuple[Metric, ...] = ()  # beside them, as for a gate
     # Which rows' scores are the thresholds of a ranking, if any metric ranks.
     ranked_at: Literal["positives", "promising", "all"] | None = None
     applies_thresholds: bool = True  # or chooses them
+    # Or else a large slice of sums keeps only its extreme rows, and the moments of the rest.
+    keeps_cells: bool = False
+    notes: tuple[str, ...] = ()
 
     def metrics(self, task: Task) -> list[Metric]:
         defaults = default_metrics(
@@ -64,7 +73,8 @@ class Plan:
             profit=bool(self.payoffs),
             amount="amount" in self.columns,
         )
-        return list(dict.fromkeys([*(self.named or map(metric_named, defaults)), *self.further]))
+        chosen = self.named or map(metric_named, defaults)
+        return list(dict.fromkeys([*chosen, *self.own, *self.further]))
 
     @property
     def missing_score(self) -> str | None:
@@ -89,6 +99,11 @@ class Plan:
     def counted_columns(self) -> list[str]:
         """All but the identities, which only the check for leakage reads."""
         return [name for name in self.columns if name not in IDENTITIES]
+
+    @property
+    def summands(self) -> list[str]:
+        """The columns that the user's own metrics sum."""
+        return [name for name, column in self.columns.items() if column.option in ("gain", "loss")]
 
     def present(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if name in self.columns]
@@ -116,8 +131,21 @@ def plan_of(source: Source, options: PlanOptions) -> Plan:
         if column := getattr(options, name):
             columns[name] = Column(column, "key" if name == "cluster" else "number", name)
     columns |= {payoff.column: Column(payoff.expression, "sql", "profit") for payoff in payoffs}
-    baseline = _baseline(options.baseline, models)
-    return Plan(columns, models, baseline, slicings, options.max_slices, payoffs, options, task)
+    own = own_metrics(options.gain, options.loss)
+    summands, notes = summand_columns(own, models, source.names)
+    return Plan(
+        columns | summands,
+        models,
+        _baseline(options.baseline, models),
+        slicings,
+        options.max_slices,
+        payoffs,
+        options,
+        task,
+        own,
+        keeps_cells=options.interval != "auto" or options.draws,
+        notes=tuple(notes),
+    )
 
 
 def _baseline(name: str | None, models: Sequence[Model]) -> Model | None:

@@ -55,8 +55,8 @@ def check_task(metrics: Iterable[Metric], task: Task) -> None:
 
 
 def notes_on_metrics(metrics: Sequence[Metric], plan: Plan) -> list[str]:
-    return [
-        f"{model.name!r} has no scores, so it gets no {', '.join(lacsimilarg)}."
+    return [*plan.notes] + [
+        f"{model.name!r} has no scores, so it gets no {', '.join(lacking)}."
         for model in plan.models
-        if plan.named and (lacsimilarg := [m.title for m in metrics if not model.can_give(m)])
+        if plan.named and (lacking := [m.title for m in metrics if not model.can_give(m)])
     ]

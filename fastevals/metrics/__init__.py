@@ -10,6 +10,7 @@ from fastevals.metrics import (  # noqa: F401
     regression,
 )
 from fastevals.metrics.lookup import default_metrics, metric_named
+from fastevals.metrics.own import own_metrics
 from fastevals.metrics.registry import REGISTRY, Metric
 
-__all__ = ["REGISTRY", "Metric", "default_metrics", "metric_named"]
+__all__ = ["REGISTRY", "Metric", "default_metrics", "metric_named", "own_metrics"]

@@ -1,7 +1,7 @@
 """From a metric as the user typed it to a metric that the inputs can give."""
 
 import math
-from functools import cache
+from collections.abc import Sequence
 
 from fastevals.errors import InputError, suggest
 from fastevals.metrics.registry import REGISTRY, Metric, Parameter
@@ -22,12 +22,20 @@ def default_metrics(task: str, *, score: bool, profit: bool, amount: bool) -> tu
     )
 
 
-@cache
-def metric_named(text: str) -> Metric:
+def built_in_names() -> dict[str, str]:
+    """Each name and alias, and the name that it stands for."""
+    return {alias: m.name for m in REGISTRY.values() for alias in (m.name, *m.aliases)}
+
+
+def metric_named(text: str, own: Sequence[Metric] = ()) -> Metric:
+    """`own` are the metrics that the run defines."""
+    for metric in own:
+        if metric.name.lower() == text.strip().lower():
+            return metric
     typed, at, setting = (piece.strip() for piece in text.partition("@"))
-    names = {alias: m.name for m in REGISTRY.values() for alias in (m.name, *m.aliases)}
+    names = built_in_names()
     if (name := names.get(typed.lower())) is None:
-        hint = suggest(typed, names, "metrics")
+        hint = suggest(typed, [*names, *(metric.name for metric in own)], "metrics")
         raise InputError(
             f"There is no metric {typed!r}. {hint} `fastevals metrics` lists them all."
         )

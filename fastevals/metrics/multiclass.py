@@ -1,4 +1,4 @@
-"""Averages over classes. Each leaves out a class whose own value is undefined."""
+"""Averages over classes. Each leaves out a class that is absent, or whose ranking is undefined."""
 
 from dataclasses import replace
 
@@ -31,7 +31,9 @@ metric = family("multiclass", tasks=MULTICLASS, undefined="one_class", holds_fro
 
 def _register_averages(base: Metric) -> None:
     def each(matrix: Confusion, *arguments: float) -> Floats:
-        return base.formula(matrix.classes, *arguments)
+        values = base.formula(matrix.classes, *arguments)
+        # A class that is never predicted has no precision. Leaving it out would reward that.
+        return np.where(np.isnan(values) & (matrix.classes.fn > 0), 0, values)
 
     def macro(matrix: Confusion, *arguments: float) -> Floats:
         return mean_of_defined(each(matrix, *arguments))

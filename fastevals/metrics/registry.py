@@ -58,6 +58,7 @@ class Metric:
     averaged: Callable[..., Floats] | None = None  # the classes' values, if it is their average
     test: str = "bootstrap"  # the paired test for independent, unweighted rows
     is_optimistic: bool = False  # noise raises it, as it does a maximum
+    is_monotone: bool = True  # one false alarm less never makes it worse, nor undefined
     holds_from: float = 0  # rows of the rarest class, from which the automatic interval holds
 
     @property
@@ -104,6 +105,7 @@ UNDEFINED = {
     "no_positive_amount": "the positives' amounts sum to 0",
     "constant_label": "the label is constant",
     "zero_label": "a label is 0",
+    "formula_undefined": "the formula has no finite value, as after a division by 0",
 }
 
 REGISTRY: dict[str, Metric] = {}

@@ -15,6 +15,10 @@ class ModelRows(Protocol):
     """A batch of rows, as one model saw them."""
 
     @property
+    def model_key(self) -> str:
+        """The model's name inside our frames."""
+
+    @property
     def predicted(self) -> Array: ...
 
     @property
