@@ -1,0 +1,67 @@
+"""A threshold for each slice, as an earlier run chose them, and which of them a row gets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from fastevals.arrays import Floats
+from fastevals.counting.audit import Fault
+from fastevals.counting.groups import as_plain
+
+
+@dataclass(frozen=True, eq=False)
+class SliceThresholds:
+    slicing: str
+    keys: pl.DataFrame  # a row for each slice, under the names of the plan's columns
+    thresholds: pl.Series
+    overall: float | None  # for any other slice
+
+    def of_rows(self, batch: pl.DataFrame) -> Floats:
+        """Without an overall threshold, a row that lacks its own is refused: see `fault`."""
+        rest = float("inf") if self.overall is None else self.overall
+        return self._own(batch).fill_null(rest).to_numpy()
+
+    def fault(self, batch: pl.DataFrame) -> tuple[str, pl.Series, Fault]:
+        """A key's column, the rows with no threshold of their own, and what to say of them."""
+        way_out = f"They get the overall threshold, {self.overall}."
+        if self.overall is None:
+            way_out = "There is no overall one either. Choose anew, or leave them out with --where."
+        problem = "has no threshold of its own in --thresholds-from"
+        fault = Fault(self.slicing, problem, way_out, is_fatal=self.overall is None)
+        return self.keys.columns[0], self._own(batch).is_null(), fault
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For a run's metadata."""
+        keys = pl.DataFrame(map(_text, self.keys)).rows()
+        slices = [[*key, each] for key, each in zip(keys, self.thresholds, strict=True)]
+        return {"slicing": self.slicing, "overall": self.overall, "slices": slices}
+
+    def _own(self, batch: pl.DataFrame) -> pl.Series:
+        keys = batch.select(self.keys.columns)
+        distinct = keys.unique()
+        ours, theirs = zip(*map(_comparable, self.keys, as_plain(distinct)), strict=True)
+        known = pl.DataFrame([*ours, self.thresholds]).unique(keys.columns, keep="none")
+        found = _looked_up(pl.DataFrame(theirs), known)
+        return _looked_up(keys, distinct.with_columns(found))
+
+
+def _looked_up(keys: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
+    joined = keys.join(table, keys.columns, "left", nulls_equal=True, maintain_order="left")
+    return joined.to_series(-1)
+
+
+def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A key may be text in one log and typed in the next, as when a CSV gives way to Parquet."""
+    return (ours, theirs) if ours.dtype == theirs.dtype else (_as_value(ours), _as_value(theirs))
+
+
+def _as_value(keys: pl.Series) -> pl.Series:
+    """Text in which 7, 007 and 7.0 agree, and so do True and true."""
+    text = _text(keys).str.strip_chars().str.to_lowercase()
+    return text.str.replace(r"^\+?(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", "${1}${2}${3}")
+
+
+def _text(keys: pl.Series) -> pl.Series:
+    return keys.dt.to_string() if keys.dtype == pl.Duration else keys.cast(pl.String)
