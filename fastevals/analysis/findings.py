@@ -10,8 +10,10 @@ import polars as pl
 
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.requirements import notes_on_metrics
+from fastevals.errors import Remark
 from fastevals.logs import Column
 from fastevals.metrics import Metric
+from fastevals.metrics.registry import RANK
 from fastevals.metrics.rules import Rule
 from fastevals.schemas import SLICED, UNSLICED, slice_columns
 
@@ -49,6 +51,10 @@ def findings(
     }
     final = {name: in_schema(t, name, as_of) for name, t in {**tables, "audit": audit}.items()}
     notes = [*encoding.notes, *notes_on_metrics(metrics, plan), *notes]
+    if len(encoding.slices) > 1:
+        notes += map(
+            _note_on_k, (m for m in metrics if m.parameter == RANK and "binary" in m.tasks)
+        )
     return Findings(final, encoding.inputs, notes, facts)
 
 
@@ -60,6 +66,13 @@ def in_schema(table: pl.DataFrame, name: str, as_of: date | None) -> pl.DataFram
     )
     dates = pl.Series("as_of", [as_of], pl.Date).new_from_index(0, table.height)
     return pl.DataFrame([*(table[column] for column in slice_columns(table)), *own, dates])
+
+
+def _note_on_k(metric: Metric) -> Remark:
+    return Remark(
+        f"{metric.title} gives each slice or fold the whole k, not a share of it. For one budget "
+        "over the whole log, give evaluate --budget."
+    )
 
 
 def _as_typed(key: Column) -> str:

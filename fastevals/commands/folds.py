@@ -12,6 +12,7 @@ from fastevals.commands.steps import design_of, named_metrics, open_plan
 from fastevals.counting.counts import count
 from fastevals.counting.leakage import check_leakage
 from fastevals.counting.requirements import with_metrics
+from fastevals.errors import Remark
 from fastevals.options import Options
 from fastevals.runner import Runner
 
@@ -33,7 +34,14 @@ def folds(given: Any, options: Options, runner: Runner) -> Findings:
         if plan.baseline:
             test = TESTS[0] if options.test == "auto" else options.test
             tables["comparison"] = study.comparison_table(plan.baseline, test)
-    notes = []
+    notes: list[str] = []
+    if options.by:
+        notes.append(
+            Remark(
+                f"The overall figures pool all the slices of --by {options.by[0]}. If those are "
+                "data sets, read each one's own, or compare over them with `fastevals rank`."
+            )
+        )
     if "role" in source.names and not options.role and not options.fold:
         notes.append("Every row is taken as a test row. To use the column 'role', give --role.")
     return findings(tables, counts, options.as_of, notes)

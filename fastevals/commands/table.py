@@ -53,9 +53,9 @@ _COMMANDS = (
         "Evaluation",
         "Measure models, with intervals, overall and per slice.",
         "log.parquet --label label --score old --score new --baseline old",
-        f"""{LOG} {MODELS} {SLICES} {DESIGN} {MONEY} {METRICS} resamples confidence interval stratify
-        baseline test curves require require_each min_positives budget thresholds_from against
-        fail_if draws""",
+        f"""{LOG} {MODELS} {SLICES} {DESIGN} {MONEY} {METRICS} resamples confidence interval
+        stratify baseline test curves require require_each min_positives budget thresholds_from
+        against fail_if draws""",
         ("metrics", "confusion", "audit"),
         ("comparison", "contrasts", "curves", "calibration", "draws", "gates"),
     ),

@@ -31,6 +31,8 @@ class Audit:
     file: str = ""  # being read
     rows: Counter[str] = field(default_factory=Counter)
     faults: dict[Fault, Occurrence] = field(default_factory=dict)
+    # For each model, and each two: the rows that lack the score of either.
+    unscored: Counter[frozenset[str]] = field(default_factory=Counter)
 
     def report(self, fault: Fault, values: pl.Series) -> None:
         if len(values):
@@ -45,6 +47,7 @@ class Audit:
         merged = Audit()
         for audit in audits:
             merged.rows.update(audit.rows)
+            merged.unscored.update(audit.unscored)
             for fault, occurrence in audit.faults.items():
                 merged._add(fault, occurrence)
         return merged

@@ -1,7 +1,10 @@
 """Which rows are used, and whether their values can be."""
 
 import math
+import operator
 from collections.abc import Iterator
+from functools import reduce
+from itertools import combinations_with_replacement
 
 import numpy as np
 import polars as pl
@@ -39,9 +42,11 @@ def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
         batch = leave_out("filtered", ~batch["role"].is_in([TEST, APPARENT]))
     batch = leave_out("immature", batch[REASON] == IMMATURE if has_reasons else None)
     batch = leave_out("unlabelled", _missing(batch["label"], plan))
+    masks = {name: _missing(batch[name], plan) for model in plan.models for name in model.columns}
+    _count_unscored(batch, masks, plan, audit)
     for model in plan.models:
         for name in model.columns:
-            if (mask := _missing(batch[name], plan)) is None:
+            if masks[name] is None or (mask := _missing(batch[name], plan)) is None:
                 continue
             if plan.missing_score == "lowest":
                 batch = batch.with_columns(_at_lowest(batch[name], mask, model, plan))
@@ -55,6 +60,16 @@ def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
             batch = leave_out("missing_score", mask)
     audit.rows["used"] += _rows(batch)
     return batch
+
+
+def _count_unscored(
+    batch: pl.DataFrame, masks: dict[str, pl.Series | None], plan: Plan, audit: Audit
+) -> None:
+    for models in combinations_with_replacement(plan.models, 2):
+        own = [mask for m in models for name in m.columns if (mask := masks[name]) is not None]
+        if own:
+            lacking = batch.filter(reduce(operator.or_, own))
+            audit.unscored[frozenset(model.name for model in models)] += _rows(lacking)
 
 
 def _rows(batch: pl.DataFrame) -> int:
@@ -144,6 +159,13 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
                     f"The default threshold of {DEFAULT_THRESHOLD} may not fit: see --threshold."
                 )
                 yield fault(name, is_odd, "is outside [0, 1]", way_out, is_fatal=False)
+            elif model.classes:
+                way_out = (
+                    "Class scores are ranked as they are. Turn logits into probabilities first."
+                )
+                yield fault(
+                    name, _is_no_probability(batch[name]), "is outside [0, 1]", way_out, False
+                )
         if model.classes and plan.needs_probabilities:
             is_off = (
                 batch.select(model.columns).cast(pl.Float64).sum_horizontal() - 1

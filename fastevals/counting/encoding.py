@@ -10,6 +10,7 @@ from fastevals.counting.payoffs import check_payoffs
 from fastevals.counting.plan import Plan
 from fastevals.counting.profile import Profile, ProfileScan, check_slices
 from fastevals.counting.scan import Scan, State, run_scan
+from fastevals.counting.scores import notes_on_scores, notes_on_unscored
 from fastevals.counting.slices import CHANGED, KeyIndex, Slices, index_of, lookalikes, text_order
 from fastevals.counting.task import Seen, Task, notes_on_negatives, settle
 from fastevals.counting.thresholds import Thresholds, thresholds_of
@@ -44,13 +45,19 @@ class Encoding:
 def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     """Run the first pass."""
     found = run_scan(ProfileScan(plan), log, runner)
-    notes = [*log.notes, *log.notes_from(found.diagnostics), *found.audit.judge()]
+    notes = [
+        *log.notes,
+        *log.notes_from(found.diagnostics),
+        *notes_on_unscored(found.audit, plan),
+        *found.audit.judge(),
+    ]
     audit = found.audit.reasons()
     profile = _checked(found.state, audit, log.name, notes)
     task = settle(plan.presumed, plan.task_options, seen := _seen(profile, plan), log.name)
     check_payoffs(plan.payoffs, task)
     slices = _slices(profile, plan, log)
     notes += slices.notes()
+    notes += notes_on_scores(profile.scores, profile.groups[0], plan)
     notes += notes_on_negatives(task, plan.task_options, seen)
     if task.kind == "multiclass":
         notes += lookalikes(pl.Series(task.names), "Classes")

@@ -25,13 +25,20 @@ def check_leakage(log: Log, encoding: Encoding, runner: Runner) -> None:
     plan = encoding.plan
     for name in plan.present(IDENTITIES):
         tested = encoding.rescan(_TestedScan(plan, name), log, runner)
-        leaked = _leaked(tested, name, ())
+        # Ids may restart in each data set, so they must be sound within the slices of some --by.
+        leaked = min((_leaked(tested, name, by) for by in _data_sets(plan)), key=len)
         if len(leaked):
             raise InputError(
                 f"Leakage in {log.name}: {plan.source(name)!r} {_PROBLEMS[name]} for "
                 f"{counted(len(leaked), 'value')}, such as {quoted(leaked.min())}. Name the "
                 f"repeats with --repeat, or split anew with `fastevals split --{IDENTITIES[name]}`."
             )
+
+
+def _data_sets(plan: Plan) -> list[tuple[str, ...]]:
+    """The keys of each slicing, but for any that slices by the fold, which hides every leak."""
+    folds = set(map(plan.source, plan.present(["fold"])))
+    return [s.by for s in plan.slicings if folds.isdisjoint(map(plan.source, s.by))]
 
 
 def _leaked(tested: pl.DataFrame, identity: str, by: Sequence[str]) -> pl.Series:

@@ -1,5 +1,6 @@
 """The first pass: which slices, classes and clusters there are, and where the positives score."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from fastevals.counting.groups import count_groups
 from fastevals.counting.plan import Plan, Slicing
 from fastevals.counting.rows import decision, recode
 from fastevals.counting.scan import Scan
+from fastevals.counting.scores import ScoreCounts, count_scores
 from fastevals.counting.thresholds import threshold_rows
 from fastevals.errors import InputError
 from fastevals.logs.classes import spelling
@@ -24,6 +26,7 @@ class Profile(NamedTuple):
     groups: list[pl.DataFrame]
     thresholds: dict[str, list[pl.DataFrame]]  # for each model: the keys, a ranking and a score
     clusters: list[pl.Series]  # one, or none without --cluster
+    scores: ScoreCounts
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,20 @@ class ProfileScan(Scan[Profile]):
         check_values(rows, self.plan, audit)
         self._check_slices_early(rows)
         clusters = [rows[name].unique() for name in self.plan.present(["cluster"])]
-        return Profile(self._groups(rows), threshold_rows(rows, self.plan), clusters)
+        return Profile(
+            self._groups(rows),
+            threshold_rows(rows, self.plan),
+            clusters,
+            count_scores(rows, self.plan),
+        )
 
     def merge(self, states: Sequence[Profile]) -> Profile:
-        groups, thresholds, clusters = zip(*states, strict=True)
+        groups, thresholds, clusters, scores = zip(*states, strict=True)
         return Profile(
             list(map(self._summed, zip(*groups, strict=True), self.plan.slicings)),
             {name: [t for each in thresholds for t in each[name]] for name in thresholds[0]},
             [pl.concat(each).unique() for each in zip(*clusters, strict=True)],
+            ScoreCounts(*(sum(each, Counter[str]()) for each in zip(*scores, strict=True))),
         )
 
     def size(self, state: Profile) -> int:

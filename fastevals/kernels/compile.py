@@ -42,16 +42,23 @@ OutFloats3 = Annotated[Array, _array(numba.float64, 3, writable=True)]
 Counts = Annotated[Array, lambda dtype: _array(dtype, 2)]
 OutCounts = Annotated[Array, lambda dtype: _array(dtype, 2, writable=True)]
 
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 # Kernels are bare loops that allocate nothing. They compile sooner without reference counting,
-# rewrites of array expressions and a wrapper for C callers.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
-_OPTIONS |= {"no_rewrites": True, "no_cfunc_wrapper": True}
+# rewrites of array expressions and wrappers. numba does not promise these options, so each is
+# passed only while it is known.
+_SHORTCUTS = {"_nrt": False, "no_rewrites": True, "no_cfunc_wrapper": True}
 _LOCK = threading.Lock()
+
+
+def _known(options: dict[str, bool]) -> dict[str, bool]:
+    declared = getattr(numba.core.cpu, "CPUTargetOptions", None)
+    return {name: value for name, value in options.items() if hasattr(declared, name)}
 
 
 def helper(function: Function, **options: Any) -> Function:
     """A function for kernels to call."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
+    options |= _known(_SHORTCUTS | {"no_cpython_wrapper": True})
+    return cast(Function, numba.njit(function, **_OPTIONS, **options))
 
 
 def fused(function: Function) -> Function:
@@ -85,12 +92,13 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...], variant: 
     # numba's cache misses changes to a callee in another file, so its name covers them all. And
     # two processes that add signatures under one name can swap their files, so each has its own.
     function.__qualname__ = f"{function.__name__}_{variant}_{_digest_of_sources()}"
+    options = _OPTIONS | _known(_SHORTCUTS)
     try:
         with event.install_listener("numba:compile", _Announcer("later runs reuse them")):
-            return numba.njit([signature], cache=True, **_OPTIONS)(function)
+            return numba.njit([signature], cache=True, **options)(function)
     except Exception:  # no writable folder, a full disk, or a damaged cache file
         _announce("they cannot be kept, so set NUMBA_CACHE_DIR to a new, writable folder")
-        return numba.njit([signature], **_OPTIONS)(function)
+        return numba.njit([signature], **options)(function)
 
 
 @functools.cache

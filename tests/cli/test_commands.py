@@ -96,7 +96,7 @@ def test_bad_input_exits_2_with_one_message(command, folder, line, said):
 def test_the_destination_is_checked_before_the_log_is_opened(command, monkeypatch):
     missing = "evaluate missing.parquet --label a --score b"
     assert "Cannot write to" in command(f"{missing} --out log.parquet/out").err
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.setitem(sys.modules, "vl_convert", None)
     assert "extra 'report'" in command(f"{missing} --out out --report").err
 
 

@@ -56,7 +56,7 @@ def test_help_imports_no_numerical_library():
 
 
 def test_a_run_imports_nothing_for_show():
-    assert not imported("evaluate", *OPTIONS) & {"rich", "matplotlib", "jinja2", "dask"}
+    assert not imported("evaluate", *OPTIONS) & {"rich", "vl_convert", "jinja2", "dask"}
 
 
 def test_threads_in_a_config_reach_polars(folder):

@@ -1,9 +1,11 @@
 """The kernels that add up drawn cells, against NumPy's products."""
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from fastevals.kernels import compile
 from fastevals.statistics.accumulators import scatterer
 
 
@@ -21,3 +23,9 @@ def test_the_sums_equal_a_matrix_product(dtype, replicates, terms, cells, has_ow
     scatterer(units, targets, values)(counts, state)
     goes_to = np.eye(bins)[np.broadcast_to(targets, values.shape)]
     assert_allclose(state, 1 + np.einsum("tcb,tc,cl->bl", goes_to, values, counts[units]), 0, 1e-6)
+
+
+def test_kernels_compile_if_numba_renames_a_private_option(monkeypatch):
+    assert compile._known(compile._SHORTCUTS) == compile._SHORTCUTS
+    monkeypatch.setattr(compile, "_SHORTCUTS", {"_renamed": False})
+    assert compile.helper(lambda x: x + 1).get_call_template((numba.int64,), {})
