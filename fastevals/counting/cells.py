@@ -9,12 +9,12 @@ import polars as pl
 
 from fastevals.arrays import Array
 from fastevals.cells import Cells
-from fastevals.counting.audit import Audit
-from fastevals.counting.columns import Columns, concat, condense, height, merge
+from fastevals.columns import Columns, concat, condense, height, merge
+from fastevals.counting.audit import Audit, Fault
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan
-from fastevals.counting.rows import Rows, Said
+from fastevals.counting.rows import LARGEST, Rows, Said
 from fastevals.counting.scan import Scan
 from fastevals.statistics.statistic import GroupingKey
 
@@ -43,6 +43,10 @@ class CellScan(Scan[Counted]):
     stage = "Counting"
 
     def update(self, rows: pl.DataFrame, audit: Audit) -> Counted:
+        for name in self.plan.summands:
+            way_out = "Give each row a value, as with COALESCE(x, 0), or use --where."
+            fault = Fault(self.plan.source(name), "is missing or infinite", way_out)
+            audit.report(fault, rows[name].filter(~(rows[name].abs() <= LARGEST).fill_null(False)))
         return self.count(rows, range(len(self.plan.slicings)), audit)
 
     def merge(self, states: Sequence[Counted]) -> Counted:
@@ -80,7 +84,7 @@ class _InSlices:
     def __init__(self, said: Said, slices: Array, encoding: Encoding) -> None:
         self._said, self._slices, self._encoding = said, slices, encoding
         self._rank_bins: Array | None = None
-        self.numbers = said.rows.numbers
+        self.numbers, self.model_key = said.rows.numbers, said.model.key
 
     predicted = property(lambda self: self._said.predicted)
     scores = property(lambda self: self._said.scores)

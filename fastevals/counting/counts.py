@@ -9,9 +9,9 @@ import numpy as np
 from fastevals import memory
 from fastevals.arrays import Array
 from fastevals.cells import Cells
+from fastevals.columns import concat
 from fastevals.counting.audit import Audit
 from fastevals.counting.cells import Aggregation, CellScan, Counted, cells_of
-from fastevals.counting.columns import concat
 from fastevals.counting.encoding import Encoding, encode
 from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan

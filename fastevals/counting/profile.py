@@ -37,7 +37,9 @@ class ProfileScan(Scan[Profile]):
     @property
     def columns(self) -> list[str]:
         plan = self.plan
-        unread = {"amount"} | {p.column for p in plan.payoffs if plan.ranked_at != "promising"}
+        unread = {"amount", *plan.summands} | {
+            p.column for p in plan.payoffs if plan.ranked_at != "promising"
+        }
         return [name for name in plan.counted_columns if name not in unread]
 
     def update(self, rows: pl.DataFrame, audit: Audit) -> Profile:

@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastevals.counting import columns as module
+from fastevals import columns as module
 
 rows = st.tuples(
     st.integers(0, 2),
