@@ -1,0 +1,102 @@
+"""`--thresholds-from`: the thresholds that an earlier run chose, put into a plan."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from fastevals.counting.models import Model
+from fastevals.counting.plan import OVERALL, Plan
+from fastevals.counting.slice_thresholds import SliceThresholds
+from fastevals.errors import InputError, listing, quoted, suggest
+from fastevals.logs import Column, Source
+from fastevals.options import Options
+from fastevals.results.result import Result, load
+
+
+def with_stored_thresholds(plan: Plan, source: Source, options: Options) -> Plan:
+    """For each score that has no --threshold of its own."""
+    if options.thresholds_from is None:
+        return plan
+    waiting = [model for model in plan.models if model.kind == "score" and model.threshold is None]
+    if not waiting:
+        raise InputError(
+            "--thresholds-from needs a --score that has no --threshold. Give one, or leave it out."
+        )
+    run = _chosen(options)
+    slicing, titles = _slicing_of(run)
+    keys = {
+        f"threshold_key{number}": replace(source.slicing(key)[0], option="thresholds_from")
+        for number, key in enumerate(titles)
+    }
+    _check_zone(run, list(keys.values()), options)
+    table = run.tables["thresholds"].rename(dict(zip(titles.values(), keys, strict=True)))
+    models = [_applied(m, table, slicing, list(keys)) if m in waiting else m for m in plan.models]
+    return replace(plan.with_models(models), columns={**plan.columns, **keys})
+
+
+def _chosen(options: Options) -> Result:
+    given = options.thresholds_from
+    if isinstance(given, str | os.PathLike):
+        if options.out and _place(given) == _place(options.out):
+            raise InputError(
+                "--out would replace the run that --thresholds-from reads. Choose another --out."
+            )
+        given = load(given)
+    if not isinstance(given, Result):
+        raise InputError(
+            "--thresholds-from takes the folder or the Result of a run of `thresholds`, not "
+            f"{quoted(given)}. For numbers of your own, use --threshold."
+        )
+    if given.thresholds is None:
+        raise InputError(
+            f"--thresholds-from needs a run of `thresholds`, and got one of "
+            f"`{given.metadata['command']}`. Name the folder that `thresholds --out` wrote."
+        )
+    return given
+
+
+def _place(folder: str | os.PathLike[str]) -> Path:
+    return Path(folder).expanduser().resolve()
+
+
+def _slicing_of(run: Result) -> tuple[str, dict[str, str]]:
+    """Its title, and for each key as it was typed, the table's column."""
+    slicings = [title for title in run.tables["thresholds"]["slicing"].unique() if title != OVERALL]
+    if len(slicings) > 1:
+        raise InputError(
+            f"--thresholds-from was chosen by {listing(sorted(slicings))}, so a row would have "
+            "several thresholds. Run `thresholds` with one --by, which may cross columns: A,B."
+        )
+    return (slicings[0], run.metadata["slicings"][slicings[0]]) if slicings else (OVERALL, {})
+
+
+def _check_zone(run: Result, keys: list[Column], options: Options) -> None:
+    zone = run.metadata["options"]["timezone"]
+    if zone != options.timezone and any(key.bucket for key in keys):
+        raise InputError(
+            f"--thresholds-from was chosen for periods of the zone {zone}. Give --timezone {zone}."
+        )
+
+
+def _applied(model: Model, table: pl.DataFrame, slicing: str, keys: list[str]) -> Model:
+    own = table.filter(model=model.name)
+    if own.is_empty():
+        hint = suggest(model.name, table["model"].unique(maintain_order=True), "models there")
+        raise InputError(
+            f"--thresholds-from has no threshold for {quoted(model.name)}. {hint} "
+            "A score may also have its own: --threshold COL=X."
+        )
+    found = own.drop_nulls("threshold")
+    if found.is_empty():
+        raise InputError(
+            f"--thresholds-from has no threshold for {quoted(model.name)}: its status there is "
+            f"{own['status'][0]}. Choose anew, or give --threshold COL=X."
+        )
+    overall = next(iter(found.filter(slicing=OVERALL)["threshold"]), None)
+    if not keys:
+        return replace(model, threshold=overall)
+    slices = found.filter(slicing=slicing)
+    by_slice = SliceThresholds(slicing, slices.select(keys), slices["threshold"], overall)
+    return replace(model, threshold=overall, by_slice=by_slice)

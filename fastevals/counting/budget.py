@@ -1,0 +1,164 @@
+"""The threshold that spends a budget of alerts: an exact weighted quantile, in bounded memory.
+
+A float's bits can be made to sort as it does. Each pass counts the rows by 16 more of those bits,
+and only where the budget ran out in the pass before. So four passes always settle it.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fastevals.arrays import Array, Floats, summed
+from fastevals.counting.audit import Audit
+from fastevals.counting.checks import check_values
+from fastevals.counting.models import Model
+from fastevals.counting.plan import Plan
+from fastevals.counting.scan import Scan, run_scan
+from fastevals.errors import InputError, quoted
+from fastevals.logs import Log
+from fastevals.runner import Runner
+
+_BITS = 16
+_BINS = 1 << _BITS
+_ROUNDING = 1e-12  # so that 0.29 of 100 rows is 29
+
+
+class Histogram(NamedTuple):
+    """By bin, from the highest scores down."""
+
+    mass: Floats
+    lowest: Floats
+    highest: Floats
+    narrowest: int  # bytes of a stored score
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How far the search for one model's threshold has come."""
+
+    passes: int = 0
+    prefix: int = 0  # the bits that the scores still in question share
+    left: float | None = None  # of the budget, by weight
+    threshold: float = math.inf  # the lowest score that is paid for
+    is_settled: bool = False
+
+    def histogram(self, scores: Array, mass: Floats) -> Histogram:
+        wide = np.add(scores, 0.0, dtype=np.float64)  # -0 becomes 0
+        bits = wide.view(np.uint64)
+        falling = np.where(wide < 0, bits, bits ^ np.uint64(2**63 - 1))
+        bins = falling >> np.uint64(64 - _BITS * (self.passes + 1))
+        if self.passes:
+            inside = np.flatnonzero(bins >> np.uint64(_BITS) == self.prefix)
+            bins, wide, mass = bins[inside] % np.uint64(_BINS), wide[inside], mass[inside]
+        bins, lowest, highest = bins.view(np.int64), *np.full((2, _BINS), [[np.inf], [-np.inf]])
+        np.minimum.at(lowest, bins, wide)
+        np.maximum.at(highest, bins, wide)
+        return Histogram(summed(bins, mass, _BINS), lowest, highest, scores.itemsize)
+
+    def narrowed(self, found: Histogram, share: float) -> "Selection":
+        left = share * found.mass.sum() * (1 + _ROUNDING) if self.left is None else self.left
+        spent = np.cumsum(found.mass)
+        paid = int(np.searchsorted(spent, left, side="right"))
+        # Minus infinity stands for no score, and is never an alert.
+        lowest = found.lowest[:paid]
+        threshold = float(lowest.min(initial=self.threshold, where=lowest > -np.inf))
+        if paid == _BINS:
+            return replace(self, threshold=threshold, is_settled=True)
+        if (refused := found.highest[paid]) == found.lowest[paid]:
+            threshold = _clear_of(refused, threshold, found.narrowest)
+            return replace(self, threshold=threshold, is_settled=True)
+        left -= spent[paid - 1] if paid else 0
+        return Selection(self.passes + 1, self.prefix * _BINS + paid, left, threshold)
+
+
+@np.errstate(over="ignore")
+def _clear_of(refused: float, threshold: float, size: int) -> float:
+    """A threshold is rounded to each file's own float type, and must stay above the refused."""
+    if refused == math.inf:
+        raise InputError(
+            "No threshold keeps within --budget, as more rows than that have an infinite score. "
+            "Raise the budget, or give those rows finite scores."
+        )
+    narrow = np.dtype(f"f{size}").type
+    if float(narrow(threshold)) > refused:
+        return threshold
+    return float(np.nextafter(narrow(threshold), narrow(np.inf)))
+
+
+Histograms = dict[Model, Histogram]
+
+
+@dataclass(frozen=True)
+class BudgetScan(Scan[Histograms]):
+    plan: Plan
+    selections: Mapping[Model, Selection]
+    stage = "Spending the budget"
+
+    @property
+    def columns(self) -> list[str]:
+        unread = {"amount", *self.plan.keys, *(payoff.column for payoff in self.plan.payoffs)}
+        return [name for name in self.plan.counted_columns if name not in unread]
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> Histograms:
+        check_values(rows, self.plan, audit)
+        mass = np.ones(rows.height)
+        for name in self.plan.present(["count", "weight"]):
+            mass *= rows[name].to_numpy()
+        return {
+            model: selection.histogram(rows[model.columns[0]].to_numpy(), mass)
+            for model, selection in self.selections.items()
+        }
+
+    def merge(self, states: Sequence[Histograms]) -> Histograms:
+        return {model: _merged([state[model] for state in states]) for model in self.selections}
+
+    def size(self, state: Histograms) -> int:
+        return _BINS * len(state)
+
+
+def _merged(histograms: Sequence[Histogram]) -> Histogram:
+    mass, lowest, highest, sizes = zip(*histograms, strict=True)
+    return Histogram(np.sum(mass, 0), np.min(lowest, 0), np.max(highest, 0), min(sizes))
+
+
+def share_of(budget: str) -> float:
+    text = budget.strip()
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = math.nan
+    if not 0 < share <= 1:
+        raise InputError(
+            "--budget must be a share of the log above 0 and at most 1, such as 0.005 or 0.5%, "
+            f"not {quoted(budget)}."
+        )
+    return share
+
+
+def within_budget(log: Log, plan: Plan, budget: str | None, runner: Runner) -> Plan:
+    """The plan with each score's threshold at the lowest that alerts on no more than the budget."""
+    if budget is None:
+        return plan
+    share = share_of(budget)
+    if unscored := [model.name for model in plan.models if model.kind != "score"]:
+        raise InputError(
+            f"--budget sets the threshold of a --score, and {quoted(unscored[0])} has none. "
+            "Give its score with --score, or leave it out."
+        )
+    if any(model.threshold is not None or model.by_slice for model in plan.models):
+        raise InputError(
+            "--budget sets every threshold, so it goes with neither --threshold nor "
+            "--thresholds-from. Keep one of them."
+        )
+    selections = dict.fromkeys(plan.models, Selection())
+    while unsettled := {model: s for model, s in selections.items() if not s.is_settled}:
+        found = run_scan(BudgetScan(plan, unsettled), log, runner)
+        found.audit.judge()
+        if found.state is None:
+            return plan  # with no rows, which counting will explain
+        selections |= {m: unsettled[m].narrowed(each, share) for m, each in found.state.items()}
+    return plan.with_models([replace(m, threshold=s.threshold) for m, s in selections.items()])
