@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastevals.commands.stored_thresholds import with_stored_thresholds
 from fastevals.counting.plan import Plan, PlanOptions, plan_of
 from fastevals.counting.task import Task
 from fastevals.errors import InputError
@@ -17,7 +18,7 @@ def open_plan(given: Any, options: Options) -> tuple[Source, Plan]:
     plan = plan_of(source, options.narrow(PlanOptions))
     if options.test != "auto" and not plan.baseline:
         raise InputError("--test compares models, so it needs --baseline. Give both, or neither.")
-    return source, plan
+    return source, with_stored_thresholds(plan, source, options)
 
 
 def named_metrics(options: Options) -> list[Metric]:

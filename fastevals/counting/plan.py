@@ -1,7 +1,7 @@
 """What a run reads from the log."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fastevals.counting.models import Model, ModelOptions, model_named, models_of
@@ -75,6 +75,11 @@ class Plan:
         )
         chosen = self.named or map(metric_named, defaults)
         return list(dict.fromkeys([*chosen, *self.own, *self.further]))
+
+    def with_models(self, models: Sequence[Model]) -> "Plan":
+        """The same models, changed. The baseline follows."""
+        baseline = self.baseline and models[self.models.index(self.baseline)]
+        return replace(self, models=tuple(models), baseline=baseline)
 
     @property
     def missing_score(self) -> str | None:
