@@ -45,12 +45,13 @@ def multiclass(log, model, weight):
     p, w, labels = s.argmax(axis=1), {"sample_weight": weight}, range(len(CLASSES))
     cells = [(y == 0) & (p == 0), (y == 0) & (p == 1), (y == 2) & (p == 3)]
     averages = {
-        title.format(average): function(y, p, average=average, **settings, **w, **NAN)
+        title.format(average): function(y, p, average=average, zero_division=0, **settings, **w)
         for average in ("macro", "micro", "weighted")
         for title, function, settings in (
             ("precision_{}", sk.precision_score, {}),
             ("recall_{}", sk.recall_score, {}),
             ("f1_{}", sk.f1_score, {}),
+            ("jaccard_{}", sk.jaccard_score, {}),
             ("fbeta_{}@beta=2", sk.fbeta_score, {"beta": 2}),
         )
     }
@@ -80,6 +81,10 @@ def regression(log, model, weight):
         "rmse": sk.root_mean_squared_error(y, p, **w),
         "r2": sk.r2_score(y, p, **w),
         "mape": sk.mean_absolute_percentage_error(y, p, **w),
+        "explained_variance": sk.explained_variance_score(y, p, **w),
+        "msle": sk.mean_squared_log_error(y, p, **w) if min(*y, *p) > -1 else np.nan,
+        "pinball@alpha=0.9": sk.mean_pinball_loss(y, p, alpha=0.9, **w),
+        "tweedie_deviance@power=0": sk.mean_tweedie_deviance(y, p, power=0, **w),
         "bias": np.average(p - y, weights=weight),
     }
 
@@ -109,6 +114,9 @@ def _per_class(y, p, weight, labels):
             "recall": sk.recall_score(y, p, **w),
             "f1": sk.f1_score(y, p, **w),
             "fbeta@beta=2": sk.fbeta_score(y, p, beta=2, **w),
+            "jaccard": sk.jaccard_score(y, p, **w | {"zero_division": 0}),
+            "positive_likelihood_ratio": _ratio(tp / (tp + fn), fp / (tn + fp)),
+            "negative_likelihood_ratio": _ratio(fn / (tp + fn), tn / (tn + fp)),
             "specificity": tn / (tn + fp),
             "fpr": fp / (tn + fp),
             "fnr": fn / (tp + fn),
@@ -116,6 +124,10 @@ def _per_class(y, p, weight, labels):
             "prevalence": (tp + fn) / weight.sum(),
             "alert_rate": (tp + fp) / weight.sum(),
         }
+
+
+def _ratio(above, below):
+    return above / np.where(below > 0, below, np.nan)
 
 
 def _of_profit(earned, weight):

@@ -1,5 +1,7 @@
 """Metrics of the confusion matrix. Those of `Outcomes` are per class in a multiclass task."""
 
+import math
+
 import numpy as np
 
 from fastevals.arrays import Floats
@@ -96,6 +98,31 @@ def fbeta(o: Outcomes, beta: float) -> Floats:
     """(1 + beta²) tp / ((1 + beta²) tp + beta² fn + fp)."""
     hits = (1 + beta**2) * o.tp
     return hits / (hits + beta**2 * o.fn + o.fp)
+
+
+@metric(per_class=True, is_proportion=True, undefined="no_positives_or_alerts")
+def jaccard(o: Outcomes) -> Proportion:
+    """tp / (tp + fp + fn)."""
+    return o.tp, o.tp + o.fp + o.fn
+
+
+@metric(
+    per_class=True,
+    bounds=(0, math.inf),
+    undefined="one_class_or_no_false_alarms",
+    is_monotone=False,
+)
+def positive_likelihood_ratio(o: Outcomes) -> Floats:
+    """recall / fpr."""
+    return np.where(o.fp > 0, o.tp / (o.tp + o.fn) / (o.fp / (o.fp + o.tn)), np.nan)
+
+
+@metric(
+    per_class=True, bounds=(0, math.inf), undefined="one_class_or_no_true_negatives", better="lower"
+)
+def negative_likelihood_ratio(o: Outcomes) -> Floats:
+    """fnr / specificity."""
+    return np.where(o.tn > 0, o.fn / (o.tp + o.fn) / (o.tn / (o.fp + o.tn)), np.nan)
 
 
 def _covariance(matrix: Confusion) -> Floats:

@@ -69,7 +69,7 @@ def _register_averages(base: Metric) -> None:
         )
 
 
-for _key in ("precision", "recall", "f1", "fbeta@beta"):
+for _key in ("precision", "recall", "f1", "fbeta@beta", "jaccard"):
     _register_averages(REGISTRY[_key])
 
 

@@ -102,9 +102,12 @@ UNDEFINED = {
     "one_class": "there is only one class",
     "empty_margin": "the labels or the predictions are all one class",
     "one_class_or_out_of_reach": "there is only one class, or no threshold meets the bound",
+    "one_class_or_no_false_alarms": "there is only one class, or no false positive",
+    "one_class_or_no_true_negatives": "there is only one class, or no true negative",
     "no_positive_amount": "the positives' amounts sum to 0",
     "constant_label": "the label is constant",
     "zero_label": "a label is 0",
+    "outside_domain": "a label or a prediction is outside the metric's domain",
     "formula_undefined": "the formula has no finite value, as after a division by 0",
 }
 

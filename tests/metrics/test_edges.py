@@ -1,6 +1,9 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
+from sklearn import metrics as sk
 from sklearn.metrics import f1_score, r2_score
 
 from fastevals import InputError
@@ -134,3 +137,29 @@ def test_probabilities_end_exactly_at_0_and_1(dtype):
     for beyond in (np.nextafter(dtype(1), dtype(2)), np.nextafter(dtype(0), dtype(-1)), np.inf):
         with pytest.raises(InputError, match=r"outside \[0, 1\]"):
             brier(beyond)
+
+
+@pytest.mark.parametrize("power", [-1.5, 0, 1, 1.5, 2, 3])
+@pytest.mark.parametrize(("label", "said"), [(2, 3), (0, 3), (-0.5, 3), (2, 0), (2, -1), (-1, 1)])
+def test_a_loss_is_undefined_where_scikit_learn_refuses_the_row(power, label, said):
+    log = {"label": [1.0, 4.0, label], "p": [1.5, 2.5, said]}
+    references = {
+        "msle": sk.mean_squared_log_error,
+        f"tweedie_deviance@power={power}": partial(sk.mean_tweedie_deviance, power=power),
+    }
+    table = run(log, prediction="p", task="regression", metric=list(references)).metrics
+    for found, reference in zip(table.to_dicts(), references.values(), strict=True):
+        try:
+            assert found["value"] == pytest.approx(reference(*log.values()))
+        except ValueError:
+            assert found["value"] is None
+            assert found["status"].startswith("outside_domain")
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"), [("precision_macro", 0.3), ("precision_weighted", 0.81)]
+)
+def test_a_class_that_is_never_predicted_has_precision_0_in_an_average(metric, expected):
+    log = {"label": ["a"] * 18 + ["b", "c"], "p": ["a"] * 20}
+    table = run(log, prediction="p", metric=metric, classes="a,b,c,absent").metrics
+    assert table["value"].item() == pytest.approx(expected)

@@ -18,7 +18,7 @@ quick = settings(max_examples=8)
 
 
 def titles(task):
-    values = SETTINGS | {"k": 7 if task == "binary" else 2}
+    values = SETTINGS | {"alpha": 0.9, "power": 0, "k": 7 if task == "binary" else 2}
     return [
         f"{metric.key}={values[metric.parameter.name]}" if metric.parameter else metric.key
         for metric in REGISTRY.values()
