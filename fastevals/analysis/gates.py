@@ -1,25 +1,32 @@
 """The `gates` table: rules, judged on intervals."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from fastevals.arrays import Floats
 from fastevals.counting.models import model_named
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark, counted
 from fastevals.inference.status import TRUSTED
+from fastevals.inference.tails import Ends, p_value_at, p_value_of_difference
 from fastevals.metrics.rules import Rule, rule
 
 _OVERALL = 0  # the slice
+_TABLES = {"value": "metrics", "delta": "comparison", "gap": "contrasts"}
+_IS_TRUSTED = pl.col("status").is_in(TRUSTED)
 
 
 @dataclass(frozen=True)
 class GateOptions:
     require: tuple[str, ...]
     require_each: tuple[str, ...]
+    fail_if: tuple[str, ...]
     min_positives: int
+    against: str | None
     resamples: int
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,29 @@ class Gate:
 
 
 def gates_of(plan: Plan, options: GateOptions) -> list[Gate]:
-    rules = map(rule, dict.fromkeys(options.require + options.require_each))
-    return [Gate(r, _bound_models(r, plan), r.text in options.require_each) for r in rules]
+    required = dict.fromkeys(options.require + options.require_each)
+    if both := [text for text in options.fail_if if text in required]:
+        raise InputError(
+            f"The rule {both[0]!r} is required, and given to --fail-if too. "
+            "--fail-if takes what is bad, so turn its sign around."
+        )
+    if options.fail_if and not options.resamples:
+        raise InputError(
+            "--fail-if needs intervals to show anything. Leave out --resamples 0, or judge the "
+            "bare values with --require-each."
+        )
+    gates = []
+    for text in required | dict.fromkeys(options.fail_if):
+        found = replace(rule(text, plan.own), is_failure=text not in required)
+        if found.of == "gap" and not options.against:
+            raise InputError(
+                f"The rule {text!r} compares different rows. Say which with --against, "
+                "as in --by arm --against arm=control."
+            )
+        # The whole log has no gap, so such a rule can only mean the slices.
+        is_on_each = text in options.require_each or found.is_failure or found.of == "gap"
+        gates.append(Gate(found, _bound_models(found, plan), is_on_each))
+    return gates
 
 
 def _bound_models(rule: Rule, plan: Plan) -> tuple[str, ...]:
@@ -53,10 +81,11 @@ def _bound_models(rule: Rule, plan: Plan) -> tuple[str, ...]:
 def gates_table(
     gates: Sequence[Gate], tables: Mapping[str, pl.DataFrame], options: GateOptions
 ) -> tuple[pl.DataFrame, list[str]]:
-    """The table, and a note for each rule that small slices are exempt from."""
+    """The table, and notes on the checks that were not made."""
     judged, notes = [], list[str]()
     for gate in gates:
-        rows = tables["comparison" if gate.rule.is_delta else "metrics"].filter(
+        text = gate.rule.text
+        rows = tables[_TABLES[gate.rule.of]].filter(
             pl.col("metric") == gate.rule.metric.title,
             pl.col("model").is_in(gate.models),
             (pl.col("slice") == _OVERALL) | gate.is_on_each,
@@ -66,20 +95,26 @@ def gates_table(
         if exempt := rows.filter(is_exempt)["slice"].n_unique():
             notes.append(
                 Remark(
-                    f"Exempt from {gate.rule.text!r}: {counted(exempt, 'slice')} with fewer than "
+                    f"Exempt from {text!r}: {counted(exempt, 'slice')} with fewer than "
                     f"{counted(options.min_positives, 'positive')}."
                 )
             )
-        verdict = _verdict(gate.rule, options)
-        judged.append(
-            rows.filter(~is_exempt).with_columns(rule=pl.lit(gate.rule.text), verdict=verdict)
-        )
+        rows = rows.filter(~is_exempt)
+        if gate.rule.is_failure:
+            verdict = _verdict_of_failure(gate.rule, rows, 1 - options.confidence)
+            if rows.filter(_IS_TRUSTED).is_empty():
+                notes.append(f"--fail-if {text!r} could not fail: it has no interval to trust.")
+        else:
+            verdict = _verdict(gate.rule, options)
+            if rows.is_empty():  # else the other gates alone would make a pass
+                rows, verdict = _unjudged(gate, tables["metrics"]), pl.lit("inconclusive")
+        judged.append(rows.with_columns(rule=pl.lit(text), verdict=verdict))
     return pl.concat(judged, how="diagonal").sort("slice", maintain_order=True), notes
 
 
 def _verdict(rule: Rule, options: GateOptions) -> pl.Expr:
     if options.resamples:
-        ends, can_judge = ("lower", "upper"), pl.col("status").is_in(TRUSTED)
+        ends, can_judge = ("lower", "upper"), _IS_TRUSTED
     else:
         ends, can_judge = ("value", "value"), pl.lit(True)
     lower, upper = (rule.is_met_by(pl.col(end)) for end in ends)
@@ -89,4 +124,35 @@ def _verdict(rule: Rule, options: GateOptions) -> pl.Expr:
         .when(can_judge & ~lower & ~upper)
         .then(pl.lit("fail"))
         .otherwise(pl.lit("inconclusive"))
+    )
+
+
+def _verdict_of_failure(rule: Rule, rows: pl.DataFrame, level: float) -> pl.Expr:
+    """By Bonferroni's correction, over all the rule's checks that could fail."""
+    checks = rows.filter(_IS_TRUSTED).height
+    is_shown = pl.lit(pl.Series(checks * _p_values(rule, rows, level / 2) < level))
+    fails = _IS_TRUSTED & is_shown & rule.is_met_by(pl.col("value"))
+    return pl.when(fails).then(pl.lit("fail")).otherwise(pl.lit("pass"))
+
+
+def _p_values(rule: Rule, rows: pl.DataFrame, tail: float) -> Floats:
+    def ends(prefix: str = "") -> Ends:
+        return Ends(*(rows[prefix + name].to_numpy() for name in Ends._fields))
+
+    metric = rule.metric
+    if rule.of == "gap":
+        sides = ends("own_"), ends("reference_")
+        return p_value_of_difference(rule.bound, ends(), *sides, metric.bounds, tail)
+    bounds = metric.difference_bounds if rule.is_delta else metric.bounds
+    return p_value_at(rule.bound, ends(), bounds, tail)
+
+
+def _unjudged(gate: Gate, metrics: pl.DataFrame) -> pl.DataFrame:
+    """A row for each model of a rule that binds no slice."""
+    rows = metrics.filter(pl.col("model").is_in(gate.models), slice=_OVERALL)
+    return rows.unique("model", maintain_order=True).with_columns(
+        pl.lit(gate.rule.metric.title).alias("metric"),
+        pl.lit(None, pl.String).alias("class_label"),
+        *(pl.lit(None, pl.Float64).alias(name) for name in Ends._fields),
+        status=pl.lit("no_contrast"),
     )

@@ -62,11 +62,11 @@ def confusion_table(counts: Counts) -> pl.DataFrame:
     models = counts.plan.models
     classes = len(counts.task.names)
     shape = len(counts.slices), len(models), classes, classes
-    keys, rows, weights = [], [], []
-    for number, model in enumerate(models):
-        cells = counts.decisions(model)[: None if classes else 0]
+    keys, rows, weights = [np.zeros(0, np.int64)], [np.zeros(0)], [np.zeros(0)]
+    for number, model in enumerate(models if classes else ()):
+        cells = counts.decisions(model)
         index = cells.slice, number, cells.actual, cells.sides[0]["predicted"]
-        keys.append(np.ravel_multi_index(index, shape) if classes else np.zeros(0, np.int64))
+        keys.append(np.ravel_multi_index(index, shape))
         rows.append(cells.count)
         weights.append(cells.mass)
 

@@ -9,6 +9,7 @@ from fastevals.analysis.findings import Findings, findings
 from fastevals.analysis.gates import GateOptions, gates_of, gates_table
 from fastevals.analysis.metrics import comparison_table, confusion_table, metrics_table
 from fastevals.commands.steps import design_of, named_metrics, open_plan
+from fastevals.counting.budget import within_budget
 from fastevals.counting.counts import count
 from fastevals.counting.curve_points import CurvePointScan
 from fastevals.counting.plan import Plan
@@ -27,6 +28,7 @@ def evaluate(given: Any, options: Options, runner: Runner) -> Findings:
     plan = _with_curves(plan) if options.curves else plan
     check_methods(plan.metrics(plan.presumed), design_of(options, plan.presumed))
     log = source.select(plan.columns)
+    plan = within_budget(log, plan, options.budget, runner)
 
     counts = count(log, plan, runner, paired=True)
     design = design_of(options, counts.task)

@@ -1,8 +1,9 @@
-"""Rules on metrics, such as `recall>=0.7` and `new:delta(roc_auc)>0`."""
+"""Rules on metrics, such as `recall>=0.7`, `new:delta(roc_auc)>0` and `gap(fpr)<0.01`."""
 
 import math
 import operator
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from fastevals.metrics.lookup import metric_named
 from fastevals.metrics.registry import Metric
 
 _RULE = re.compile(
-    r"(?:(?P<model>.+):)?\s*(?:delta\s*\((?P<delta>[^()]+)\)|(?P<metric>[^<>:]+?))"
+    r"(?:(?P<model>.+):)?\s*(?:(?P<of>delta|gap)\s*\((?P<inner>[^()]+)\)|(?P<metric>[^<>:]+?))"
     r"\s*(?P<sign>[<>]=?)\s*(?P<bound>[^<>=]+)",
     re.DOTALL,
 )
@@ -24,9 +25,14 @@ class Rule:
     text: str
     model: str | None
     metric: Metric
-    is_delta: bool
+    of: str  # the metric's "value", its "delta" from the baseline, or its "gap" to other rows
     sign: str
     bound: float
+    is_failure: bool = False  # to meet it is to fail
+
+    @property
+    def is_delta(self) -> bool:
+        return self.of == "delta"
 
     @property
     def is_floor(self) -> bool:
@@ -35,13 +41,12 @@ class Rule:
     @property
     def facts(self) -> dict[str, Any]:
         """For a run's metadata."""
-        of = "delta" if self.is_delta else "value"
         return {
             "metric": self.metric.title,
-            "of": of,
+            "of": self.of,
             "sign": self.sign,
             "bound": self.bound,
-            "is_failure": False,
+            "is_failure": self.is_failure,
         }
 
     def is_met_by(self, values: Any) -> Any:
@@ -51,7 +56,7 @@ class Rule:
         return _COMPARE[self.sign](values, self.bound + shift)
 
 
-def rule(text: str) -> Rule:
+def rule(text: str, own: Sequence[Metric] = ()) -> Rule:
     parts = _RULE.fullmatch(text.strip())
     try:
         bound = float(parts["bound"]) if parts else math.nan
@@ -62,5 +67,5 @@ def rule(text: str) -> Rule:
             f"Cannot read the rule {text!r}. Write a metric, one of >=, <=, > and <, and a number, "
             "as in 'recall>=0.7', with quotes in a shell."
         )
-    metric = metric_named(parts["delta"] or parts["metric"])
-    return Rule(text, parts["model"], metric, bool(parts["delta"]), parts["sign"], bound)
+    metric = metric_named(parts["inner"] or parts["metric"], own)
+    return Rule(text, parts["model"], metric, parts["of"] or "value", parts["sign"], bound)

@@ -96,3 +96,50 @@ def test_a_per_class_rule_must_hold_in_every_class():
 def test_a_rule_that_cannot_be_judged_is_refused(rule, words):
     with pytest.raises(InputError, match=words):
         run(random_log("binary"), score="new", prediction="label", require=rule)
+
+
+def recalls(**caught):
+    """Slices of 50 positives each."""
+    return pl.concat(counts(n, 50 - n, 0, 200).with_columns(g=pl.lit(g)) for g, n in caught.items())
+
+
+def test_fail_if_allows_for_the_number_of_slices():
+    healthy = {f"s{n}": 40 for n in range(49)}
+    options = {"by": "g", "fail_if": "recall<0.8", **PREDICTED}
+    assert run(recalls(unlucky=32), **options).verdict == "fail"
+    assert run(recalls(unlucky=32, **healthy), **options).verdict == "pass"
+    gates = run(recalls(broken=20, perfect=50, **healthy), **options).gates
+    assert gates.height == 52
+    assert gates.filter(verdict="fail")["by_g"].to_list() == ["broken"]
+
+
+def test_fail_if_sees_in_the_whole_log_what_no_slice_shows():
+    log = recalls(**{f"s{n}": 36 for n in range(30)})
+    gates = run(log, by="g", fail_if="recall<0.8", **PREDICTED).gates
+    assert gates.filter(verdict="fail")["slicing"].to_list() == ["overall"]
+
+
+def test_fail_if_is_never_inconclusive_and_warns_when_it_cannot_fail():
+    result = run(counts(0, 0, 1, 9), fail_if="recall<0.8", **PREDICTED)
+    assert result.verdict == "pass"
+    assert any("could not fail" in note for note in result.metadata["notes"])
+
+
+def test_fail_if_takes_a_delta():
+    options = {"score": ["new", "old"], "baseline": "new", "by": "g", "metric": "f1"}
+    log = random_log("binary", 3000)
+    assert run(log, fail_if="delta(roc_auc)<0", **options).verdict == "fail"
+    assert run(log, fail_if="delta(roc_auc)>0", **options).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"fail_if": "recall<0.8", "resamples": 0}, "needs intervals"),
+        ({"fail_if": "recall<0.8", "require": "recall<0.8"}, "turn its sign"),
+        ({"fail_if": "gap(recall)<0"}, "--against"),
+    ],
+)
+def test_a_failure_that_cannot_be_shown_is_refused(options, words):
+    with pytest.raises(InputError, match=words):
+        run(counts(8, 2, 1, 9), **options, **PREDICTED)

@@ -1,0 +1,88 @@
+"""P-values from intervals, however far out the tested point lies.
+
+Resamples show an interval's end, but not the one-in-a-million tail that a correction over
+thousands of slices asks for. So the p-value is the interval's own level at its end, and falls from
+there as a likelihood ratio does: a binomial's between two bounds, a gamma's beside one, and else
+a normal's. It is below 1 - confidence just where the interval leaves out the point.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastevals.arrays import Bools, Floats
+from fastevals.inference.formulas import SMALLEST_P
+
+Bounds = tuple[float, float]
+_SHARES = np.linspace(0, 1, 33)  # of a move, which one of two estimates makes
+
+
+class Ends(NamedTuple):
+    """Estimates with their intervals."""
+
+    value: Floats
+    lower: Floats
+    upper: Floats
+
+    def end(self, is_upper: Bools) -> Floats:
+        return np.where(is_upper, self.upper, self.lower)
+
+
+@np.errstate(all="ignore")
+def p_value_at(point: float, found: Ends, bounds: Bounds, tail: float) -> Floats:
+    """Two-sided, of the hypothesis that the truth is `point`."""
+    at_point, at_end = (
+        _deviance(found.value, each, bounds) for each in (point, found.end(point > found.value))
+    )
+    return _p_value(at_point, at_end, tail)
+
+
+@np.errstate(all="ignore")
+def p_value_of_difference(
+    point: float, difference: Ends, first: Ends, second: Ends, bounds: Bounds, tail: float
+) -> Floats:
+    """The same for the first estimate less the second, by their profile likelihood."""
+    is_up = point > difference.value
+    sides = (first, first.end(is_up)), (second, second.end(~is_up))
+    units = [np.maximum(_deviance(side.value, end, bounds), 1e-300) for side, end in sides]
+
+    def deviance(target: Floats | float) -> Floats:
+        # The first moves by `step`, and the second by `step - move`, both within the bounds.
+        move, (low, high) = target - difference.value, bounds
+        least = np.max([np.minimum(move, 0), low - first.value, low - second.value + move], axis=0)
+        most = np.min([np.maximum(move, 0), high - first.value, high - second.value + move], axis=0)
+        found = np.full(np.shape(move), np.inf)
+        for share in _SHARES:
+            step = least + share * (most - least)
+            own = _deviance(first.value, first.value + step, bounds) / units[0]
+            other = _deviance(second.value, second.value + step - move, bounds) / units[1]
+            found = np.fmin(found, own + other)
+        return found
+
+    p_value = _p_value(deviance(point), deviance(difference.end(is_up)), tail)
+    return np.where(np.isnan(difference.lower), np.nan, p_value)
+
+
+def _p_value(at_point: Floats, at_end: Floats, tail: float) -> Floats:
+    from scipy.special import ndtr, ndtri
+
+    ratio = np.where(at_point == 0, 0, at_point / at_end)
+    return np.asarray(np.maximum(2 * ndtr(ndtri(tail) * np.sqrt(ratio)), SMALLEST_P))
+
+
+def _deviance(value: Floats, truth: Floats | float, bounds: Bounds) -> Floats:
+    """How badly a truth explains a value, up to a factor."""
+    from scipy.special import kl_div
+
+    low, high = bounds
+    # The distances of both from each bound.
+    above, below = (value - low, truth - low), (high - value, high - truth)
+    if math.isfinite(low) and math.isfinite(high):
+        terms = [kl_div(seen, np.maximum(true, 0)) for seen, true in (above, below)]
+        return np.asarray(np.maximum(terms[0] + terms[1], 0))
+    if math.isfinite(low) or math.isfinite(high):
+        seen, true = above if math.isfinite(low) else below
+        ratio = np.where(seen == true, 1, seen / np.maximum(true, 0))
+        return np.asarray(np.maximum(kl_div(1, np.minimum(ratio, 1e300)), 0))
+    return np.asarray((value - truth) ** 2)
