@@ -1,7 +1,7 @@
 """Objects in S3: listing them, reading them, and letting Polars scan them.
 
 Each process finds its own credentials, from the usual AWS settings, at the moment it needs them.
-Nothing that this module returns holds one, so all of it may be pickled, stored or printed.
+Only `storage_options` returns one, so all else may be pickled, stored or printed.
 """
 
 import errno
@@ -146,6 +146,12 @@ def scan_options(url: str) -> dict[str, Any]:
     if not re.fullmatch(r"https://s3[\w.-]*\.amazonaws\.com", endpoint):
         options |= {"aws_endpoint_url": endpoint, "aws_allow_http": "true"}
     return {"storage_options": options, "credential_provider": _current_credentials}
+
+
+def storage_options(url: str) -> dict[str, str]:
+    """For a library that takes the keys themselves. Never keep or send them."""
+    options = scan_options(url)["storage_options"] | _current_credentials()[0]
+    return {name: value for name, value in options.items() if name.startswith("aws_")}
 
 
 @contextmanager

@@ -26,6 +26,7 @@ import fastevals
 from fastevals import remote
 from fastevals.errors import InputError
 from fastevals.results import bucket, store
+from tests.logs.reading import select
 from tests.results.test_store import NEW, OLD, PAGE, held, write
 from tests.test_failing import log_of
 
@@ -298,6 +299,15 @@ def test_only_what_a_stream_has_committed_is_read(root):
     put(f"{root}/sink/orphan.parquet", log_of(10))
     put(f"{root}/sink/_spark_metadata/0", b'v1\n{"path": "s3a://b/sink/a.parquet"}')
     assert fastevals.evaluate(f"{root}/sink/*.parquet", **BINARY).audit["rows"][0] == 10
+
+
+def test_a_delta_table_is_read_in_its_current_version(root, tmp_path):
+    for rows in (10, 20):
+        log_of(rows).write_delta(tmp_path, mode="overwrite")
+    for path in (path for path in tmp_path.rglob("*") if path.is_file()):
+        put(f"{root}/t/{path.relative_to(tmp_path)}", path.read_bytes())
+    assert fastevals.evaluate(f"{root}/t", **BINARY).audit["rows"][0] == 20
+    assert b"dummy" not in pickle.dumps(select(f"{root}/t").parts)
 
 
 def test_a_key_with_two_slashes_is_its_own_object(root):

@@ -6,6 +6,7 @@ from fastevals.logs.log import Log, Part
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.selection import FILTERED, IMMATURE, REASON
 from fastevals.logs.source import Source, open_source
+from fastevals.logs.sql import sql_equals, sql_name, sql_value
 
 __all__ = [
     "FILTERED",
@@ -18,4 +19,7 @@ __all__ = [
     "ReadOptions",
     "Source",
     "open_source",
+    "sql_equals",
+    "sql_name",
+    "sql_value",
 ]

@@ -1,22 +1,23 @@
 """The opened fragments of a log, and where each keeps its columns."""
 
 import os
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import polars as pl
 
 from fastevals.errors import InputError, counted, suggest
 from fastevals.logs.columns import folded
-from fastevals.logs.files import File
 from fastevals.logs.formats import open_reader, open_readers
+from fastevals.logs.formats.delta import Delta
 from fastevals.logs.formats.frames import reader_of
 from fastevals.logs.formats.reader import fetch
 from fastevals.logs.fragments import Fragment, Layout
 from fastevals.logs.keys import common_type
-from fastevals.logs.listing import Listed, list_files
+from fastevals.logs.listing import Listed, is_delta_table, list_files
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.selection import Selection
 from fastevals.logs.sql_types import Variable
@@ -29,14 +30,8 @@ Located = list[tuple[Fragment, Layout]]
 
 
 class Catalog:
-    def __init__(
-        self,
-        name: str,
-        fragments: list[Fragment],
-        files: Sequence[File] = (),
-        is_pruned: bool = False,
-    ) -> None:
-        self.name, self.fragments, self.files, self.is_pruned = name, fragments, files, is_pruned
+    def __init__(self, name: str, fragments: list[Fragment], is_pruned: bool = False) -> None:
+        self.name, self.fragments, self.is_pruned = name, fragments, is_pruned
         # Thousands of files have only a few layouts, so the first of each speaks for the rest.
         firsts: dict[Hashable, int] = {}
         self._first_alike = [
@@ -79,6 +74,7 @@ class Catalog:
         lack = f"has no column {name!r} for {flag(option)}"
         if len(lacking) == len(self._firsts):
             hint = suggest(name, self.names, "columns") if self.names else "It has none at all."
+            hint = self.fragments[0].reader.hint or hint
             return InputError(f"{self.name} {lack}. {hint}")
         others = sum(at in lacking for at in self._first_alike) - 1
         also = f" (nor have {others:,} more)" if others else ""
@@ -100,29 +96,41 @@ def open_catalog(log: Any, options: ReadOptions, selection: Selection | None = N
 
 
 def _of_files(locations: list[str], options: ReadOptions, selection: Selection | None) -> Catalog:
-    columns = (options.label, options.id, options.time, *options.score, *options.prediction)
-    named = frozenset(folded(column) for column in columns if column)
-
-    listed = list_files(locations)
     others = len(locations) - 1
     name = f"{locations[0]} and {counted(others, 'other')}" if others else locations[0]
-    kept = selection.pruned(listed) if selection else listed
+    tables = list(dict.fromkeys(filter(is_delta_table, locations)))
+    readers = [Delta.open(each, selection.may_hold if selection else None) for each in tables]
+    fragments, is_pruned = list(map(Fragment, readers)), any(each.kept for each in readers)
+    if not (listed := list_files(each for each in locations if each not in tables)):
+        return Catalog(name, fragments, is_pruned)
+
+    columns = (options.label, options.id, options.time, *options.score, *options.prediction)
+    named = frozenset(folded(column) for column in columns if column)
+    kept = _pruned(listed, selection)
     # A folder such as run=3 in the path as it was typed must not hide the files' own column.
     typed = next((each for each in reversed(kept or listed) if each.outer), None)
-    if typed and (
-        own := typed.outer & set(open_reader(typed.file, options.encoding, named).schema)
-    ):
+    stored = open_reader(typed.file, options.encoding, named).schema if typed else {}
+    if typed and (own := typed.outer.intersection(stored)):
         listed = [_without(each, own) for each in listed]
-        kept = selection.pruned(listed) if selection else listed
+        kept = _pruned(listed, selection)
     if not kept:
         raise InputError(
             f"No partition of {name} passes --where, --since and --until: its files run from "
             f"{listed[0].file.name} to {listed[-1].file.name}. Widen the filter."
         )
-    files = [each.file for each in kept]
-    readers = open_readers(files, options.encoding, named)
-    fragments = [Fragment(r, k.partitions, k.file) for r, k in zip(readers, kept, strict=True)]
-    return Catalog(name, fragments, files, len(kept) < len(listed))
+    opened = open_readers([each.file for each in kept], options.encoding, named)
+    fragments += [Fragment(r, k.partitions, k.file) for r, k in zip(opened, kept, strict=True)]
+    return Catalog(name, fragments, is_pruned or len(kept) < len(listed))
+
+
+def _pruned(listed: list[Listed], selection: Selection | None) -> list[Listed]:
+    shared = set.intersection(*(set(each.partitions) for each in listed))
+    if not selection or not shared:
+        return listed
+    values = {
+        key: pl.Series([each.partitions[key] for each in listed], dtype=pl.String) for key in shared
+    }
+    return list(compress(listed, selection.may_hold(pl.DataFrame(values), is_untyped=True)))
 
 
 def _without(listed: Listed, names: frozenset[str]) -> Listed:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from decimal import Decimal
 
 import polars as pl
@@ -15,6 +15,8 @@ POSITIVE, NEGATIVE = "1", "0"
 # What --listed and --unlisted give a row, whatever the classes are called.
 LISTED, UNLISTED = "\0listed", "\0unlisted"
 _WORDS = {"true": POSITIVE, "yes": POSITIVE, "false": NEGATIVE, "no": NEGATIVE}
+# As NumPy and R write it. A code such as 1e5 has no sign.
+_EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE][+-]\d\d")
 _WHOLE = re.compile(r"\+?(0|-?[1-9]\d*)(\.0*)?")
 _COMMA_NUMBER = r"^\s*[+-]?\d+,\d+\s*$"
 _MARKER = rf"^\s*({'|'.join(map(re.escape, MISSING))})\s*$"
@@ -29,6 +31,8 @@ def spelling(value: object) -> str | None:
     if isinstance(value, float | Decimal) and math.isfinite(value) and value == int(value):
         return str(int(value))
     text = str(value).strip()
+    if _EXPONENT.fullmatch(text):
+        return spelling(float(text)) if abs(float(text)) < 2**53 else text
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return text or None
@@ -38,6 +42,21 @@ def class_of(value: object) -> str | None:
     """The class that a label stands for: its spelling, with true and yes as 1, and so on."""
     text = spelling(value)
     return text and _WORDS.get(text.lower(), text)
+
+
+def spellings(values: pl.Series) -> pl.Series:
+    return _mapped(values, spelling)
+
+
+def meanings(values: pl.Series) -> pl.Series:
+    return _mapped(values, class_of)
+
+
+def _mapped(values: pl.Series, text_of: Callable[[object], str | None]) -> pl.Series:
+    if not len(distinct := values.unique().drop_nulls()):
+        return values.cast(pl.String)
+    texts = pl.Series(map(text_of, distinct), dtype=pl.String)
+    return values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
 
 
 def to_class(

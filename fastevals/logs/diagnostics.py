@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from fastevals.errors import quoted
+
 SAMPLED_IDS = 4096
+REPEAT_ADVICE = (
+    "Each row counts. Remove the copies, give --model-column if they are different models', "
+    "or --cluster if they belong together."
+)
 
 
 @dataclass
@@ -42,6 +48,11 @@ class Diagnostics:
         low = hashes <= pl.Series([int(share * (2**64 - 2048))], dtype=pl.UInt64)
         found = pl.DataFrame({"hash": hashes.filter(low), "id": ids.filter(low)})
         self._keep_lowest(found.with_columns(rows=pl.lit(1, pl.Int64)))
+
+    def repeats(self, id: str) -> str | None:
+        if self.sample is None or not len(twice := self.sample.filter(pl.col("rows") > 1)):
+            return None
+        return f"{id!r} repeats in the log, such as {quoted(twice['id'][0])}. {REPEAT_ADVICE}"
 
     def _keep_lowest(self, found: pl.DataFrame) -> None:
         both = found if self.sample is None else pl.concat([self.sample, found])

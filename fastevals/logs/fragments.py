@@ -60,8 +60,11 @@ class StoredBatch:
     layout: Layout
     frame: pl.DataFrame
     owners: pl.Series | None = None  # each row's fragment
+    joined: Mapping[str, Stored] = field(default_factory=dict)  # from --labels
 
     def column(self, name: str) -> Stored:
+        if name in self.joined:
+            return self.joined[name]
         if address := self.layout[name].address:
             return fetch(self.frame, address), self.fragments[0].reader.parsing
         values = pl.Series("value", [each.partitions[name] for each in self.fragments], pl.String)

@@ -14,7 +14,7 @@ _EXACT_UP_TO = {"Float16": 2.0**11, "Float32": 2.0**24, "Float64": 2.0**53}
 def common_type(stored: Iterable[pl.DataType]) -> pl.DataType:
     """The narrowest type that holds every file's values, whatever the order of the files."""
     dtypes = {
-        pl.String() if each.base_type() in TEXT_TYPES else each
+        pl.String() if each.base_type() in (*TEXT_TYPES, pl.Extension) else each
         for each in stored
         if each != pl.Null
     }
@@ -47,6 +47,14 @@ def to_key(values: pl.Series, dtype: pl.DataType, calendar: Calendar) -> pl.Seri
     if stored.is_float():  # by way of its digits, so that 0.1 stays 0.1 in a wider float
         values = values.cast(pl.String)
     return values.cast(dtype)
+
+
+def interval_starts(text: pl.Series) -> pl.Series | None:
+    """The lower ends, if every key is an interval such as [10, 100)."""
+    if not (text.head(2).str.contains(", ", literal=True)).any():
+        return None
+    starts = text.str.extract(r"^[\[(]([^,]+), [^,]+[\])]$").cast(pl.Float64, strict=False)
+    return None if len(lost(text, starts)) else starts
 
 
 def typed(text: pl.Series, calendar: Calendar) -> pl.Series:

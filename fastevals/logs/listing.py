@@ -14,14 +14,18 @@ from fastevals.logs.files import File, each_of, reading
 
 _NULL_PARTITIONS = ("", "__HIVE_DEFAULT_PARTITION__")
 _UNFINISHED = (".tmp", ".crc", ".inprogress", "._COPYING_", "_$folder$", "~")
+_ATHENA = (".csv.metadata", ".txt.metadata")
 _SPARK_STREAM = "_spark_metadata"
 _INNER = ("data", "metadata")  # Iceberg's folders. Delta's may have two random letters.
 _CLUTTER = ("Thumbs.db", "desktop.ini")
 # A folder that holds such a folder, with a file of such an ending, is a table.
 _TABLES = {
-    ("_delta_log", ""): ("a Delta table", "pl.scan_delta(...)"),
-    (".hoodie", ""): ("a Hudi table", "a snapshot of it"),
-    ("metadata", ".metadata.json"): ("an Iceberg table", "pl.scan_iceberg(...)"),
+    ("_delta_log", ""): ("a Delta table", "Name just that folder, and choose rows with --where"),
+    (".hoodie", ""): ("a Hudi table", "Export a snapshot of it to Parquet"),
+    ("metadata", ".metadata.json"): (
+        "an Iceberg table",
+        "Pass pl.scan_iceberg(...) as the log in Python, or export it to Parquet",
+    ),
 }
 
 
@@ -30,6 +34,10 @@ class Listed:
     file: File
     partitions: dict[str, str | None]  # from the KEY=VALUE folders in its path
     outer: frozenset[str]  # those of them that the user typed, which may be there by chance
+
+
+def is_delta_table(location: str) -> bool:
+    return _folder_holds(f"{os.path.expanduser(location).rstrip('/')}/_delta_log", "")  # noqa: PTH111
 
 
 def list_files(locations: Iterable[str]) -> list[Listed]:
@@ -64,7 +72,7 @@ def _partitions(path: str) -> dict[str, str | None]:
 
 def _is_passed_over(name: str) -> bool:
     is_marker = name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
-    return is_marker or name.endswith(_UNFINISHED) or name in _CLUTTER
+    return is_marker or name.endswith(_UNFINISHED + _ATHENA) or name in _CLUTTER
 
 
 def _local(location: str) -> list[File]:
@@ -153,11 +161,10 @@ def _roots(folder: str) -> list[str]:
 
 def _commits(root: str) -> set[str] | None:
     """The names of the files that a Spark stream has committed there, if one writes there."""
-    for (mark, ending), (kind, scan) in _TABLES.items():
+    for (mark, ending), (kind, way_out) in _TABLES.items():
         if _folder_holds(f"{root}/{mark}", ending):
             raise InputError(
-                f"{root} is {kind}, whose folder also holds deleted and unfinished rows. "
-                f"Pass {scan} as the log in Python, or export it to Parquet."
+                f"{root} is {kind}, whose folder also holds deleted and unfinished rows. {way_out}."
             )
     if not _folder_holds(journal := f"{root}/{_SPARK_STREAM}", ""):
         return None

@@ -10,10 +10,11 @@ from fastevals.errors import InputError, counted
 from fastevals.logs import keys
 from fastevals.logs.conversion import ConversionError
 from fastevals.logs.diagnostics import Diagnostics
-from fastevals.logs.files import File
 from fastevals.logs.formats.reader import BATCH_ROWS, outermost
 from fastevals.logs.fragments import Fragment, Layout, StoredBatch
+from fastevals.logs.late_labels import ID
 from fastevals.logs.projection import Projection
+from fastevals.logs.selection import KEPT, REASON
 
 # Small files are read together until they make a part of this size.
 GROUPED_ROWS = BATCH_ROWS // 2
@@ -39,7 +40,8 @@ class Part:
         """The named columns, and REASON if the options leave rows out. No row is dropped."""
         for file in (each.file for each in self.fragments if each.file):
             file.check_same_size()
-        addresses = [self.layout[name].address for name in self.projection.needs(names)]
+        watched = [ID] if diagnostics is not None and ID in self.projection.columns else []
+        addresses = [self.layout[n].address for n in self.projection.needs([*names, *watched])]
         columns, readers = outermost(addresses), [each.reader for each in self.fragments]
         batch, seen = None, None if diagnostics is None else Diagnostics()
         with suppress(InputError):  # one by one, the file at fault gets named
@@ -80,27 +82,54 @@ def parts_of(located: Sequence[tuple[Fragment, Layout]], projection: Projection)
 @dataclass(frozen=True)
 class Log:
     name: str
-    parts: list[Part]
-    files: list[File]
+    parts: Sequence[Part]
+    fragments: list[Fragment]  # with those of --labels
     notes: list[str]
     projection: Projection
     has_untyped_keys: bool
-    ids_may_repeat: bool
+    unique_id: str | None  # the column of ids, unless they are meant to repeat
     is_pruned: bool
 
     @property
     def inputs(self) -> list[str]:
-        return [file.name for file in self.files]
+        return [*self.versions, *(each.file.name for each in self.fragments if each.file)]
+
+    @property
+    def versions(self) -> dict[str, int]:
+        """Of its Delta tables."""
+        readers = (each.reader for each in self.fragments)
+        return {reader.name: reader.version for reader in readers if reader.version is not None}
 
     def check_unchanged(self) -> None:
-        for file in self.files:
+        for file in (each.file for each in self.fragments if each.file):
             file.check_unchanged()
 
+    def kept(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """The rows that no option leaves out, read by the caller's own thread."""
+        for batch in (batch for part in self.parts for batch in part.batches(names)):
+            yield batch.filter(batch[REASON] == KEPT) if REASON in batch else batch
+
+    def collect(self, diagnostics: Diagnostics) -> pl.DataFrame:
+        """Every row in one frame, with each column in a type that holds all the files' values."""
+        names, calendar = list(self.projection.columns), self.projection.calendar
+        batches = [batch for part in self.parts for batch in part.batches(names, diagnostics)]
+        dtypes = {
+            name: keys.common_type(b[name].dtype for b in batches) for name in batches[0].columns
+        }
+        return pl.concat(
+            pl.DataFrame(
+                keys.to_key(c, dtypes[c.name], calendar).cast(dtypes[c.name]) for c in batch
+            )
+            for batch in batches
+        )
+
     def typed_keys(self, values: pl.Series) -> pl.Series:
-        """Keys from CSV or folders' names as numbers or dates, if all of them are such."""
-        if self.has_untyped_keys and values.dtype == pl.String:
-            return keys.typed(values, self.projection.calendar)
-        return values
+        """Keys from CSV or folders' names as numbers or dates, if all are such. Bins too."""
+        if values.dtype != pl.String:
+            return values
+        if (starts := keys.interval_starts(values)) is not None:
+            return starts
+        return keys.typed(values, self.projection.calendar) if self.has_untyped_keys else values
 
     def in_time_order(self, values: pl.Series, column: str) -> pl.Series:
         """A key that says when: a time, or any number that grows with it."""
@@ -114,6 +143,8 @@ class Log:
             raise InputError(f"{self.name}: --time {column!r} {fault}") from None
 
     def notes_from(self, diagnostics: Diagnostics) -> list[str]:
-        late = self.projection.late
-        joining = late.notes(diagnostics, self.ids_may_repeat, self.is_pruned) if late else ()
-        return [*sorted(diagnostics.notes), *joining]
+        late, notes = self.projection.late, sorted(diagnostics.notes)
+        notes += late.notes(diagnostics, self.is_pruned) if late else ()
+        id = self.unique_id
+        repeats = id and ((late and late.repeats(diagnostics)) or diagnostics.repeats(id))
+        return [*notes, repeats] if repeats else notes

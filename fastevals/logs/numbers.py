@@ -9,7 +9,7 @@ from fastevals.logs.conversion import lost, refuse_any, wrong_type
 from fastevals.logs.strings import TEXT_TYPES, as_text, present
 
 EXACT_INTEGERS = 2**53
-NUMBER_LIKE = r"(?i)^[+-]?([.,]?\d[\d.,]*(e[+-]?\d+)?|inf(inity)?)$"
+NUMBER_LIKE = r"(?i)^[+-]?(\p{Sc}?[.,]?\d[\d.,]*(e[+-]?\d+|\s?[%\p{Sc}])?|inf(inity)?)$"
 _WIDE_INTEGERS = (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128)
 _SPACED = r"^[+-]?\d{1,3}([ \u00a0\u202f'\u2019]\d{3})+([.,]\d*)?$"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234: a thousand and more, or one and a bit
@@ -17,6 +17,7 @@ _WRITTEN_WITH = {
     ".": r"^[+-]?((\d*|[1-9]\d{0,2}(,\d{3})+)\.\d+([eE][+-]?\d+)?|[1-9]\d{0,2}(,\d{3})+)$",
     ",": r"^[+-]?((\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][+-]?\d+)?|[1-9]\d{0,2}(\.\d{3})+)$",
 }
+_TELLING = {mark: re.compile(f"(?m)^(?!{_EITHER}){form}") for mark, form in _WRITTEN_WITH.items()}
 
 
 def to_number(values: pl.Series, decimal_mark: str | None) -> pl.Series:
@@ -38,7 +39,9 @@ def parse_numbers(text: pl.Series, decimal_mark: str | None) -> pl.Series:
     numbers = text.cast(pl.Float64, strict=False)
     if decimal_mark != "." or len(lost(text, numbers)):
         text = present(text)
-        numbers = _plainly_written(text, decimal_mark).cast(pl.Float64, strict=False)
+        plain = _plainly_written(_without_units(text), decimal_mark)
+        plain = (plain + "e-2").zip_with(text.str.ends_with("%"), plain)
+        numbers = plain.cast(pl.Float64, strict=False)
         refuse_any(lost(text, numbers), "is not a number", "Correct those values, or empty them.")
     _check_exact(text, numbers)
     return numbers
@@ -46,11 +49,20 @@ def parse_numbers(text: pl.Series, decimal_mark: str | None) -> pl.Series:
 
 def decimal_mark_of(fields: Sequence[str]) -> str | None:
     """The one decimal mark that these fields show beyond doubt, if there is one."""
-    telling = [field for field in fields if not re.match(_EITHER, field)]
-    marks = [
-        mark for mark, form in _WRITTEN_WITH.items() if any(map(re.compile(form).match, telling))
-    ]
+    lines = "\n".join(fields)
+    marks = [mark for mark, form in _TELLING.items() if form.search(lines)]
     return marks[0] if len(marks) == 1 else None
+
+
+def _without_units(text: pl.Series) -> pl.Series:
+    """Without a sign of percent or currency. Accountants write ($5) for -5."""
+    if not text.str.contains(r"[%\p{Sc}]").any():
+        return text
+    signs = text.str.extract(r"(\p{Sc})")
+    others = text.filter(signs != (signs.drop_nulls().first() or ""))
+    refuse_any(others, "has another currency than before", "Convert the amounts to one.")
+    text = text.str.replace(r"^\((.*\p{Sc}.*)\)$", "-$1")
+    return text.str.replace(r"^([+-]?)\p{Sc}\s?|(\d)\s?[%\p{Sc}]$", "${1}${2}")
 
 
 def _plainly_written(text: pl.Series, decimal_mark: str | None) -> pl.Series:

@@ -19,6 +19,7 @@ class ReadOptions:
     encoding: str | None = None
     labels: Texts = ()
     id: str | None = None
+    model_column: str | None = None
     listed: str | None = None
     unlisted: str | None = None
     # Columns that help to find a header.

@@ -1,10 +1,11 @@
 """From a batch as it was stored to the columns that a run asked for."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from fastevals.logs.bins import binned
 from fastevals.logs.classes import to_class
 from fastevals.logs.columns import Column
 from fastevals.logs.conversion import ConversionError
@@ -12,7 +13,7 @@ from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.formats.reader import Stored
 from fastevals.logs.fragments import StoredBatch
 from fastevals.logs.keys import to_id, to_key
-from fastevals.logs.late_labels import LABEL, LateLabels
+from fastevals.logs.late_labels import ID, LABEL, LateLabels
 from fastevals.logs.numbers import to_number
 from fastevals.logs.selection import KEPT, REASON, Selection
 from fastevals.logs.sql import Sql
@@ -33,31 +34,44 @@ class Projection:
     def needs(self, names: Iterable[str]) -> dict[str, str]:
         """The stored columns that these take, and an option that asks for each."""
         needed: dict[str, str] = {}
-        for name in names:
-            if self.late and name == LABEL:
-                needed[self.late.id] = "id"
-            else:
-                needed |= dict.fromkeys(self._inputs(name), self.columns[name].option)
-        return needed | self.selection.needs() if self.selection else needed
+        for name in (name for name in names if not self.late or name != LABEL):
+            needed |= dict.fromkeys(self._inputs(name), self.columns[name].option)
+        needed |= self.selection.needs() if self.selection else {}
+        if self.late is None:
+            return needed
+        return {n: needed[n] for n in needed if n not in self.late.others} | {self.late.id: "id"}
 
     def repetitive_columns(self) -> set[str]:
         """The stored columns that serve only as slices' keys or as classes."""
         few = {
-            n
-            for n, c in self.columns.items()
-            if c.role == "class" or (c.option == "by" and not c.bucket)
+            name
+            for name, column in self.columns.items()
+            if column.role == "class" or (column.option == "by" and not column.cut)
         }
         few -= {LABEL} if self.late else set()
-        return {self.columns[name].name for name in few} - set(
-            self.needs(self.columns.keys() - few)
-        )
+        others = self.needs(self.columns.keys() - few)
+        return {self.columns[name].name for name in few}.difference(others)
 
     def batch(
         self, batch: StoredBatch, names: Sequence[str], diagnostics: Diagnostics | None
     ) -> pl.DataFrame:
+        if late := self.late:
+            with batch.about("id", late.id):
+                ids, entries = late.find(batch.column(late.id)[0])
+            batch = replace(batch, joined=late.columns(entries))
         reasons = self.selection.reasons(batch) if self.selection else None
         kept = None if reasons is None else reasons == KEPT
-        columns = {name: self._column(batch, name, kept, diagnostics) for name in names}
+        columns = {
+            name: late.entries[LABEL].gather(entries)
+            if late and name == LABEL
+            else self._column(batch, name, kept, diagnostics)
+            for name in names
+        }
+        if diagnostics is not None and (late or ID in self.columns):
+            ids = ids if late else self._column(batch, ID, kept, None)
+            diagnostics.sample_ids((ids if kept is None else ids.filter(kept)).drop_nulls())
+            if late:
+                late.record(entries, entries if kept is None else entries.filter(kept), diagnostics)
         if reasons is not None:
             columns[REASON] = reasons
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=batch.frame.height)
@@ -68,9 +82,6 @@ class Projection:
     def _column(
         self, batch: StoredBatch, name: str, kept: pl.Series | None, diagnostics: Diagnostics | None
     ) -> pl.Series:
-        if self.late and name == LABEL:
-            with batch.about("id", self.late.id):
-                return self.late.of(batch.column(self.late.id)[0], kept, diagnostics)
         column, stored = self.columns[name], batch.columns(self._inputs(name))
         with batch.about(column.option, column.name):
             try:
@@ -94,6 +105,8 @@ class Projection:
                 return to_number(values, parsing.decimal_mark)
             case "time":
                 return self.calendar.instants(values)
+            case "key" if column.edges is not None:
+                return binned(to_number(values, parsing.decimal_mark), column.edges)
             case "key" if column.bucket:
                 return self.calendar.buckets(within_calendar(values), column.bucket)
             case "key":

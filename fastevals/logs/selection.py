@@ -12,7 +12,6 @@ from fastevals.errors import InputError
 from fastevals.logs.conversion import refuse_any
 from fastevals.logs.files import FAILURES
 from fastevals.logs.fragments import FOLDER_NAME, StoredBatch
-from fastevals.logs.listing import Listed
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.sql import Sql
 from fastevals.logs.sql_types import Variable
@@ -87,24 +86,20 @@ class Selection:
         reason = pl.when(~is_inside).then(_code(FILTERED)).when(is_young).then(_code(IMMATURE))
         return times.to_frame().select(reason.otherwise(_code(KEPT))).to_series()
 
-    def pruned(self, listed: list[Listed]) -> list[Listed]:
-        """The files that may hold a row to keep. Any doubt is left for the rows to settle."""
-        shared = set.intersection(*(set(each.partitions) for each in listed))
-
-        def values(name: str) -> pl.Series:
-            return pl.Series([each.partitions[name] for each in listed], dtype=pl.String)
-
-        may_match = pl.Series([True] * len(listed))
-        if self.where and (known := shared.intersection(self.where.columns)):
+    def may_hold(self, partitions: pl.DataFrame, is_untyped: bool = False) -> pl.Series:
+        """Whether each partition may hold a row to keep. Any doubt is left for the rows."""
+        may_hold = pl.Series([True] * partitions.height, dtype=pl.Boolean)
+        known = {each.name: each.alias("value") for each in partitions}
+        if self.where and (used := [name for name in self.where.columns if name in known]):
             with suppress(*FAILURES):
-                stored = {name: (values(name), FOLDER_NAME) for name in sorted(known)}
-                variables = {n: Variable(pl.String(), True, [values(n)].copy) for n in stored}
-                may_match &= self.where.typed(variables).values(stored, len(listed))
-        if self.window and self.time in shared:
+                variables = {n: Variable(known[n].dtype, is_untyped, [known[n]].copy) for n in used}
+                stored = {name: (known[name], FOLDER_NAME) for name in used}
+                may_hold &= self.where.typed(variables).values(stored, partitions.height)
+        if self.window and self.time in known:
             with suppress(InputError):
-                holds = self.window.holds(pl.lit(self.calendar.instants(values(self.time))))
-                may_match &= pl.select(holds.fill_null(True)).to_series()
-        return [each for each, is_kept in zip(listed, may_match, strict=True) if is_kept]
+                holds = self.window.holds(pl.lit(self.calendar.instants(known[self.time])))
+                may_hold &= pl.select(holds.fill_null(True)).to_series()
+        return may_hold
 
     def _times(self, values: pl.Series, matches: pl.Series | None) -> pl.Series:
         """Every row must have a time, unless --where has left it out already."""

@@ -2,14 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-from fastevals.errors import InputError
-from fastevals.logs.catalog import open_catalog
-from fastevals.logs.columns import Column, parse_slicing
-from fastevals.logs.entries import read_labels
-from fastevals.logs.late_labels import LABEL
+import polars as pl
+
+from fastevals.errors import InputError, suggest
+from fastevals.logs.bins import quantile_edges
+from fastevals.logs.catalog import Catalog, open_catalog
+from fastevals.logs.classes import LISTED, spellings
+from fastevals.logs.columns import Column, match, parse_key, parse_slicing
+from fastevals.logs.diagnostics import Diagnostics
+from fastevals.logs.keys import id_type
+from fastevals.logs.late_labels import ID, LABEL, LateLabels
 from fastevals.logs.log import Log, parts_of
+from fastevals.logs.long_logs import MODEL, long_columns, models_in, widened
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.projection import Projection
 from fastevals.logs.selection import Selection
@@ -18,6 +25,8 @@ from fastevals.logs.strings import MISSING
 from fastevals.logs.times import Calendar
 from fastevals.options import flag
 from fastevals.runner import check_not_forked
+
+_MODEL_OPTIONS = ("score", "prediction", "class_scores")
 
 
 class Source:
@@ -34,40 +43,90 @@ class Source:
 
     @property
     def names(self) -> list[str]:
-        """The columns on offer, with partitions and the fields of structs."""
+        """The log's own columns, with partitions and the fields of structs."""
         return self._catalog.names
 
     def slicing(self, text: str) -> list[Column]:
-        return parse_slicing(text, self.names)
+        return parse_slicing(text, self._all_names)
+
+    def models(self) -> list[str]:
+        """The values of --model-column."""
+        if not self._options.model_column:
+            return []
+        return models_in(self._log({MODEL: self._long_keys()[MODEL]}))
 
     def select(self, columns: Mapping[str, Column]) -> Log:
         """The log with these columns, under the caller's own names for them."""
-        options, catalog = self._options, self._catalog
-        projection = self._projection(columns)
-        files, notes = list(catalog.files), catalog.notes
-        if options.labels and LABEL in columns:
-            _check_own_labels_unused(projection)
-            label_files = open_catalog(options.labels, options)
-            late, label_notes = read_labels(label_files, catalog, projection, options)
-            projection = replace(projection, late=late)
-            files += label_files.files
-            notes += label_notes
+        columns = {name: self._as_key(column, columns) for name, column in columns.items()}
+        if any(column.model for column in columns.values()):
+            if any(column.name == self._options.model_column for column in columns.values()):
+                raise InputError("The column of --model-column is no slice. Use it nowhere else.")
+            return widened(self._log(long_columns(columns) | self._long_keys()), columns)
+        options, id = self._options, self._options.id
+        is_read = any(column.option == "id" for column in columns.values())
+        if id and not (is_read or options.labels or self._may_repeat) and match(id, self.names):
+            columns[ID] = Column(id, "key", "id")  # to see whether it repeats
+        return self._log(columns)
 
-        located = catalog.locate(projection.needs(columns))
+    @property
+    def _may_repeat(self) -> bool:
+        options = self._options
+        signs = options.repeat, options.role, options.model_column, options.cluster == options.id
+        return any(signs)
+
+    @cached_property
+    def _labels(self) -> Catalog | None:
+        return open_catalog(self._options.labels, self._options) if self._options.labels else None
+
+    @property
+    def _all_names(self) -> list[str]:
+        return self.names + (self._labels.names if self._labels else [])
+
+    def _holder(self, name: str) -> Catalog:
+        """The log, unless only --labels has the column."""
+        if self._labels and match(name, self.names) is None and match(name, self._labels.names):
+            return self._labels
+        return self._catalog
+
+    def _long_keys(self) -> dict[str, Column]:
+        id, model = self._options.id, self._options.model_column or ""
+        if not id:
+            raise InputError("--model-column needs --id, the column that pairs the models' rows.")
+        return {ID: Column(id, "key", "id"), MODEL: Column(model, "key", "model_column")}
+
+    def _as_key(self, column: Column, columns: Mapping[str, Column]) -> Column:
+        """With the bucket that a cluster's name holds, and with the edges of its quantiles."""
+        if column.option == "cluster" and not column.cut:
+            column = parse_key(column.name, self._all_names, column.option)
+        if column.cut and column.cut.startswith("q") and column.edges is None:
+            read = {"value": Column(column.name, "number", column.option)}
+            read |= {each.option: each for each in columns.values() if each.option == "count"}
+            batches = self._log(read).kept(list(read))
+            found = ((batch["value"], batch.get_column("count", default=None)) for batch in batches)
+            return replace(column, edges=tuple(quantile_edges(found, int(column.cut[1:]))))
+        return column
+
+    def _log(self, columns: Mapping[str, Column]) -> Log:
+        catalog, projection = self._catalog, self._projection(columns)
         keys = {
-            name: catalog.variable(column.name, column.option)
+            name: self._holder(column.name).variable(column.name, column.option)
             for name, column in columns.items()
             if column.role == "key"
         }
         projection = replace(projection, key_types={name: key.dtype for name, key in keys.items()})
+        catalogs, notes = [catalog], list[str]()
+        if self._labels:
+            catalogs.append(self._labels)
+            late, notes = self._late_labels(self._labels, projection)
+            projection = replace(projection, late=late)
         return Log(
             catalog.name,
-            parts_of(located, projection),
-            files,
-            notes,
+            parts_of(catalog.locate(projection.needs(columns)), projection),
+            [fragment for each in catalogs for fragment in each.fragments],
+            [note for each in catalogs for note in each.notes] + notes,
             projection,
             has_untyped_keys=any(key.is_untyped for key in keys.values()),
-            ids_may_repeat=bool(options.repeat or options.role or options.cluster == options.id),
+            unique_id=None if self._may_repeat else self._options.id,
             is_pruned=catalog.is_pruned,
         )
 
@@ -85,14 +144,67 @@ class Source:
             for p in options.class_scores
             if p.replace("{class}", word) in scored
         }
-        selection = self._selection
-        if selection and selection.where:
-            selection = replace(selection, where=self._typed(selection.where))
+        selection = self._typed_selection
         return Projection(dict(columns), self._calendar, declared, {}, formulas, selection)
 
+    @cached_property
+    def _typed_selection(self) -> Selection | None:
+        if self._selection and self._selection.where:
+            return replace(self._selection, where=self._typed(self._selection.where))
+        return self._selection
+
     def _typed(self, sql: Sql) -> Sql:
-        sql.check_constants(self.names)
-        return sql.typed({name: self._catalog.variable(name, sql.option) for name in sql.columns})
+        sql.check_constants(self._all_names)
+        return sql.typed({n: self._holder(n).variable(n, sql.option) for n in sql.columns})
+
+    def _late_labels(
+        self, files: Catalog, projection: Projection
+    ) -> tuple[LateLabels | None, list[str]]:
+        """The entries that the projection needs, and notes on them."""
+        options, id, label = self._options, self._options.id or "", projection.columns.get(LABEL)
+        used = projection.needs(
+            name
+            for name, column in projection.columns.items()
+            if name != LABEL and column.option not in _MODEL_OPTIONS
+        )
+        others = [name for name in used if name != id and self._holder(name) is files]
+        if not label and not others:
+            return None, []
+        if label and label.name in used and (label.name not in others or options.unlisted):
+            raise InputError(
+                f"{flag(used[label.name])} cannot use {label.name!r}, as the labels come from "
+                "--labels. Use another column, or join the labels to the log beforehand."
+            )
+        notes = _check_label(files, label, options) if label else []
+
+        own = {name: f"other{number}" for number, name in enumerate(others)}
+        columns = {ID: Column(id, "id", "id")} | {own[n]: Column(n, "key", used[n]) for n in own}
+        columns |= {LABEL: label} if label and not options.listed else {}
+        stored_ids = (
+            {at[id].dtype for _, at in c.locate({id: "id"})} for c in (self._catalog, files)
+        )
+        dtypes = {ID: id_type(*stored_ids)} | {
+            own[n]: files.variable(n, used[n]).dtype for n in own
+        }
+        reading = Projection(columns, self._calendar, projection.declared_classes, dtypes)
+
+        is_number, diagnostics = label and label.role != "class", Diagnostics()
+        batches = [
+            pl.DataFrame(schema=dtypes | {LABEL: pl.Float64() if is_number else pl.String()})
+        ]
+        for part in parts_of(files.locate(reading.needs(columns)), reading):
+            for batch in part.batches(list(columns), diagnostics):
+                if LABEL not in columns:
+                    labels: Any = pl.lit(LISTED)
+                else:  # in one type, as the files' own may differ
+                    labels = batch[LABEL]
+                    labels = labels.cast(float).fill_nan(None) if is_number else spellings(labels)
+                batches.append(batch.cast(dtypes).with_columns(label=labels))  # type: ignore[arg-type]
+        parsing = files.fragments[0].reader.parsing
+        stored = {name: (own[name], parsing) for name in own}
+        has_unlisted = bool(options.unlisted)
+        late = LateLabels.of(pl.concat(batches), files.name, id, stored, has_unlisted)
+        return late, [*notes, *sorted(diagnostics.notes)]
 
 
 def open_source(log: Any, options: ReadOptions) -> Source:
@@ -100,11 +212,15 @@ def open_source(log: Any, options: ReadOptions) -> Source:
     return Source(log, options)
 
 
-def _check_own_labels_unused(projection: Projection) -> None:
-    """Late labels replace the log's own, so nothing else may look at those."""
-    label = projection.columns[LABEL].name
-    if option := projection.needs(name for name in projection.columns if name != LABEL).get(label):
+def _check_label(files: Catalog, label: Column, options: ReadOptions) -> list[str]:
+    if label.role != "class" and (options.listed or options.unlisted):
+        raise InputError("--listed and --unlisted give classes, not numbers. Leave them out.")
+    has_labels = match(label.name, files.names) is not None
+    if not has_labels and not options.listed:
         raise InputError(
-            f"{flag(option)} cannot use {label!r}, as the labels come from --labels. "
-            "Use another column, or join the labels to the log beforehand."
+            f"{files.name} has no column {label.name!r} for --label. "
+            f"{suggest(label.name, files.names, 'columns')} "
+            "For a bare list of ids, give --listed positive."
         )
+    unread = f"{label.name!r} in {files.name} is not read: --listed makes every id a positive."
+    return [unread] if has_labels and options.listed else []

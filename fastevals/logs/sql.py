@@ -3,12 +3,14 @@
 Times, in columns and in quotes, are compared as the clocks of --timezone show them.
 """
 
+import math
 import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from decimal import Decimal
 from itertools import islice, product
 from typing import Self
 
@@ -169,3 +171,27 @@ def _implied(condition: pl.Expr, known: set[str]) -> pl.Expr:
         if condition.meta.eq(left | right):
             return _implied(left, known) | _implied(right, known)
     return pl.lit(True)
+
+
+def sql_name(name: str) -> str:
+    """A column's name as --where takes it."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def sql_value(value: object) -> str:
+    """A key or a number as --where takes it."""
+    if isinstance(value, bool) or value is None:
+        return "NULL" if value is None else str(value).upper()
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"CAST('{value}' AS DOUBLE)"
+    if isinstance(value, int | float | Decimal):
+        return str(value)
+    if isinstance(value, datetime):
+        value = value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def sql_equals(name: str, key: object) -> str:
+    """The condition that a column has this key, which may be missing."""
+    key = None if isinstance(key, float) and math.isnan(key) else key
+    return f"{sql_name(name)} {'IS' if isinstance(key, bool | None) else '='} {sql_value(key)}"

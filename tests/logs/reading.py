@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from fastevals.counting.grouping import as_plain
 
 from fastevals.commands.resolve import resolve
+from fastevals.counting.groups import as_plain
 from fastevals.errors import InputError
 from fastevals.logs import Column, Diagnostics, ReadOptions, open_source
 

@@ -28,7 +28,7 @@ FILTERS = ["a = b", "a < b", "a IS NULL", "a = '7'", "a = 7", "a > '07'", "a = t
 FILTERS += ["a >= '2026-03-01'", "coalesce(a, b) = b", "a = b OR s BETWEEN 0.25 AND 0.5"]
 OPTIONS = [
     *({"where": where} for where in FILTERS),
-    *({"by": by} for by in ("a", "a,n", "ts:day", "ts:hour")),
+    *({"by": by} for by in ("a", "a,n", "ts:day", "n:2/5", "s:q2")),
     {"score": ["s", "t"], "baseline": "s", "missing_score": "drop"},
     {"score": "t", "missing_score": "lowest"},
     {"count": "n"},
@@ -36,6 +36,7 @@ OPTIONS = [
     {"amount": "n", "profit": ["tp=n * s", "fp=-1"]},
     {"profit": "tp=CASE WHEN a = b THEN n ELSE 0 END"},
     {"cluster": "card"},
+    {"cluster": "ts:day"},
     {"stratify": True, "curves": True},
     {"time": "ts", "since": "2026-03-02", "timezone": "Europe/Paris"},
     {"time": "ts", "mature_after": "5d"},

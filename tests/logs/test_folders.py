@@ -1,7 +1,10 @@
+import shutil
+from datetime import date
 from pathlib import Path
 
 import polars as pl
 import pytest
+from deltalake import DeltaTable
 
 from fastevals.errors import InputError
 from tests.logs.reading import SCORED, batches, key, read, refusal, select, values, write
@@ -14,6 +17,7 @@ def test_what_writers_leave_behind_is_passed_over(log):
     for name in ("a.parquet", "_temporary/0/a.parquet", ".staging/a.parquet", "b.parquet.tmp"):
         write(f"logs/{name}", ROWS)
     write("logs/_SUCCESS", "")
+    write("logs/query.csv.metadata", b"\0hive")
     assert select(log).inputs == ["logs/a.parquet"]
 
 
@@ -39,7 +43,7 @@ def test_a_cut_part_is_refused_by_name(kept):
 @pytest.mark.parametrize("log", ["t", "t/day=1", "t/*/*.parquet", "."])
 @pytest.mark.parametrize(
     ("mark", "way_out"),
-    [("_delta_log/0.json", "scan_delta"), ("metadata/v1.metadata.json", "scan_iceberg")],
+    [("_delta_log/0.json", "Delta table"), ("metadata/v1.metadata.json", "scan_iceberg")],
 )
 def test_a_table_is_not_read_as_loose_parts(log, mark, way_out):
     write("t/day=1/a.parquet", ROWS)
@@ -139,3 +143,22 @@ def test_only_what_a_stream_has_committed_is_read(log):
     write("sink/_spark_metadata/9.compact", 'v1\n{"path": "file:///old/day=1/a%20b.parquet"}')
     write("sink/_spark_metadata/10", 'v1\n{"path": "file:///old/day=1/c.parquet"}')
     assert select(log).inputs == ["sink/day=1/a b.parquet", "sink/day=1/c.parquet"]
+
+
+def test_a_delta_table_is_read_in_its_current_version():
+    for day in (1, 2, 3):
+        frame = pl.DataFrame(ROWS).with_columns(day=date(2026, 3, day))
+        frame = frame.with_columns(new=1) if day == 3 else frame
+        changes = {"partition_by": ["day"], "schema_mode": "merge"}
+        frame.write_delta("t", mode="append", delta_write_options=changes)
+    DeltaTable("t").delete("label = 0 AND day = '2026-03-02'")
+    columns = {"day": key("day"), "label": key("label"), "new": key("new")}
+    found = sorted((day.day, *rest) for day, *rest in read("t/", columns).rows())
+    assert found == [(1, 0, None), (1, 1, None), (2, 1, None), (3, 0, 1), (3, 1, 1)]
+    assert (select("t").inputs, select("t").versions) == (["t"], {"t": 3})
+
+    shutil.rmtree("t/day=2026-03-01")
+    assert "Cannot read the Delta table t" in refusal("t")
+    assert read("t", where="day > '2026-03-01' AND score > 0").height == 3
+    assert read("t", time="day", since="2026-03-03").height == 2
+    assert "Name just that folder" in refusal("t/day=2026-03-02")

@@ -3,8 +3,9 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from fastevals.logs import Column, late_labels
+from fastevals.logs import Column
 from fastevals.logs.classes import LISTED, UNLISTED
+from fastevals.logs.late_labels import IdIndex
 from tests.logs.reading import LABEL, key, notes, read, refusal, select, write
 
 ONLY_LABEL = {"label": LABEL}
@@ -15,9 +16,7 @@ def labels_of(log, **options):
     return read(log, ONLY_LABEL, **JOIN, **options)["label"].to_list()
 
 
-@pytest.mark.parametrize("set_entries", [0, 100])
-def test_entries_replace_the_logs_own_and_never_multiply_rows(set_entries, monkeypatch):
-    monkeypatch.setattr(late_labels, "_SET_ENTRIES", set_entries)
+def test_entries_replace_the_logs_own_and_never_multiply_rows():
     write("labels/a.csv", "id,label\nb,1\nb,yes\nb,\nd,0\ne,\n,1\n")
     write("labels/b.parquet", {"id": ["b"], "label": [True]})
     log = {"id": ["a", "b", "d", "e", "z", None], "label": [7] * 6}
@@ -100,3 +99,44 @@ def test_ids_that_repeat_across_parts_get_a_note():
     assert not notes("logs", ONLY_LABEL, where="x = 1", **JOIN)
     write("logs/b.csv", pl.DataFrame({"id": range(100, 600)}).write_csv())
     assert "'id' repeats in the log" in notes("logs", ONLY_LABEL, **JOIN)
+
+
+def test_any_ids_are_found_as_a_dict_finds_them():
+    ours = pl.Series([f"id{n}" for n in range(0, 30_000, 3)]).shuffle(seed=0)
+    theirs = pl.Series([f"id{n}" for n in range(20_000)] + [None])
+    positions = {id: at for at, id in enumerate(ours)}
+    assert IdIndex(ours).find(theirs).tolist() == [positions.get(id, len(ours)) for id in theirs]
+
+
+def test_a_log_that_lacks_a_tenth_of_the_ids_gets_a_note():
+    write("labels", {"id": range(100), "label": [1] * 100})
+    assert "Only 90 of the 100 ids" in notes({"id": range(90)}, ONLY_LABEL, **JOIN)
+
+
+def test_a_submission_and_its_solution_may_share_a_name():
+    write("labels", "id,label\n2,0\n1,1\n")
+    columns = ONLY_LABEL | {"score": Column("label", "number", "score")}
+    assert read({"id": [1, 2], "label": [0.9, 0.2]}, columns, **JOIN).rows() == [
+        ("1", 0.9),
+        ("0", 0.2),
+    ]
+
+
+def test_a_column_that_only_the_labels_have_serves_like_the_logs_own():
+    write("labels", "id;label;use;w\n1;1;Public;0,5\n2;0;Private;10\n2;0;;10\n")
+    log = {"id": [2, 1, 3], "x": [1, 1, 1]}
+    columns = ONLY_LABEL | {"use": key("use"), "w": Column("w", "number", "weight")}
+    assert read(log, columns, where="w > x", **JOIN).rows() == [
+        ("0", "Private", 10, 0),
+        ("1", "Public", 0.5, 1),
+        (None, None, None, 1),
+    ]
+    write("labels", "id,label,use,w\n1,1,Public,1\n1,1,Private,1\n")
+    assert "the values of 'use' disagree" in refusal(log, columns, **JOIN)
+
+
+def test_ids_that_repeat_get_a_note_without_labels_too():
+    log = {"id": [1, 2, 1], "label": [1, 0, 1]}
+    assert "--model-column" in notes(log, ONLY_LABEL, id="id")
+    assert not notes(log, ONLY_LABEL, id="id", cluster="id")
+    assert not notes(log, ONLY_LABEL, id="id", where="label = 0")

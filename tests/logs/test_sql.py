@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
-from fastevals.logs import Column
+from fastevals.logs import Column, sql_equals
 from tests.logs.reading import SCORE, reasons, refusal, values, write
 
 LOG = pl.DataFrame(
@@ -163,3 +163,24 @@ def test_a_column_called_true_is_not_taken_for_the_constant():
     write("a.csv", "True,live\nelm,true\nash,false\n")
     assert 'Write "True"' in refusal("a.csv", {}, where="true <> 'elm'")
     assert reasons("a.csv", where="\"true\" = 'elm' AND live IS TRUE") == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["it's", "a\\", "-- x", "007", "7", "", None],
+        ["2026-03-01", "2026-03-02"],
+        [0.1, -1e-30, 1e300, float("inf"), None],
+        pl.Series([0.7, 0.1], dtype=pl.Float32),
+        [2**62 + 1, 2**62, -1],
+        [True, False, None],
+        [date(2026, 3, 1), date(2026, 3, 2)],
+        [datetime(2026, 3, 1, 1), datetime(2026, 3, 1, 1, 0, 0, 5)],
+    ],
+)
+def test_a_key_is_written_as_sql_that_keeps_just_its_rows(keys):
+    name = '^it\'s "true", 0.5$'
+    log = pl.DataFrame({name: keys})
+    for at, value in enumerate(log.to_series()):
+        found = reasons(log, where=sql_equals(name, value), timezone="Asia/Tokyo")
+        assert found == [int(row != at) for row in range(log.height)]

@@ -4,8 +4,20 @@ import math
 import pytest
 
 from fastevals.logs import Column
-from fastevals.logs.formats import text
-from tests.logs.reading import LABEL, SCORE, key, notes, read, refusal, select, values, write
+from fastevals.logs.classes import class_of
+from fastevals.logs.formats import json_lines, text
+from tests.logs.reading import (
+    LABEL,
+    SCORE,
+    key,
+    notes,
+    read,
+    reasons,
+    refusal,
+    select,
+    values,
+    write,
+)
 
 PLAIN = "label,score\n1,0.9\n0,0.25\n"
 
@@ -146,7 +158,7 @@ def test_a_decimal_comma_in_a_label():
 
 
 def test_json_types_come_from_the_whole_file(monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 64)
+    monkeypatch.setattr(json_lines, "_BLOCK_CHARACTERS", 64)
     write("a.json", '{"k": 1, "m": {"a": 1}}\n' * 30 + '\n{"m": {"a": 0.5, "b": 2}, "label": 1}')
     columns = {"k": key("k"), "a": Column("m.a", "number", "score"), "label": LABEL}
     assert read("a.json", columns).tail(2).rows() == [(1, 1, None), (None, 0.5, 1)]
@@ -167,6 +179,10 @@ def test_json_as_python_writes_it():
         ('[{"label": 1, "score": 1}]', "JSON array"),
         (b"PK\x03\x04\x14\0\0\0", "workbook"),
         ("\n\n", "no header"),
+        ("1,0.9\n0,0.2\n", "no header"),
+        ('{"columns": ["label", "score"], "data": [[1, 0.9]]}', "one JSON object"),
+        ('{\n"label": [1],\n"score": [0.9]\n}', "one JSON object"),
+        ('"label"\t"score"\n"1"\t1\t0.9\n', "row names"),
     ],
 )
 def test_other_content_is_refused_for_what_it_is(content, says):
@@ -177,3 +193,64 @@ def test_a_file_that_shows_no_decimal_mark_follows_the_others():
     write("logs/a.csv", 'score,x\n"1,234",a\n')
     write("logs/b.csv", 'score,x\n"0,5",a\n')
     assert values("logs", SCORE) == [1.234, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("written", "numbers"),
+    [
+        (["90.0%", "0.7 %", "-5%", "0.5"], [0.9, 0.007, -0.05, 0.5]),
+        (["$1,200.00", "-$5", "$-5", "($2.50)", "7"], [1200, -5, -5, -2.5, 7]),
+        (["1.200,50 €", "€3,5"], [1200.5, 3.5]),
+    ],
+)
+def test_percentages_and_money(written, numbers):
+    write("a.csv", "score,x\n" + "".join(f'"{each}",a\n' for each in written))
+    assert values("a.csv", SCORE) == numbers
+    assert reasons("a.csv", where="score > 0") == [int(each < 0) for each in numbers]
+
+
+@pytest.mark.parametrize("written", [["$5", "€5"], ["%"], ["$5%"], ["5$5"]])
+def test_odd_units_are_refused(written):
+    assert repr(written[-1]) in refusal({"score": written}, {"score": SCORE})
+
+
+def test_a_class_may_have_an_exponent():
+    written = ["1.000000e+00", "0.0E+00", "-1e+00", "1e+05", "2.5e-01", "1e5"]
+    assert list(map(class_of, written)) == ["1", "0", "-1", "100000", "0.25", "1e5"]
+
+
+@pytest.mark.parametrize(
+    "tokens", [['"', "go", '"'], ['"', "go"], ['"Hi', 'you"', '"a'], ["a", '"']]
+)
+def test_a_tsv_that_quotes_nothing_loses_no_row(tokens):
+    for name in "ab":
+        write(f"logs/{name}.tsv", "token\tlabel\n" + "".join(f"{each}\tO\n" for each in tokens))
+    assert values("logs/a.tsv", key("token")) == tokens
+    assert values("logs", key("token")) == tokens * 2
+
+
+def test_stray_quotes_swallow_no_row_of_a_csv():
+    assert "stray quote" in refusal(write("a.csv", 'x,label,score\n"a,1,1\nb,0,0\nc",0,0\n'))
+
+
+def test_a_backslash_may_stand_before_a_quote():
+    write("a.csv", 'note,label\n"said \\"no\\", twice",1\n')
+    assert values("a.csv", key("note")) == ['said "no", twice']
+
+
+def test_small_files_are_parsed_together_whatever_lies_between_their_rows():
+    bodies = ["1,a\n", "", "2,a", "\n3,a\n,\n", '4,"a\nb"\n']
+    for count in range(2, 6):
+        for number, body in enumerate(bodies[:count]):
+            write(f"{count}/f={number}/p.csv", "label,x\n" + body)
+        found = read(str(count), {"label": LABEL, "f": key("f")}).rows()
+        assert found == [("1", "0"), ("2", "2"), ("3", "3"), ("4", "4")][: count - 1]
+
+
+def test_only_the_needed_fields_of_ever_new_keys_are_read():
+    lines = (
+        f'{{"m": {{"k{n}": 1, "score": {n}}}, "top{n}": [{{"k{n}": 1}}]}}\n' for n in range(900)
+    )
+    column = Column("m.score", "number", "score")
+    assert values(write("a.json", "".join(lines)), column) == list(range(900))
+    assert values("a.json", key("m.k899"))[-2:] == [None, 1]

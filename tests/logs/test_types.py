@@ -218,3 +218,22 @@ for log in "a.parquet", pl.read_parquet("a.parquet"):
 assert not {"pyarrow", "pandas", "numba", "scipy"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("form", ["frame", "parquet", "arrow"])
+def test_what_pandas_cuts_and_indexes_is_read_as_it_prints(form):
+    frame = pd.DataFrame(index=pd.RangeIndex(10, 16, 2, name="id"))
+    frame["band"] = pd.cut([200, 50, -1], [0, 30, 100, 1000])
+    frame["month"] = pd.to_datetime(["2026-03-05", None, "2025-12-31"]).to_period("M")
+    log = frame
+    if form != "frame":
+        frame["band"] = pd.arrays.IntervalArray.from_tuples([(100, 1000), (30, 100), None])
+        frame.to_parquet("a", row_group_size=2)
+        log = "a" if form == "parquet" else pa.Table.from_pandas(frame, preserve_index=True)
+    columns = {name: key(name) for name in ("id", "band", "month")}
+    found = read(log, columns)
+    assert found["band"].str.replace_all(".0,", ",", literal=True).str.replace(
+        ".0]", "]", literal=True
+    ).to_list() == ["(100, 1000]", "(30, 100]", None]
+    assert found.drop("band").rows() == [(10, "2026-03"), (12, None), (14, "2025-12")]
+    assert select(log, columns).typed_keys(found["band"]).to_list() == [100, 30, None]

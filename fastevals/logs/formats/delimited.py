@@ -4,15 +4,17 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, Self, TextIO
+from typing import Any, Self, TextIO, cast
 
+import numpy as np
 import polars as pl
 
-from fastevals.errors import InputError, counted
+from fastevals.errors import InputError, counted, quoted
 from fastevals.logs.formats.dialect import Dialect, sniff
-from fastevals.logs.formats.reader import Address, ParseOptions, Reader, Schema
+from fastevals.logs.formats.reader import Address, ParseOptions, Reader, Schema, Together
 from fastevals.logs.formats.text import CHUNK_CHARACTERS, Text, chunks
 
 _MOST_QUOTED_LINES = 100_000
@@ -29,6 +31,7 @@ class Delimited(Reader):
     rows: int
     parsing: ParseOptions
     notes: Sequence[str]
+    hint: str | None
 
     @classmethod
     def open(cls, text: Text, sample: str, named: frozenset[str]) -> Self:
@@ -43,28 +46,84 @@ class Delimited(Reader):
         notes = text.notes
         if dialect.titles:
             notes.append(f"{name}: passed over {counted(dialect.titles, 'line')} above the header.")
-        return cls(text, dialect, name, schema, rows, parsing, notes)
+        has_numbers = sum(bool(re.fullmatch(r"\s*-?[\d.,e-]*\d", each)) for each in dialect.header)
+        hint = f"It seems to have no header: it begins {quoted(dialect.header_line)}. Add one."
+        return cls(
+            text,
+            dialect,
+            name,
+            schema,
+            rows,
+            parsing,
+            notes,
+            hint if 2 * has_numbers >= len(schema) else None,
+        )
 
     def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
         return [replace(self, text=each) for each in self.text.split(b'"')]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        with self.text.open() as stream:
-            for _ in range(0 if self.text.start else self.dialect.header_end):
-                stream.readline()
+        with self._body() as stream:
             for chunk in chunks(stream):
-                frame = self._rows(chunk, columns)
-                if frame is None:
-                    frame = self._rows(chunk + _rest_of_quote(stream), columns)
+                if (frame := self._rows(chunk, columns)) is None:
+                    frame = self._rows(chunk := chunk + _rest_of_quote(stream), columns)
+                if '"' in chunk and (frame is None or frame.height <= chunk.count("\n", 0, -1)):
+                    frame = self._with_other_quoting(chunk, columns, frame)
                 if frame is None:
                     raise self._malformed()
                 if self.text.stop is None and len(chunk) < CHUNK_CHARACTERS:
                     self._check_no_totals(chunk)
                 yield frame
 
-    def _rows(self, chunk: str, columns: Sequence[str]) -> pl.DataFrame | None:
+    @classmethod
+    def read_together(
+        cls, readers: Sequence[Reader], columns: Sequence[str], with_owners: bool
+    ) -> Together | None:
+        """Parsed as one text, if every line of it turns out to be a row."""
+        alike, texts, room = cast(Sequence[Delimited], readers), [], 2 * CHUNK_CHARACTERS
+        for each in alike:
+            with each._body() as stream:
+                texts.append(text := stream.read(room).rstrip("\n"))
+                if stream.read(1) or each.dialect.header_line != alike[0].dialect.header_line:
+                    return super().read_together(readers, columns, with_owners)
+            each._check_no_totals(text)
+            room -= len(text)
+        lines = [text.count("\n") + 1 if text else 0 for text in texts]
+        frame = alike[0]._rows("\n".join(filter(None, texts)), columns)
+        if (
+            frame is None
+            or frame.height != sum(lines)
+            or len({r.dialect.is_spaced for r in alike}) > 1
+        ):
+            return super().read_together(readers, columns, with_owners)
+        return frame, pl.Series(np.arange(len(alike), dtype=np.uint32).repeat(lines))
+
+    @contextmanager
+    def _body(self) -> Iterator[TextIO]:
+        with self.text.open() as stream:
+            for _ in range(0 if self.text.start else self.dialect.header_end):
+                stream.readline()
+            yield stream
+
+    def _with_other_quoting(
+        self, chunk: str, columns: Sequence[str], usual: pl.DataFrame | None
+    ) -> pl.DataFrame | None:
+        """Spark puts a backslash before a quote, and a TSV may quote nothing at all."""
+        if usual is None and '\\"' in chunk:
+            usual = self._rows(chunk, columns, escape_char="\\")
+        bare = self._rows(chunk, columns, quote_char=False) if len(self.schema) > 1 else None
+        if bare is None or (usual is not None and usual.height >= bare.height):
+            return usual
+        if usual is not None and self.dialect.separator != "\t":
+            raise InputError(
+                f"{self.name}: a value in quotes spans lines that look like whole rows. Remove any "
+                "stray quote, or save the file as Parquet."
+            )
+        return bare if self.dialect.separator == "\t" else None
+
+    def _rows(self, chunk: str, columns: Sequence[str], **quoting: Any) -> pl.DataFrame | None:
         """Without a spreadsheet's empty rows, and the headers of files joined end to end."""
-        frame = self._parse(chunk, columns)
+        frame = self._parse(chunk, columns, quoting)
         if frame is None or len(self.schema) == 1:
             return frame
         # Searching the text is slow, so the parsed columns must show a sign of either first.
@@ -76,7 +135,7 @@ class Delimited(Reader):
         if column.alias("value").str.ends_with(title).any():  # its name may look like a pattern
             fillers += [self.dialect.header_line, "\ufeff" + self.dialect.header_line]
         bare = _without_lines(chunk, fillers)
-        return frame if len(bare) == len(chunk) else self._parse(bare, columns)
+        return frame if len(bare) == len(chunk) else self._parse(bare, columns, quoting)
 
     def _check_no_totals(self, end: str) -> None:
         """A spreadsheet's last row may add up the others. A word that other rows have is data."""
@@ -88,8 +147,8 @@ class Delimited(Reader):
                 "Remove it, or move it up if it is a row like any other."
             )
 
-    def _parse(self, chunk: str, columns: Sequence[str]) -> pl.DataFrame | None:
-        """The chunk's rows, or None if it ends within quotes.
+    def _parse(self, chunk: str, columns: Sequence[str], quoting: Any) -> pl.DataFrame | None:
+        """The chunk's rows, or None if one is ragged or it ends within quotes.
 
         PyArrow parses, as Polars would pad a short row with nulls. A last row of our own comes
         through whole only if every quote before it was closed.
@@ -102,12 +161,9 @@ class Delimited(Reader):
         if self.dialect.is_spaced:
             chunk = re.sub(f'("[^"]*")|(?<={re.escape(separator)}) +', r"\1", chunk)
         data = f"{chunk}\n{separator.join([_END] * len(names))}\n".encode()
-        ragged: list[Any] = []
 
-        def note_ragged(row: Any) -> str:
-            if row.text.replace(separator, "").strip():
-                ragged.append(row)
-            return "error" if ragged else "skip"
+        def skip_if_blank(row: Any) -> str:
+            return "error" if row.text.replace(separator, "").strip() else "skip"
 
         try:
             table = arrow_csv.read_csv(
@@ -116,7 +172,10 @@ class Delimited(Reader):
                     use_threads=False, block_size=len(data) + 1, column_names=names
                 ),
                 arrow_csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, invalid_row_handler=note_ragged
+                    delimiter=separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=skip_if_blank,
+                    **quoting,
                 ),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(wanted, pa.string()),
@@ -126,9 +185,7 @@ class Delimited(Reader):
                 ),
             )
         except pa.ArrowInvalid:
-            if ragged and _END in ragged[0].text:
-                return None
-            raise self._malformed() from None
+            return None
         frame = pl.DataFrame(table)
         return frame.head(-1) if frame.row(-1)[0] == _END else None
 
@@ -186,10 +243,13 @@ def _fault(stream: TextIO, dialect: Dialect) -> str:
     try:
         for fields in reader:
             if len(fields) != len(dialect.header) and "".join(fields).strip():
+                is_first = line == dialect.header_end + 1 and len(fields) == len(dialect.header) + 1
                 return (
                     f"line {line} has {counted(len(fields), 'field')} where the header has "
                     f"{len(dialect.header)}: {dialect.separator.join(fields)[:80]!r}. "
                     f"Mend or remove it, and quote any value that holds {dialect.separator!r}."
+                    + is_first
+                    * " If it begins with R's row names, save with row.names = FALSE."
                 )
             last_start, line = line, dialect.header_end + reader.line_num + 1
     except csv.Error:

@@ -34,7 +34,7 @@ def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
     """The layout that explains the sample best. `named` is what the run may call its columns."""
     hint = _EXCEL_HINT.match(sample)
     readings = []
-    for separator in hint[1] if hint else SEPARATORS:
+    for separator in hint[1] if hint else _candidates(sample, named):
         if rows := _rows(sample, separator, _is_spaced(sample, separator))[bool(hint) :]:
             at = _header_at(rows, named)
             readings.append((_fitness(rows[at:], named), separator, at, rows[at:]))
@@ -47,7 +47,17 @@ def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
     return Dialect(separator, tuple(header), line, header_end, titles, mark, is_spaced)
 
 
+def _candidates(sample: str, named: frozenset[str]) -> str:
+    """Most files begin with a plain header, which spares trying every separator."""
+    first = sample.partition("\n")[0]
+    present = "".join(each for each in SEPARATORS if each in first)
+    is_plain = len(present) == 1 and named and _hits(first.split(present), named) == len(named)
+    return present if is_plain else SEPARATORS
+
+
 def _is_spaced(sample: str, separator: str) -> bool:
+    if f"{separator} " not in sample:
+        return False
     unquoted = _QUOTED.sub('""', sample)
     return f"{separator} " in unquoted and not re.search(f"{re.escape(separator)}\\S", unquoted)
 
@@ -73,6 +83,8 @@ def _header_at(rows: list[Row], named: frozenset[str]) -> int:
             width, 2
         )
 
+    if likelihood(0) == (len(named), True):
+        return 0
     return max(range(min(len(rows), _MOST_TITLES)), key=likelihood)
 
 

@@ -95,6 +95,9 @@ def _series(name: str, values: Any) -> pl.Series:
 
 def _plain(values: Any) -> Any:
     """A pandas column in a type that Polars can take."""
+    kind = getattr(getattr(values.dtype, "categories", None), "dtype", values.dtype)
+    if str(kind).startswith(("interval", "period")):
+        return values.astype(object).map(str).where(values.notna(), None)
     if re.fullmatch(r"UTC[+-]\d\d:[1-5]\d", str(getattr(values.dtype, "tz", ""))):
         return values.astype(f"datetime64[{values.dtype.unit}, UTC]")
     return values

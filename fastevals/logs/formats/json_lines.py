@@ -2,23 +2,30 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import polars as pl
 
 from fastevals.errors import InputError
 from fastevals.logs.files import FAILURES
-from fastevals.logs.formats.reader import Address, ParseOptions, Reader, Schema
+from fastevals.logs.formats.reader import Address, ParseOptions, Reader, Schema, outermost
 from fastevals.logs.formats.text import Text, chunks
+from fastevals.logs.keys import common_type
 
 Parsed = TypeVar("Parsed")
 
 # Python writes these words, which are not JSON. A string is matched only to be stepped over.
 _NOT_JSON = re.compile(r'"(?:[^"\\\n]|\\.)*"|(NaN|-?Infinity)')
 _AS_JSON = {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}
+# Polars infers types in a time of lines times keys, so it is given few lines at once.
+_BLOCK_CHARACTERS = 1 << 14
+_ONE_OBJECT = (
+    "The file is one JSON object. Save its table as Parquet, CSV or an object for each line."
+)
 
 
 @dataclass
@@ -28,20 +35,23 @@ class JsonLines(Reader):
     schema: Schema
     rows: int
     notes: Sequence[str]
+    hint: str | None
     parsing = ParseOptions(is_untyped=True)
 
     @classmethod
     def open(cls, text: Text) -> Self:
-        rows, empties = 0, []
+        rows, found = 0, list[pl.DataType]()
         with text.open() as stream:
-            for chunk in chunks(stream):
-                rows += chunk.count("\n")
-                empties.append(_parsed(text, chunk, _no_rows))
-            schema = pl.concat(empties, how="diagonal_relaxed").schema
-        return cls(text, text.file.name, dict(schema), rows, text.notes)
+            for block in chunks(stream, _BLOCK_CHARACTERS):
+                rows += block.count("\n")
+                if (dtype := _parsed(text, block, _type_of)) not in found[-1:]:
+                    found.append(dtype)
+        hint = _ONE_OBJECT if rows <= 1 else None
+        return cls(text, text.file.name, _fields(_merged(found)), rows, text.notes, hint)
 
     def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
-        return [replace(self, text=each) for each in self.text.split()]
+        schema = _narrowed(self.schema, [each for each in needed if each]) or {"": pl.Null()}
+        return [replace(self, text=each, schema=schema) for each in self.text.split()]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         schema = {name: self.schema[name] for name in columns or list(self.schema)[:1]}
@@ -57,8 +67,38 @@ class JsonLines(Reader):
                 yield _parsed(self.text, chunk, rows)
 
 
-def _no_rows(lines: bytes) -> pl.DataFrame:
-    return pl.DataFrame(schema=pl.scan_ndjson(lines, infer_schema_length=None).collect_schema())
+def _type_of(lines: bytes) -> pl.DataType:
+    if lines.isspace():
+        return pl.Null()
+    return pl.Struct(pl.scan_ndjson(lines, infer_schema_length=None).collect_schema())
+
+
+def _fields(dtype: pl.DataType) -> dict[str, pl.DataType]:
+    return {each.name: cast(pl.DataType, each.dtype) for each in getattr(dtype, "fields", ())}
+
+
+def _merged(dtypes: list[Any]) -> pl.DataType:
+    """The type that holds them all."""
+    dtypes = [each for each in dtypes if not isinstance(each, pl.Null)]
+    if len(dtypes) < 2:
+        return dtypes[0] if dtypes else pl.Null()
+    if all(isinstance(each, pl.Struct) for each in dtypes):
+        fields = defaultdict(list)
+        for field in (field for each in dtypes for field in each.fields):
+            fields[field.name].append(field.dtype)
+        return pl.Struct({name: _merged(each) for name, each in fields.items()})
+    if all(isinstance(each, pl.List) for each in dtypes):
+        return pl.List(_merged([each.inner for each in dtypes]))
+    return pl.String() if any(each.is_nested() for each in dtypes) else common_type(dtypes)
+
+
+def _narrowed(schema: Schema, needed: list[Address]) -> dict[str, pl.DataType]:
+    """With only the needed fields, as an object may have ever new keys."""
+    narrow = {name: schema[name] for name in outermost(needed)}
+    for name in narrow.keys() - {each[0] for each in needed if not each[1:]}:
+        inner = [each[1:] for each in needed if each[0] == name]
+        narrow[name] = pl.Struct(_narrowed(_fields(narrow[name]), inner))
+    return narrow
 
 
 def _as_text(dtype: pl.DataType) -> pl.DataType:
@@ -85,5 +125,5 @@ def _refuse_first_bad_line(text: Text) -> None:
                     continue
             raise InputError(
                 f"{text.file.name}: line {number} is not a JSON object: {line.strip()[:80]!r}. "
-                "Put one whole object on each line."
+                "Put each row on one line. A table as one JSON object is not read."
             )

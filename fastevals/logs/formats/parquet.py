@@ -33,11 +33,14 @@ _ODD_ZONE = re.compile(rb"\0[+-]\d\d:?[1-5]\d\0")
 
 
 def open_parquet(file: File, start: bytes) -> Reader:
-    """Polars ignores checksums, panics at a zone such as +05:30, and wraps INT96 after 2262."""
+    """Polars ignores checksums and a range index, panics at +05:30, and wraps INT96 after 2262."""
     if not _CHECKSUM.match(start) and (not file.is_remote or remote.is_scannable(file.location)):
         with suppress(*FAILURES):  # never shown, as S3's reply in it may name the access key
             footer = pl.read_parquet_metadata(file.location, **file.access())
-            if not _ODD_ZONE.search(base64.b64decode(footer.get("ARROW:schema", ""))):
+            has_index = '"kind": "range", "name": "' in footer.get("pandas", "")
+            if not (
+                has_index or _ODD_ZONE.search(base64.b64decode(footer.get("ARROW:schema", "")))
+            ):
                 reader = Parquet.open(file)
                 if "time_unit='ns'" not in str(reader.schema):  # as which INT96 shows
                     return reader
@@ -60,6 +63,7 @@ class ArrowParquet(Reader):
 
         with _opened(file) as stored:
             schema = dict(frame_of(stored.schema_arrow.empty_table()).schema)
+            schema |= dict.fromkeys(_range_index(stored), pl.Int64())
             return cls(file, file.name, schema, stored.metadata.num_rows, _group_ends(stored))
 
     def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
@@ -86,11 +90,16 @@ class ArrowParquet(Reader):
             spans = list(pairwise([0, *_group_ends(stored)]))
             groups = [at for at, (first, end) in enumerate(spans) if first < stop and end > start]
             row = spans[groups[0]][0] if groups else start
-            wanted = list(columns or list(self.schema)[:1])
+            index = _range_index(stored)
+            wanted = [name for name in columns if name not in index] or list(self.schema)[:1]
             for batch in stored.iter_batches(BATCH_ROWS, groups, wanted, use_threads=False):
                 first, row = row, row + batch.num_rows
                 if first < stop and row > start:
                     frame = frame_of(batch[max(start - first, 0) : stop - first])
+                    ids = (
+                        pl.Series(n, index[n][max(first, start) : min(row, stop)]) for n in index
+                    )
+                    frame = frame.hstack(list(ids))
                     yield pl.DataFrame(c.cast(CODED) if c.name in coded else c for c in frame)
             if row < stop:
                 raise ValueError("it holds fewer rows than its footer says")
@@ -163,3 +172,13 @@ def _opened(file: File, **options: Any) -> Iterator[Any]:
 def _group_ends(stored: Any) -> list[int]:
     groups = map(stored.metadata.row_group, range(stored.num_row_groups))
     return list(accumulate(group.num_rows for group in groups))
+
+
+def _range_index(stored: Any) -> dict[str, range]:
+    """pandas stores a named RangeIndex as no column, but as its ends."""
+    schema, rows = stored.schema_arrow, stored.metadata.num_rows
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] not in (None, *schema.names):
+            ids = range(index["start"], index["stop"], index["step"])
+            return {str(index["name"]): ids} if len(ids) == rows else {}
+    return {}

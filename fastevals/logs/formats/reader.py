@@ -33,6 +33,8 @@ class Reader(ABC):
     rows: int  # a guess will do: it only decides how the work is shared out
     parsing = ParseOptions()
     notes: Sequence[str] = ()
+    hint: str | None = None  # why it may lack a column
+    version: int | None = None  # of a Delta table
 
     @abstractmethod
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:

@@ -91,9 +91,9 @@ class Text:
                 ) from None
 
 
-def chunks(stream: TextIO) -> Iterator[str]:
+def chunks(stream: TextIO, size: int | None = None) -> Iterator[str]:
     """The rest of the stream in runs of whole lines."""
-    while chunk := stream.read(CHUNK_CHARACTERS) + stream.readline():
+    while chunk := stream.read(size or CHUNK_CHARACTERS) + stream.readline():
         yield chunk.removeprefix("\ufeff")
 
 

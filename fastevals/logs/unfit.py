@@ -1,3 +1,0 @@
-from fastevals.logs.conversion import ConversionError as Unfit
-
-__all__ = ["Unfit"]
