@@ -6,6 +6,7 @@ from pathlib import Path
 
 import fastevals
 from fastevals import api
+from fastevals.commands.interval import ARRAYS
 from fastevals.options import Options, declarations, values
 
 STUB = Path(__file__).resolve().parent.parent / "fastevals" / "__init__.pyi"
@@ -16,7 +17,7 @@ from datetime import date
 from os import PathLike
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
-from fastevals.api import Interval
+from fastevals.commands.interval import Interval
 {imports}
 
 _Path: TypeAlias = str | PathLike[str]
@@ -45,7 +46,7 @@ def _function(name: str) -> str:
             lines.append(f"    {parameter.name}: {parameter.annotation.__name__}{default},")
             continue
         lines += ["    *,"] * ("    *," not in lines)
-        is_array = name == "interval" and parameter.name in api.ARRAYS
+        is_array = name == "interval" and parameter.name in ARRAYS
         accepted = "Any" if is_array else _accepted(parameter.name)
         optional = accepted if accepted == "Any" else f"{accepted} | None"
         lines.append(f"    {parameter.name}: {optional} = {parameter.default!r},".replace("'", '"'))

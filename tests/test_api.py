@@ -136,6 +136,14 @@ def test_an_interval_is_that_of_evaluate_for_any_array_like(form):
             {"classes": [2, 1, 0]},
             metrics.log_loss(CLASSES, CHANCES),
         ),
+        ("mine", TRUTH, SCORE, {"gain": "mine=tp + tn"}, np.sum((SCORE >= 0.5) == TRUTH)),
+        (
+            "mine",
+            WEIGHT,
+            SCORE,
+            {"loss": {"mine": "avg(y_true - y_score)"}},
+            np.mean(WEIGHT - SCORE),
+        ),
         ("mae", CLASSES, TRUTH, {}, metrics.mean_absolute_error(CLASSES, TRUTH)),
     ],
 )
