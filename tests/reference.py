@@ -36,6 +36,7 @@ def binary(log, model, weight):
         "log_loss": sk.log_loss(y, s, **w),
         "brier": sk.brier_score_loss(y, s, **w),
         "ece@bins=4": _calibration_error(y, s, weight, bins=4),
+        "mean_score": np.average(s, weights=weight),
     }
 
 

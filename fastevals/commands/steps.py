@@ -12,10 +12,10 @@ from fastevals.options import Options
 from fastevals.statistics.design import Design
 
 
-def open_plan(given: Any, options: Options) -> tuple[Source, Plan]:
+def open_plan(given: Any, options: Options, needs_labels: bool = True) -> tuple[Source, Plan]:
     """The opened log, and what to read from it."""
     source = open_source(given, options.narrow(ReadOptions))
-    plan = plan_of(source, options.narrow(PlanOptions))
+    plan = plan_of(source, options.narrow(PlanOptions), needs_labels)
     if options.test != "auto" and not plan.baseline:
         raise InputError("--test compares models, so it needs --baseline. Give both, or neither.")
     return source, with_stored_thresholds(plan, source, options)

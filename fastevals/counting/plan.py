@@ -19,6 +19,7 @@ IDENTITIES = {"row_id": "id", "group_id": "cluster"}  # and the option that name
 @dataclass(frozen=True)
 class PlanOptions(TaskOptions, ModelOptions):
     label: str | None
+    labels: tuple[str, ...]
     baseline: str | None
     by: tuple[str, ...]
     max_slices: int
@@ -73,6 +74,10 @@ class Plan:
             profit=bool(self.payoffs),
             amount="amount" in self.columns,
         )
+        if not self.has_labels:
+            has_mean = task.is_binary and self.missing_score != "lowest"
+            has_mean &= any(model.kind != "prediction" for model in self.models)
+            defaults = ("alert_rate", "mean_score") if has_mean else ("alert_rate",)
         chosen = self.named or map(metric_named, defaults)
         return list(dict.fromkeys([*chosen, *self.own, *self.further]))
 
@@ -80,6 +85,11 @@ class Plan:
         """The same models, changed. The baseline follows."""
         baseline = self.baseline and models[self.models.index(self.baseline)]
         return replace(self, models=tuple(models), baseline=baseline)
+
+    @property
+    def has_labels(self) -> bool:
+        """Without them every row is used, the immature too, and stands as a negative."""
+        return "label" in self.columns
 
     @property
     def missing_score(self) -> str | None:
@@ -118,8 +128,9 @@ class Plan:
         return self.columns[name].name
 
 
-def plan_of(source: Source, options: PlanOptions) -> Plan:
-    if not options.label and not options.listed:
+def plan_of(source: Source, options: PlanOptions, needs_labels: bool = True) -> Plan:
+    has_labels = bool(options.label or options.listed)
+    if not has_labels and (needs_labels or options.labels or options.task == "regression"):
         raise InputError("No label was given. Name the column of the truth with --label.")
     models = models_of(options, source.names)
     task = presume(options, next((model.classes for model in models if model.classes), ()))
@@ -127,7 +138,8 @@ def plan_of(source: Source, options: PlanOptions) -> Plan:
     slicings, columns = _slicings(source, options.by)
 
     said: Literal["class", "number"] = "number" if task.kind == "regression" else "class"
-    columns["label"] = Column(options.label or "label", said, "label")
+    if has_labels:
+        columns["label"] = Column(options.label or "label", said, "label")
     for model in models:
         role = said if model.kind == "prediction" else "number"
         for name, column in zip(model.columns, model.sources, strict=True):

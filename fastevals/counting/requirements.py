@@ -29,6 +29,10 @@ def with_metrics(plan: Plan, named: Iterable[Metric], further: Iterable[Metric] 
 def check_inputs(metrics: Iterable[Metric], plan: Plan) -> None:
     given = {"profit": bool(plan.payoffs), "amount": "amount" in plan.columns}
     for metric in metrics:
+        if metric.needs_labels and not plan.has_labels:
+            raise InputError(
+                f"{metric.title} needs labels. Name the column of the truth with --label."
+            )
         if not any(model.can_give(metric) for model in plan.models):
             option = "--score" if "binary" in metric.tasks else "--class-scores"
             raise InputError(

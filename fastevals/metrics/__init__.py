@@ -8,6 +8,7 @@ from fastevals.metrics import (  # noqa: F401
     probability,
     ranking,
     regression,
+    scores,
 )
 from fastevals.metrics.lookup import default_metrics, metric_named
 from fastevals.metrics.own import own_metrics

@@ -153,7 +153,7 @@ def prevalence(o: Outcomes) -> Proportion:
     return o.tp + o.fn, o.tp + o.fn + o.fp + o.tn
 
 
-@metric(per_class=True, is_proportion=True, better=None)
+@metric(per_class=True, is_proportion=True, better=None, needs_labels=False)
 def alert_rate(o: Outcomes) -> Proportion:
     """(tp + fp) / all rows."""
     return o.tp + o.fp, o.tp + o.fp + o.fn + o.tn

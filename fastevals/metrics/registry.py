@@ -54,6 +54,7 @@ class Metric:
     terms: tuple[Term, ...] = ()
     terms_at: Callable[..., tuple[Term, ...]] | None = None  # where they need the parameter
     per_class: bool = False
+    needs_labels: bool = True
     proportion: Callable[..., tuple[Floats, Floats]] | None = None  # successes and trials
     averaged: Callable[..., Floats] | None = None  # the classes' values, if it is their average
     test: str = "bootstrap"  # the paired test for independent, unweighted rows
