@@ -1,16 +1,13 @@
 """Intervals from the quantiles of replicates. SciPy is slow to load, so it waits for need."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fastevals.arrays import Floats
-from fastevals.inference.method import (
-    Estimate,
-    Interval,
-    Method,
-)
+from fastevals.caching import cached_property
+from fastevals.inference.exceedance import shares_beyond_zero
+from fastevals.inference.method import Estimate, Interval, Invertible, Method
 from fastevals.metrics import Metric
 from fastevals.resampling.jackknife import Influence
 from fastevals.resampling.replicates import Replicates
@@ -43,7 +40,7 @@ class Basic(Percentile):
         return Interval(2 * estimate.value - upper, 2 * estimate.value - lower, std_error)
 
 
-class Smoothed(Method[Interval]):
+class Smoothed(Invertible):
     """The percentile interval of resamples that hold pseudo-rows.
 
     Those pull the resamples away from the estimate, and the end behind them follows. That end is
@@ -63,7 +60,8 @@ class Smoothed(Method[Interval]):
         lower, upper, std_error, _ = percentile(replicates, sample.design.tail)
 
         def moved_back(end: Floats, bound: Floats) -> Floats:
-            return bound + (end - bound) * np.fmin((value - bound) / (replicates.median - bound), 1)
+            share = np.fmin((value - bound) / (replicates.median - bound), 1)
+            return np.where(np.isfinite(bound), bound + (end - bound) * share, end)
 
         lower = np.minimum(moved_back(lower, estimate.bounds[0]), value)
         upper = np.maximum(moved_back(upper, estimate.bounds[1]), value)
@@ -71,8 +69,12 @@ class Smoothed(Method[Interval]):
             lower = lower - _OPTIMISM * std_error
         return Interval(lower, upper, std_error, sample.size.units <= DIRICHLET_UP_TO)
 
+    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
+        smoothing = self.smoothing(estimate.metrics[0], estimate.design)
+        return shares_beyond_zero(estimate.replicates[smoothing])
 
-class Accelerated(Percentile):
+
+class Accelerated(Percentile, Invertible):
     scope, needs_jackknife = "smooth metrics, as it needs the jackknife", True
 
     def __init__(self, is_expanded: bool) -> None:
@@ -92,6 +94,11 @@ class Accelerated(Percentile):
 
     def apply(self, estimate: Estimate) -> Interval:
         return self.bca(estimate).interval(estimate.design.tail)
+
+    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
+        bca = self.bca(estimate)
+        at_most, at_least = shares_beyond_zero(bca.replicates)
+        return bca.level_of(at_most, 1), bca.level_of(at_least, -1)
 
 
 @dataclass(frozen=True)
@@ -136,10 +143,11 @@ class Bca:
         lower, upper = np.min(ends(reach), axis=0), np.max(ends(-reach), axis=0)
         return Interval(lower, upper, self.replicates.std_error)
 
-    def levels_of(self, share: Floats) -> Floats:
-        """The expanded interval's own level at a quantile of the replicates, by each correction."""
+    def level_of(self, share: Floats, side: int) -> Floats:
+        """The expanded interval's level at a share of the lowest (1) or highest (-1) replicates."""
         from scipy.special import ndtri, stdtr
 
-        z = ndtri(share)
+        z = side * ndtri(share)
         own = [(z - b) / np.maximum(1 + a * (z - b), 1e-9) - b for b, a in self._corrections]
-        return np.asarray(stdtr(self.influence.freedom, own / self._expansion))
+        levels = stdtr(self.influence.freedom, side * np.array(own) / self._expansion)
+        return np.asarray(levels.max(axis=0))

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from fastevals.arrays import Array, Floats
+from fastevals.caching import cached_property
 from fastevals.metrics import Metric
 from fastevals.resampling.jackknife import Influence
 from fastevals.resampling.replicates import Replicates
@@ -88,6 +88,14 @@ class Method(ABC, Generic[Output]):
 
     @abstractmethod
     def apply(self, estimate: Estimate) -> Output: ...
+
+
+class Invertible(Method[Interval]):
+    """An interval that gives a test too."""
+
+    @abstractmethod
+    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
+        """The one-sided levels at which its lower end, and its upper, would just reach 0."""
 
 
 def conflict_of_formulas(design: Design) -> str | None:

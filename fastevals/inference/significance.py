@@ -3,8 +3,9 @@
 import numpy as np
 
 from fastevals.arrays import Floats
+from fastevals.inference.exceedance import two_sided
 from fastevals.inference.intervals import Accelerated, Smoothed
-from fastevals.inference.method import Estimate, Method, Significance
+from fastevals.inference.method import Estimate, Invertible, Method, Significance
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import Smoothing
 from fastevals.statistics.design import Design
@@ -12,33 +13,25 @@ from fastevals.statistics.design import Design
 SMOOTHED, EXPANDED_BCA = Smoothed(), Accelerated(is_expanded=True)
 
 
-def resampled_interval(metric: Metric) -> Smoothed | Accelerated:
+def resampled_interval(metric: Metric) -> Invertible:
     """The interval that holds for a metric, of those that resample."""
     return SMOOTHED if metric.statistic.prior else EXPANDED_BCA
 
 
 class BootstrapTest(Method[Significance]):
-    """The level at which that interval would just reach 0, and never below 2 / (B + 1)."""
+    """The level at which that interval would just reach 0."""
 
     names = ("bootstrap",)
 
     def smoothing(self, metric: Metric, design: Design) -> Smoothing:
-        return resampled_interval(metric).smoothing(metric, design)
+        return resampled_interval(metric).smoothing(metric, design) or Smoothing.NONE
 
     def apply(self, estimate: Estimate) -> Significance:
         metric, difference = estimate.metrics[0], estimate.value
         replicates = estimate.replicates[self.smoothing(metric, estimate.design)]
-        (below, above), defined = replicates.count(0.0), replicates.defined
-        at_most = (defined - above + 1) / (defined + 1)
-        at_least = (defined - below + 1) / (defined + 1)
-        if isinstance(interval := resampled_interval(metric), Accelerated):
-            bca = interval.bca(estimate)
-            at_most = bca.levels_of(at_most).max(axis=0)
-            at_least = 1 - bca.levels_of(1 - at_least).min(axis=0)
-        p_value = np.clip(2 * np.where(difference > 0, at_most, at_least), 2 / (defined + 1), 1)
+        p_value = two_sided(difference, *resampled_interval(metric).reaches_zero(estimate))
         statistic = np.where(replicates.std_error > 0, difference / replicates.std_error, np.nan)
-        is_tie = difference == 0
-        return Significance(np.where(is_tie, 0, statistic), np.where(is_tie, 1, p_value))
+        return Significance(np.where(difference == 0, 0, statistic), p_value)
 
 
 def holm(p_values: Floats) -> Floats:
