@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -129,15 +129,22 @@ def _deviance(rows: Values, power: float) -> Array:
     return np.where((mean > 0) & ((y >= 0) | (power < 0)), 2 * half, np.nan)
 
 
-def _within_domain(loss: Callable[..., Array], *arguments: float) -> tuple[Term, ...]:
-    """The terms of a mean loss that some rows may not have: its sum, those rows, and all rows."""
+@dataclass(frozen=True)
+class _Domain:
+    """A loss that some rows may not have. Its terms are its sum, those rows, and all rows."""
 
-    def part(rows: Values, is_outside: float) -> Array:
+    loss: Callable[..., Array]
+    counts_outsiders: bool = False
+
+    def __call__(self, rows: Values, *arguments: float) -> Array:
         with np.errstate(all="ignore"):
-            values = loss(rows, *arguments)
-        return ~np.isfinite(values) if is_outside else np.where(np.isfinite(values), values, 0)
+            losses = self.loss(rows, *arguments)
+        is_inside = np.isfinite(losses)
+        return ~is_inside if self.counts_outsiders else np.where(is_inside, losses, 0)
 
-    return Term(part, (False,)), Term(part, (True,)), WEIGHT
+
+def _within_domain(loss: Callable[..., Array], *arguments: float) -> tuple[Term, ...]:
+    return Term(_Domain(loss), arguments), Term(_Domain(loss, True), arguments), WEIGHT
 
 
 # Two predictions cannot stand in for all in a loss that is curved, and no square.
