@@ -4,7 +4,7 @@ from datetime import date
 from os import PathLike
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
-from fastevals.api import Interval
+from fastevals.commands.interval import Interval
 from fastevals.errors import InputError as InputError
 from fastevals.errors import InputWarning as InputWarning
 from fastevals.learning import Splitter as Splitter
@@ -650,6 +650,8 @@ def interval(
     negative: _Value | Sequence[_Value] | None = (),
     missing_score: str | None = None,
     profit: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    gain: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    loss: str | Sequence[str] | Mapping[str, _Value] | None = (),
     resamples: SupportsIndex | None = 1000,
     confidence: SupportsFloat | None = 0.95,
     interval: str | None = "auto",
@@ -674,6 +676,9 @@ def interval(
         negative: A label that counts as negative. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
+        gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
+            a list.
+        loss: Define a metric of which less is better. One or a list.
         resamples: Bootstrap resamples; 0 turns them off.
         confidence: The intervals' level.
         interval: auto, percentile, basic, bca, wilson or delong.

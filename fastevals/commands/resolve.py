@@ -38,7 +38,7 @@ def resolve(command: str, log: Any, given: Mapping[str, Any]) -> tuple[Any, Opti
     if log is None:
         raise InputError("No log was given. Name a file or folder, or list `logs` in --config.")
 
-    options = Options(**settings)
+    options = Options(frozenset(settings), **settings)
     for name, needed in NEEDS.items():
         if getattr(options, name) and not getattr(options, needed):
             raise InputError(f"{flag(name)} needs {flag(needed)}. Give both, or neither.")

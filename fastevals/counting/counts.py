@@ -47,7 +47,7 @@ class Counts(Encoding):
 
     def sizes(self, metric: Metric) -> dict[str, Array]:
         """`rows` and `positives`, by class and slice. With no positive class, those are NaN."""
-        has_positives = self.task.is_binary or metric.per_class
+        has_positives = "label" in self.plan.columns and (self.task.is_binary or metric.per_class)
         return {
             "rows": self._rows,
             "positives": self._members if has_positives else np.array(np.nan),

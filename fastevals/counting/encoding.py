@@ -90,9 +90,10 @@ def _checked(profile: Profile | None, audit: dict[str, int], log: str, notes: li
 def _seen(profile: Profile, plan: Plan) -> Seen:
     if plan.presumed.kind == "regression":
         return {}
-    label = plan.source("label")
-    is_shared = any(model.name == label for model in plan.models)  # with a file of --labels
-    columns = {f"{label} of --labels" if is_shared else label: "label"}
+    columns = {}  # with no labels, the first model's predictions tell the classes
+    for label in map(plan.source, plan.present(["label"])):
+        is_shared = any(model.name == label for model in plan.models)  # with a file of --labels
+        columns[f"{label} of --labels" if is_shared else label] = "label"
     for model in plan.models:
         if model.kind == "prediction":
             columns.setdefault(model.name, model.key)

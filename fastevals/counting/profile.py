@@ -68,7 +68,8 @@ class ProfileScan(Scan[Profile]):
     @property
     def _outcome(self) -> list[str]:
         is_regression = self.plan.presumed.kind == "regression"
-        return [] if is_regression else ["label", *(model.key for model in self.plan.models)]
+        said = [model.key for model in self.plan.models]
+        return [] if is_regression else [*self.plan.present(["label"]), *said]
 
     def _check_slices_early(self, used: pl.DataFrame) -> None:
         """A mistaken key, such as an id, shows in the first rows, before any large allocation."""
@@ -88,7 +89,7 @@ class ProfileScan(Scan[Profile]):
             decided = used.hstack([decision(used, model) for model in plan.models])
             crossed = count_groups(decided, plan.keys + self._outcome)
             # Files may store classes in different types, so from here on they are text.
-            spelled = {"label": plan.source("label")}
+            spelled = {name: plan.source(name) for name in plan.present(["label"])}
             spelled |= {m.key: m.name for m in plan.models if m.kind == "prediction"}
             for name, column in spelled.items():
                 text = recode(crossed[name], column, spelling, pl.String)

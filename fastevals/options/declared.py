@@ -55,6 +55,8 @@ Texts = tuple[str, ...]
 class Options:
     """The checked options of one run. `resolve` makes them."""
 
+    given: frozenset[str] = frozenset()  # the names of those that the user set
+
     label: str | None = option("COL", "The truth.")
     score: Texts = option("COL", "A binary model's score; higher means positive.", repeats=True)
     prediction: Texts = option("COL", "A model's predicted class or number.", repeats=True)
@@ -229,7 +231,7 @@ class Options:
 
 @cache
 def declarations() -> Mapping[str, Declaration]:
-    return {f.name: f.metadata["declaration"] for f in fields(Options)}
+    return {f.name: f.metadata["declaration"] for f in fields(Options) if f.metadata}
 
 
 def flag(name: str) -> str:
