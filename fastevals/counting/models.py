@@ -1,20 +1,21 @@
 """The models of a run, and the columns that hold what each one said."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, cast
 
-from fastevals.counting.task import in_order
+from fastevals.counting.class_scores import check_positions, class_columns
+from fastevals.counting.slice_thresholds import SliceThresholds
 from fastevals.errors import InputError, listing, suggest
+from fastevals.logs import Column, Source
 from fastevals.logs.classes import class_of
+from fastevals.logs.columns import Role
 from fastevals.metrics import Metric
 from fastevals.options import flag, values
 
 Kind = Literal["score", "prediction", "class_scores"]
 KINDS: tuple[Kind, ...] = ("score", "prediction", "class_scores")
 DEFAULT_THRESHOLD = 0.5
-_FIELD = "{class}"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class ModelOptions:
     class_scores: tuple[str, ...]
     classes: tuple[str, ...]
     threshold: tuple[str, ...]
+    positive: tuple[str, ...]
+    negative: tuple[str, ...]
+    model_column: str | None
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,10 @@ class Model:
     name: str
     kind: Kind
     key: str  # its name inside our frames
-    sources: tuple[str, ...]  # the log's columns: one, or one for each class
+    stored: tuple[Column, ...]  # in the log: one, or one for each class
     classes: tuple[str, ...] = ()  # of those columns, as the user spells them
     threshold: float | None = None  # as given
+    by_slice: SliceThresholds | None = field(default=None, compare=False)  # in place of that
 
     @property
     def alerts_from(self) -> float:
@@ -44,12 +49,20 @@ class Model:
 
     @property
     def columns(self) -> list[str]:
-        return [f"{self.key}_{number}" for number in range(len(self.sources))]
+        return [f"{self.key}_{number}" for number in range(len(self.stored))]
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """What the user calls its columns."""
+        return tuple(column.name for column in self.stored)
+
+    def to_read(self, predicted: Role) -> dict[str, Column]:
+        """`predicted` says whether a --prediction is a class or a number."""
+        role = predicted if self.kind == "prediction" else "number"
+        return {n: replace(c, role=role) for n, c in zip(self.columns, self.stored, strict=True)}
 
 
-def models_of(options: ModelOptions, names: Sequence[str]) -> tuple[Model, ...]:
-    """`names` are the log's columns."""
-    thresholds = _thresholds(options)
+def models_in(source: Source, options: ModelOptions) -> tuple[Model, ...]:
     models: dict[str, Model] = {}
     for kind in KINDS:
         for name in getattr(options, kind):
@@ -58,24 +71,57 @@ def models_of(options: ModelOptions, names: Sequence[str]) -> tuple[Model, ...]:
                     f"{name!r} is given both as {flag(models[name].kind)} and as {flag(kind)}. "
                     "Keep one of them."
                 )
-            key = f"model{len(models)}"
             if kind == "class_scores":
-                found = _class_columns(name, options.classes, names)
-                models[name] = Model(name, kind, key, tuple(found.values()), tuple(found))
+                declared = options.positive + options.negative
+                found = class_columns(name, options.classes, declared, source)
+                models[name] = Model(name, kind, "", tuple(found.values()), tuple(found))
             else:
-                models[name] = Model(name, kind, key, (name,), threshold=thresholds.get(name))
+                if kind == "score" and not options.classes:
+                    check_positions(name, options.positive, source)
+                models[name] = Model(name, kind, "", (Column(name, "number", kind),))
     if not models:
         raise InputError("No model was given. Name its column with --score or --prediction.")
     _check_same_classes([model for model in models.values() if model.classes])
-    return tuple(models.values())
+    if options.model_column:
+        models = _of_long_log(list(models.values()), source)
+    thresholds = _thresholds(options, [m.name for m in models.values() if m.kind == "score"])
+    return tuple(
+        replace(model, key=f"model{number}", threshold=thresholds.get(model.name))
+        for number, model in enumerate(models.values())
+    )
 
 
-def _thresholds(options: ModelOptions) -> dict[str, float]:
+def models_of(options: ModelOptions, names: Sequence[str]) -> tuple[Model, ...]:
+    return models_in(cast(Source, _Names(names)), options)
+
+
+@dataclass
+class _Names:
+    names: Sequence[str]
+
+    def label_classes(self) -> list[set[str]]:
+        return []
+
+    def classes_in(self, name: str, option: str) -> list[str]:
+        return []
+
+
+def _of_long_log(given: list[Model], source: Source) -> dict[str, Model]:
+    model, *others = given
+    if others:
+        raise InputError("--model-column takes one --score, --prediction or --class-scores.")
+    return {
+        name: replace(model, name=name, stored=tuple(replace(c, model=name) for c in model.stored))
+        for name in source.models()
+    }
+
+
+def _thresholds(options: ModelOptions, scores: Sequence[str]) -> dict[str, float]:
     given: dict[str, float] = {}
     for text in options.threshold:
         name, _, number = text.rpartition("=")
-        if name and name not in options.score:
-            hint = suggest(name, options.score, "scores")
+        if name and name not in scores:
+            hint = suggest(name, scores, "scores")
             raise InputError(f"--threshold {text!r} names no --score. {hint}")
         if name in given:
             raise InputError(
@@ -86,29 +132,7 @@ def _thresholds(options: ModelOptions) -> dict[str, float]:
             given[name] = values.number(number)
         except ValueError:
             raise InputError(f"--threshold must be a number or COL=X, not {text!r}.") from None
-    return {name: given[key] for name in options.score for key in ("", name) if key in given}
-
-
-def _class_columns(pattern: str, classes: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """Each class's column, with the classes in order."""
-    if pattern.count(_FIELD) != 1:
-        raise InputError(
-            f"--class-scores {pattern!r} must hold {_FIELD} once, where the columns name their "
-            "class, as in 'p_{class}'."
-        )
-    if pattern == _FIELD and not classes:
-        raise InputError(
-            f"A bare {_FIELD} matches every column. List the classes: --classes A,B,C."
-        )
-    if not classes:
-        matches = re.compile("(.+)".join(map(re.escape, pattern.split(_FIELD))), re.DOTALL)
-        classes = [match[1] for name in names if (match := matches.fullmatch(name))]
-    if len({class_of(name) for name in classes} - {None}) < max(2, len(classes)):
-        raise InputError(
-            f"--class-scores {pattern!r} needs one column for each of two or more classes, and "
-            f"finds {listing(classes) or 'none'}. {suggest(pattern, names, 'columns')}"
-        )
-    return {name: pattern.replace(_FIELD, name) for name in in_order(classes)}
+    return {name: given[key] for name in scores for key in ("", name) if key in given}
 
 
 def _check_same_classes(models: Sequence[Model]) -> None:
@@ -123,5 +147,8 @@ def _check_same_classes(models: Sequence[Model]) -> None:
 def model_named(name: str, models: Sequence[Model], where: str) -> Model:
     known = {model.name: model for model in models}
     if name not in known:
-        raise InputError(f"{where} names no model: {name!r}. {suggest(name, known, 'models')}")
+        hint = suggest(name, known, "models")
+        if len(models) == 1 and not models[0].stored[0].model:
+            hint += " If each row names its model in a column, give --model-column and --id."
+        raise InputError(f"{where} names no model: {name!r}. {hint}")
     return known[name]

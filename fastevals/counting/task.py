@@ -13,6 +13,7 @@ from fastevals.errors import InputError, counted, listing, quoted, suggest
 from fastevals.logs.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of, spelling
 
 MAX_CLASSES = 1000
+_MANY_CLASSES = 100
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 _NOT_CLASSES = "For scores use --score, and for predicted numbers --task regression."
 
@@ -128,13 +129,39 @@ def settle(presumed: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
         for name in ("task", "score", "positive", "negative", "listed", "unlisted", "class_scores")
     )
     if presumed.is_binary and (is_fixed or _is_conventional(labels)):
-        return _binary(presumed, options, seen, log)
-    return _multiclass(
-        presumed if not presumed.is_binary else Task("multiclass"), options, seen, log
-    )
+        task = _binary(presumed, options, seen, log)
+    else:
+        task = _multiclass(
+            Task("multiclass") if presumed.is_binary else presumed, options, seen, log
+        )
+    _check_shared_classes(options, seen, log)
+    return task
 
 
-def notes_on_negatives(task: Task, options: TaskOptions, seen: Seen) -> list[str]:
+def _check_shared_classes(options: TaskOptions, seen: Seen, log: str) -> None:
+    """A model that has none of the labels' classes spells them in another way."""
+    label, *models = seen
+    labels = _names({label: seen[label]})
+    declared = {*map(class_of, options.classes + options.positive + options.negative)}
+    for model in models if labels else ():
+        said = _names({model: seen[model]})
+        is_known = declared.issuperset(said) or _is_conventional({*labels, *said})
+        if labels.keys().isdisjoint(said) and not is_known:
+            raise InputError(
+                f"{log}: {label!r} holds {listing(in_order(labels.values()))} and {model!r} "
+                f"{listing(in_order(said.values()))}, so they share no class. Rename one side's "
+                "classes, or name those of a list with --classes. In a binary task, each spelling "
+                "may be a --positive or a --negative."
+            )
+
+
+def notes_on_classes(task: Task, options: TaskOptions, seen: Seen) -> list[str]:
+    is_guessed = not (options.task or options.classes or options.class_scores)
+    if is_guessed and len(task.names) >= _MANY_CLASSES and all(map(_NUMBER.fullmatch, task.names)):
+        return [
+            f"Each of {len(task.names):,} whole numbers was taken for a class. For counts or "
+            "amounts give --task regression, and for classes --task multiclass."
+        ]
     if not options.unlisted or options.negative:
         return []
     expected = {*task.positives, POSITIVE, NEGATIVE, "-1"}
@@ -144,6 +171,9 @@ def notes_on_negatives(task: Task, options: TaskOptions, seen: Seen) -> list[str
         for name, text in _names(seen).items()
         if name not in expected
     ]
+
+
+notes_on_negatives = notes_on_classes
 
 
 def _names(seen: Seen) -> dict[str | None, str]:
@@ -213,7 +243,12 @@ def _multiclass(task: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
         raise InputError("A multiclass task has no lowest class. Use --missing-score drop.")
     if task.names:
         allowed = {*map(class_of, task.names)}
-        way_out = "Correct it, or add the class to --classes (with its column, for --class-scores)."
+        way_out = "Correct it, or add the class to --classes."
+        if options.class_scores:
+            way_out = (
+                "Each class needs its score: rename the columns after the labels, or for lists "
+                "give --classes in their order."
+            )
         _refuse_strays(seen, allowed, log, f"not among {listing(task.names)}", way_out)
         return task
     names = _names(seen)

@@ -55,20 +55,22 @@ class Catalog:
                 raise self._lack(name, option, lacking)
         return list(zip(self.fragments, map(layouts.__getitem__, self._first_alike), strict=True))
 
-    def variable(self, name: str, option: str) -> Variable:
-        located = [(each, layout[name]) for each, layout in self.locate({name: option})]
-
-        def batches() -> Iterator[pl.Series]:
-            in_names = [each.partitions[name] for each, stored in located if not stored.address]
+    def values(self, name: str, option: str) -> Iterator[pl.Series]:
+        """A column as it is stored, with a partition's value only once."""
+        located = [(each, layout[name].address) for each, layout in self.locate({name: option})]
+        if in_names := [each.partitions[name] for each, address in located if not address]:
             yield pl.Series(in_names, dtype=pl.String)
-            for fragment, stored in located:
-                for reader in fragment.reader.split([stored.address], ()) if stored.address else ():
-                    for frame in reader.read(stored.address[:1]):
-                        yield as_text(fetch(frame, stored.address))
+        for fragment, address in located:
+            for reader in fragment.reader.split([address], ()) if address else ():
+                yield from (fetch(frame, address) for frame in reader.read(address[:1]))
 
-        kinds = {stored for _, stored in located}
-        is_untyped = any(stored.is_untyped for stored in kinds)
-        return Variable(common_type(stored.dtype for stored in kinds), is_untyped, batches)
+    def variable(self, name: str, option: str) -> Variable:
+        kinds = {layout[name] for _, layout in self.locate({name: option})}
+        return Variable(
+            common_type(stored.dtype for stored in kinds),
+            any(stored.is_untyped for stored in kinds),
+            lambda: map(as_text, self.values(name, option)),
+        )
 
     def _lack(self, name: str, option: str, lacking: set[int]) -> InputError:
         lack = f"has no column {name!r} for {flag(option)}"

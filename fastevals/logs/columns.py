@@ -22,6 +22,8 @@ class Column:
     option: str  # the option that named it, for messages
     cut: str | None = None  # of a key, as typed: day, 10/100 or q4
     edges: tuple[float, ...] | None = None  # of its bins
+    of: tuple[str, ...] = ()  # the classes whose score to take, if it holds lists
+    among: tuple[str, ...] = ()  # the classes of those lists, in order
     model: str | None = None  # in a long log, whose rows hold it
 
     @property

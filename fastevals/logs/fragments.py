@@ -1,7 +1,7 @@
 """A fragment: one file or frame of a log, with the columns that its folders' names add."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -61,6 +61,7 @@ class StoredBatch:
     frame: pl.DataFrame
     owners: pl.Series | None = None  # each row's fragment
     joined: Mapping[str, Stored] = field(default_factory=dict)  # from --labels
+    lists: dict[str, pl.Series] = field(default_factory=dict)  # parsed once for all their classes
 
     def column(self, name: str) -> Stored:
         if name in self.joined:
@@ -75,13 +76,17 @@ class StoredBatch:
     def columns(self, names: Iterable[str]) -> dict[str, Stored]:
         return {name: self.column(name) for name in names}
 
-    @contextmanager
-    def about(self, option: str, column: str) -> Iterator[None]:
-        """Name the file and the column in a refusal."""
-        subject = f"{self.fragments[0].reader.name}: {flag(option)} {quoted(column)}"
-        try:
-            yield
-        except ConversionError as error:
-            raise InputError(f"{subject} {error}") from None
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise InputError(f"{subject} cannot be read: {cause_of(error)}.") from None
+    def about(self, option: str, column: str) -> AbstractContextManager[None]:
+        return about(self.fragments[0].reader.name, option, column)
+
+
+@contextmanager
+def about(file: str, option: str, column: str) -> Iterator[None]:
+    """Name the file and the column in a refusal."""
+    subject = f"{file}: {flag(option)} {quoted(column)}"
+    try:
+        yield
+    except ConversionError as error:
+        raise InputError(f"{subject} {error}") from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"{subject} cannot be read: {cause_of(error)}.") from None

@@ -19,6 +19,7 @@ from fastevals.logs.selection import KEPT, REASON, Selection
 from fastevals.logs.sql import Sql
 from fastevals.logs.strings import blanked
 from fastevals.logs.times import Calendar, within_calendar
+from fastevals.logs.vectors import as_lists, is_vector, score_of
 
 
 @dataclass(frozen=True)
@@ -85,22 +86,30 @@ class Projection:
         column, stored = self.columns[name], batch.columns(self._inputs(name))
         with batch.about(column.option, column.name):
             try:
-                return self._converted(name, stored, batch.frame.height, diagnostics)
+                return self._converted(name, stored, batch, diagnostics)
             except ConversionError:
                 if kept is None:
                     raise
             # What a row holds does not matter once it is left out.
             stored = {key: (blanked(values, ~kept), how) for key, (values, how) in stored.items()}
-            return self._converted(name, stored, batch.frame.height, diagnostics)
+            return self._converted(name, stored, batch, diagnostics)
 
     def _converted(
-        self, name: str, stored: Mapping[str, Stored], height: int, diagnostics: Diagnostics | None
+        self,
+        name: str,
+        stored: Mapping[str, Stored],
+        batch: StoredBatch,
+        diagnostics: Diagnostics | None,
     ) -> pl.Series:
         column = self.columns[name]
         if column.role == "sql":
-            return self.formulas[name].values(stored, height)
+            return self.formulas[name].values(stored, batch.frame.height)
         values, parsing = stored[column.name]
         match column.role:
+            case "number" if column.of and (column.option == "class_scores" or is_vector(values)):
+                if column.name not in batch.lists:
+                    batch.lists[column.name] = as_lists(values)
+                return score_of(batch.lists[column.name], column)
             case "number":
                 return to_number(values, parsing.decimal_mark)
             case "time":

@@ -1,6 +1,6 @@
 """A log that is found and opened, before its columns are chosen."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,23 +10,28 @@ import polars as pl
 from fastevals.errors import InputError, suggest
 from fastevals.logs.bins import quantile_edges
 from fastevals.logs.catalog import Catalog, open_catalog
-from fastevals.logs.classes import LISTED, spellings
+from fastevals.logs.classes import LISTED, POSITIVE, meanings, spellings
 from fastevals.logs.columns import Column, match, parse_key, parse_slicing
 from fastevals.logs.diagnostics import Diagnostics
+from fastevals.logs.fragments import about
 from fastevals.logs.keys import id_type
 from fastevals.logs.late_labels import ID, LABEL, LateLabels
 from fastevals.logs.log import Log, parts_of
 from fastevals.logs.long_logs import MODEL, long_columns, models_in, widened
+from fastevals.logs.numbers import NUMBER_LIKE
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.projection import Projection
 from fastevals.logs.selection import Selection
 from fastevals.logs.sql import Sql
+from fastevals.logs.sql_types import Variable
 from fastevals.logs.strings import MISSING
 from fastevals.logs.times import Calendar
+from fastevals.logs.vectors import as_lists, classes_in, is_vector
 from fastevals.options import flag
 from fastevals.runner import check_not_forked
 
 _MODEL_OPTIONS = ("score", "prediction", "class_scores")
+_MOST_SPELLINGS = 5000
 
 
 class Source:
@@ -55,9 +60,42 @@ class Source:
             return []
         return models_in(self._log({MODEL: self._long_keys()[MODEL]}))
 
+    def variable(self, name: str, option: str) -> Variable:
+        return self._holder(name).variable(name, option)
+
+    def classes_in(self, name: str, option: str) -> list[str]:
+        """Of a column of lists, as its first rows show them. Any other column has none."""
+        for values in self._catalog.values(name, option):
+            if len(first := values.drop_nulls().head(1000)):
+                with about(self.name, option, name):
+                    return classes_in(as_lists(first)) if is_vector(first) else []
+        return []
+
+    def label_classes(self) -> Iterator[set[str | None]]:
+        """Those of each batch, whatever the options leave out."""
+        if not self._options.listed:
+            label = self._options.label or "label"
+            for values in (self._labels or self._catalog).values(label, "label"):
+                with about(self.name, "label", label):
+                    yield set(meanings(values.unique().head(_MOST_SPELLINGS)))
+
+    def has_numbers(self, name: str) -> bool:
+        return any(
+            values.dtype.is_numeric()
+            or (
+                values.dtype == pl.String
+                and values.str.strip_chars().str.contains(NUMBER_LIKE).any()
+            )
+            for values in self._catalog.values(name, "class_scores")
+        )
+
+    def kept(self, columns: Mapping[str, Column]) -> Iterator[pl.DataFrame]:
+        """A look at the rows, before the run's columns are chosen."""
+        return self._log(columns).kept(list(columns))
+
     def select(self, columns: Mapping[str, Column]) -> Log:
         """The log with these columns, under the caller's own names for them."""
-        columns = {name: self._as_key(column, columns) for name, column in columns.items()}
+        columns = {name: self._completed(column, columns) for name, column in columns.items()}
         if any(column.model for column in columns.values()):
             if any(column.name == self._options.model_column for column in columns.values()):
                 raise InputError("The column of --model-column is no slice. Use it nowhere else.")
@@ -94,14 +132,17 @@ class Source:
             raise InputError("--model-column needs --id, the column that pairs the models' rows.")
         return {ID: Column(id, "key", "id"), MODEL: Column(model, "key", "model_column")}
 
-    def _as_key(self, column: Column, columns: Mapping[str, Column]) -> Column:
-        """With the bucket that a cluster's name holds, and with the edges of its quantiles."""
+    def _completed(self, column: Column, columns: Mapping[str, Column]) -> Column:
+        """With the class of a score, the bucket of a cluster, or the edges of quantiles."""
+        if column.option == "score":
+            positives = self._options.positive or (POSITIVE,)
+            return replace(column, of=positives, among=self._options.classes)
         if column.option == "cluster" and not column.cut:
             column = parse_key(column.name, self._all_names, column.option)
         if column.cut and column.cut.startswith("q") and column.edges is None:
             read = {"value": Column(column.name, "number", column.option)}
             read |= {each.option: each for each in columns.values() if each.option == "count"}
-            batches = self._log(read).kept(list(read))
+            batches = self.kept(read)
             found = ((batch["value"], batch.get_column("count", default=None)) for batch in batches)
             return replace(column, edges=tuple(quantile_edges(found, int(column.cut[1:]))))
         return column
@@ -109,7 +150,7 @@ class Source:
     def _log(self, columns: Mapping[str, Column]) -> Log:
         catalog, projection = self._catalog, self._projection(columns)
         keys = {
-            name: self._holder(column.name).variable(column.name, column.option)
+            name: self.variable(column.name, column.option)
             for name, column in columns.items()
             if column.role == "key"
         }
@@ -155,7 +196,7 @@ class Source:
 
     def _typed(self, sql: Sql) -> Sql:
         sql.check_constants(self._all_names)
-        return sql.typed({n: self._holder(n).variable(n, sql.option) for n in sql.columns})
+        return sql.typed({n: self.variable(n, sql.option) for n in sql.columns})
 
     def _late_labels(
         self, files: Catalog, projection: Projection
