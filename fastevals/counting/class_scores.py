@@ -35,8 +35,9 @@ def class_columns(
         found = _of_the_labels(found, declared, source)
     if len({class_of(name) for name in found} - {None}) < max(2, len(found)):
         raise InputError(
-            f"--class-scores {pattern!r} needs two or more classes, in columns or a list of scores, and "
-            f"finds {listing(found) or 'none'}. {suggest(pattern, source.names, 'columns')}"
+            f"--class-scores {pattern!r} needs two or more classes, in columns or a list of "
+            f"scores, and finds {listing(found) or 'none'}. "
+            f"{suggest(pattern, source.names, 'columns')}"
         )
     return {name: found[name] for name in in_order(found)}
 

@@ -121,13 +121,15 @@ def presume(options: TaskOptions, score_classes: Sequence[str]) -> Task:
 
 def settle(presumed: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
     """The task, now that the log's classes are known."""
-    if presumed.kind == "regression":
+    if not seen:  # a regression, or scores with no labels
         return presumed
     labels = {*map(class_of, next(iter(seen.values())))} - {LISTED, UNLISTED}
     is_fixed = any(
         getattr(options, name)
         for name in ("task", "score", "positive", "negative", "listed", "unlisted", "class_scores")
     )
+    if options.class_scores:  # or else a score given as a prediction has a better message below
+        _check_shared_classes(options, seen, log)
     if presumed.is_binary and (is_fixed or _is_conventional(labels)):
         task = _binary(presumed, options, seen, log)
     else:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from fastevals.errors import InputError, counted, suggest
-from fastevals.logs.columns import folded
+from fastevals.logs.columns import folded, match
 from fastevals.logs.formats import open_reader, open_readers
 from fastevals.logs.formats.delta import Delta
 from fastevals.logs.formats.frames import reader_of
@@ -42,6 +42,9 @@ class Catalog:
     @cached_property
     def names(self) -> list[str]:
         return list({name: None for fragment in self._firsts.values() for name in fragment.layout})
+
+    def has(self, name: str) -> bool:
+        return match(name, self.names) is not None
 
     @property
     def notes(self) -> list[str]:

@@ -114,6 +114,14 @@ def _code(reason: int) -> pl.Expr:
     return pl.lit(reason, pl.UInt8)
 
 
+def span_of(text: str) -> timedelta | None:
+    """The length of an age such as 30d. None for any other text."""
+    with suppress(OverflowError):
+        if age := _AGE.fullmatch(text.strip().lower()):
+            return int(age[1]) * _UNITS[age[2]]
+    return None
+
+
 def _bound(options: ReadOptions, name: str, calendar: Calendar) -> datetime | None:
     if not (text := getattr(options, name)):
         return None

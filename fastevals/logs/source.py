@@ -7,15 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from fastevals.errors import InputError, suggest
+from fastevals.errors import InputError
 from fastevals.logs.bins import quantile_edges
 from fastevals.logs.catalog import Catalog, open_catalog
-from fastevals.logs.classes import LISTED, POSITIVE, meanings, spellings
-from fastevals.logs.columns import Column, match, parse_key, parse_slicing
-from fastevals.logs.diagnostics import Diagnostics
+from fastevals.logs.classes import POSITIVE, meanings
+from fastevals.logs.columns import Column, parse_key, parse_slicing
 from fastevals.logs.fragments import about
-from fastevals.logs.keys import id_type
-from fastevals.logs.late_labels import ID, LABEL, LateLabels
+from fastevals.logs.label_files import read_labels
+from fastevals.logs.late_labels import ID, LABEL
 from fastevals.logs.log import Log, parts_of
 from fastevals.logs.long_logs import MODEL, long_columns, models_in, widened
 from fastevals.logs.numbers import NUMBER_LIKE
@@ -27,10 +26,8 @@ from fastevals.logs.sql_types import Variable
 from fastevals.logs.strings import MISSING
 from fastevals.logs.times import Calendar
 from fastevals.logs.vectors import as_lists, classes_in, is_vector
-from fastevals.options import flag
 from fastevals.runner import check_not_forked
 
-_MODEL_OPTIONS = ("score", "prediction", "class_scores")
 _MOST_SPELLINGS = 5000
 
 
@@ -102,9 +99,9 @@ class Source:
             return widened(self._log(long_columns(columns) | self._long_keys()), columns)
         options, id = self._options, self._options.id
         is_read = any(column.option == "id" for column in columns.values())
-        if id and not (is_read or options.labels or self._may_repeat) and match(id, self.names):
+        if id and not (is_read or options.labels or self._may_repeat) and self._catalog.has(id):
             columns[ID] = Column(id, "key", "id")  # to see whether it repeats
-        return self._log(columns)
+        return self._log(columns, matures=LABEL in columns)  # only a label can be immature
 
     @property
     def _may_repeat(self) -> bool:
@@ -122,9 +119,8 @@ class Source:
 
     def _holder(self, name: str) -> Catalog:
         """The log, unless only --labels has the column."""
-        if self._labels and match(name, self.names) is None and match(name, self._labels.names):
-            return self._labels
-        return self._catalog
+        is_late = self._labels and self._labels.has(name) and not self._catalog.has(name)
+        return self._labels if self._labels and is_late else self._catalog
 
     def _long_keys(self) -> dict[str, Column]:
         id, model = self._options.id, self._options.model_column or ""
@@ -147,8 +143,8 @@ class Source:
             return replace(column, edges=tuple(quantile_edges(found, int(column.cut[1:]))))
         return column
 
-    def _log(self, columns: Mapping[str, Column]) -> Log:
-        catalog, projection = self._catalog, self._projection(columns)
+    def _log(self, columns: Mapping[str, Column], matures: bool = True) -> Log:
+        catalog, projection = self._catalog, self._projection(columns, matures)
         keys = {
             name: self.variable(column.name, column.option)
             for name, column in columns.items()
@@ -158,7 +154,7 @@ class Source:
         catalogs, notes = [catalog], list[str]()
         if self._labels:
             catalogs.append(self._labels)
-            late, notes = self._late_labels(self._labels, projection)
+            late, notes = read_labels(self._labels, catalog, projection, self._options)
             projection = replace(projection, late=late)
         return Log(
             catalog.name,
@@ -171,7 +167,7 @@ class Source:
             is_pruned=catalog.is_pruned,
         )
 
-    def _projection(self, columns: Mapping[str, Column]) -> Projection:
+    def _projection(self, columns: Mapping[str, Column], matures: bool) -> Projection:
         options = self._options
         formulas = {
             name: self._typed(Sql.parse(column.name, column.option, self._calendar))
@@ -185,83 +181,22 @@ class Source:
             for p in options.class_scores
             if p.replace("{class}", word) in scored
         }
-        selection = self._typed_selection
+        selection = self._selection
+        if options.mature_after and not matures:
+            selection = Selection.of(replace(options, mature_after=None), self._calendar)
+        selection = selection and replace(selection, where=self._where)
         return Projection(dict(columns), self._calendar, declared, {}, formulas, selection)
 
     @cached_property
-    def _typed_selection(self) -> Selection | None:
-        if self._selection and self._selection.where:
-            return replace(self._selection, where=self._typed(self._selection.where))
-        return self._selection
+    def _where(self) -> Sql | None:
+        where = self._selection.where if self._selection else None
+        return where and self._typed(where)
 
     def _typed(self, sql: Sql) -> Sql:
         sql.check_constants(self._all_names)
         return sql.typed({n: self.variable(n, sql.option) for n in sql.columns})
 
-    def _late_labels(
-        self, files: Catalog, projection: Projection
-    ) -> tuple[LateLabels | None, list[str]]:
-        """The entries that the projection needs, and notes on them."""
-        options, id, label = self._options, self._options.id or "", projection.columns.get(LABEL)
-        used = projection.needs(
-            name
-            for name, column in projection.columns.items()
-            if name != LABEL and column.option not in _MODEL_OPTIONS
-        )
-        others = [name for name in used if name != id and self._holder(name) is files]
-        if not label and not others:
-            return None, []
-        if label and label.name in used and (label.name not in others or options.unlisted):
-            raise InputError(
-                f"{flag(used[label.name])} cannot use {label.name!r}, as the labels come from "
-                "--labels. Use another column, or join the labels to the log beforehand."
-            )
-        notes = _check_label(files, label, options) if label else []
-
-        own = {name: f"other{number}" for number, name in enumerate(others)}
-        columns = {ID: Column(id, "id", "id")} | {own[n]: Column(n, "key", used[n]) for n in own}
-        columns |= {LABEL: label} if label and not options.listed else {}
-        stored_ids = (
-            {at[id].dtype for _, at in c.locate({id: "id"})} for c in (self._catalog, files)
-        )
-        dtypes = {ID: id_type(*stored_ids)} | {
-            own[n]: files.variable(n, used[n]).dtype for n in own
-        }
-        reading = Projection(columns, self._calendar, projection.declared_classes, dtypes)
-
-        is_number, diagnostics = label and label.role != "class", Diagnostics()
-        batches = [
-            pl.DataFrame(schema=dtypes | {LABEL: pl.Float64() if is_number else pl.String()})
-        ]
-        for part in parts_of(files.locate(reading.needs(columns)), reading):
-            for batch in part.batches(list(columns), diagnostics):
-                if LABEL not in columns:
-                    labels: Any = pl.lit(LISTED)
-                else:  # in one type, as the files' own may differ
-                    labels = batch[LABEL]
-                    labels = labels.cast(float).fill_nan(None) if is_number else spellings(labels)
-                batches.append(batch.cast(dtypes).with_columns(label=labels))  # type: ignore[arg-type]
-        parsing = files.fragments[0].reader.parsing
-        stored = {name: (own[name], parsing) for name in own}
-        has_unlisted = bool(options.unlisted)
-        late = LateLabels.of(pl.concat(batches), files.name, id, stored, has_unlisted)
-        return late, [*notes, *sorted(diagnostics.notes)]
-
 
 def open_source(log: Any, options: ReadOptions) -> Source:
     """A path, glob, folder or s3:// URL, a list of them, or a frame in memory."""
     return Source(log, options)
-
-
-def _check_label(files: Catalog, label: Column, options: ReadOptions) -> list[str]:
-    if label.role != "class" and (options.listed or options.unlisted):
-        raise InputError("--listed and --unlisted give classes, not numbers. Leave them out.")
-    has_labels = match(label.name, files.names) is not None
-    if not has_labels and not options.listed:
-        raise InputError(
-            f"{files.name} has no column {label.name!r} for --label. "
-            f"{suggest(label.name, files.names, 'columns')} "
-            "For a bare list of ids, give --listed positive."
-        )
-    unread = f"{label.name!r} in {files.name} is not read: --listed makes every id a positive."
-    return [unread] if has_labels and options.listed else []

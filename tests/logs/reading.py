@@ -40,7 +40,8 @@ def values(log, column, **options):
 
 
 def reasons(log, **options):
-    return read(log, {}, **options)["reason"].to_list()
+    columns = {"label": LABEL} if "mature_after" in options else {}
+    return read(log, columns, **options)["reason"].to_list()
 
 
 def notes(log, columns=SCORED, **options):

@@ -89,7 +89,7 @@ def test_since_is_inclusive_and_until_is_not():
 
 def test_ages_count_back_from_the_start_of_the_day():
     log = {"ts": ["2026-03-04", "2026-03-05", "2026-03-07", "2026-03-07T05:01Z", "2026-03-09"]}
-    log["x"] = [1, 1, 1, 1, 0]
+    log["x"] = log["label"] = [1, 1, 1, 1, 0]
     options = {"since": "5d", "mature_after": "3d", "as_of": "2026-03-10", "where": "x = 1"}
     assert reasons(log, time="ts", **options, **NEW_YORK) == [FILTERED, 0, 0, IMMATURE, FILTERED]
 
