@@ -41,7 +41,8 @@ def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
         batch = _with_plain_roles(batch, plan, audit)
         batch = leave_out("filtered", ~batch["role"].is_in([TEST, APPARENT]))
     batch = leave_out("immature", batch[REASON] == IMMATURE if has_reasons else None)
-    batch = leave_out("unlabelled", _missing(batch["label"], plan))
+    if "label" in plan.columns:
+        batch = leave_out("unlabelled", _missing(batch["label"], plan))
     masks = {name: _missing(batch[name], plan) for model in plan.models for name in model.columns}
     _count_unscored(batch, masks, plan, audit)
     for model in plan.models:
@@ -110,14 +111,20 @@ def _missing(values: pl.Series, plan: Plan) -> pl.Series | None:
 
 
 def _at_lowest(values: pl.Series, mask: pl.Series, model: Model, plan: Plan) -> pl.Series:
-    if plan.needs_probabilities or model.kind == "class_scores" or not plan.presumed.is_binary:
-        user = plan.needs_probabilities or f"a model given as --{model.kind.replace('_', '-')}"
+    metric = plan.needs_probabilities or _averages_scores(plan)
+    if metric or model.kind == "class_scores" or not plan.presumed.is_binary:
+        user = metric or f"a model given as --{model.kind.replace('_', '-')}"
         raise InputError(
             f"{plan.source(values.name)!r} has missing values, and for {user} there is no lowest "
             "one to put in their place. Use --missing-score drop."
         )
     # A missing predicted class is read as the negative.
     return values.fill_nan(None).fill_null(float("-inf")) if model.kind == "score" else values
+
+
+def _averages_scores(plan: Plan) -> str | None:
+    """The title of a metric that does."""
+    return next((m.title for m in plan.metrics(plan.presumed) if m.family == "scores"), None)
 
 
 def check_values(batch: pl.DataFrame, plan: Plan, audit: Audit) -> None:
@@ -148,6 +155,9 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
 
     for model in plan.models:
         for name in model.columns if model.kind != "prediction" else ():
+            if _averages_scores(plan):
+                is_huge = batch[name].cast(pl.Float64).abs() > LARGEST
+                yield fault(name, is_huge, f"is infinite or beyond {LARGEST:g}")
             if metric := plan.needs_probabilities:
                 way_out = f"{metric} needs probabilities. Calibrate the scores, or leave it out."
                 yield fault(name, _is_no_probability(batch[name]), "is outside [0, 1]", way_out)
