@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from fastevals.counting.models import Model, ModelOptions, model_named, models_of
+from fastevals.counting.models import Model, ModelOptions, model_named, models_in
 from fastevals.counting.payoffs import Payoff, payoffs_of
 from fastevals.counting.summands import summand_columns
 from fastevals.counting.task import Task, TaskOptions, presume
@@ -132,7 +132,7 @@ def plan_of(source: Source, options: PlanOptions, needs_labels: bool = True) -> 
     has_labels = bool(options.label or options.listed)
     if not has_labels and (needs_labels or options.labels or options.task == "regression"):
         raise InputError("No label was given. Name the column of the truth with --label.")
-    models = models_of(options, source.names)
+    models = models_in(source, options)
     task = presume(options, next((model.classes for model in models if model.classes), ()))
     payoffs = payoffs_of(options.profit)
     slicings, columns = _slicings(source, options.by)
@@ -141,9 +141,7 @@ def plan_of(source: Source, options: PlanOptions, needs_labels: bool = True) -> 
     if has_labels:
         columns["label"] = Column(options.label or "label", said, "label")
     for model in models:
-        role = said if model.kind == "prediction" else "number"
-        for name, column in zip(model.columns, model.sources, strict=True):
-            columns[name] = Column(column, role, model.kind)
+        columns |= model.to_read(said)
     for name in ("count", "weight", "amount", "cluster"):
         if column := getattr(options, name):
             columns[name] = Column(column, "key" if name == "cluster" else "number", name)

@@ -18,6 +18,7 @@ def summand_columns(
 ) -> tuple[dict[str, Column], list[str]]:
     """By their names inside our frames, and notes on them. `names` are the log's columns."""
     columns, notes = {}, list[str]()
+    differ = len({model.sources for model in models}) > 1  # in a long log, their rows do
     for metric in metrics:
         if not isinstance(summands := metric.statistic.columns, Summands):
             continue
@@ -25,13 +26,15 @@ def summand_columns(
         option = "gain" if metric.better == "higher" else "loss"
         for model in models:
             for name, text in zip(summands.columns(model.key), summands.expressions, strict=True):
-                columns[name] = Column(_for_model(text, word, model), "sql", option)
-        if len(models) > 1 and word is None:
+                columns[name] = Column(
+                    _for_model(text, word, model), "sql", option, model=model.stored[0].model
+                )
+        if differ and word is None:
             notes.append(
                 f"{metric.title} is the same for every model. To compare them, write the word "
                 "score or prediction for a model's own column."
             )
-        elif len(models) > 1 and word not in ("score", "prediction"):
+        elif differ and word not in ("score", "prediction"):
             notes.append(Remark(f"In {metric.title}, {word!r} stands for each model's own column."))
     return columns, notes
 

@@ -28,13 +28,13 @@ def _caught(rows: Values) -> Array:
     return rows["caught"]
 
 
-@metric(**OF_PROFIT, terms=(Term(_profit),))
+@metric(**OF_PROFIT, interval="heavy_tailed", terms=(Term(_profit),))
 def profit(total: Floats) -> Floats:
     """The sum over rows of what --profit gives the row's outcome."""
     return total
 
 
-@metric(**OF_PROFIT, terms=(Term(_profit), WEIGHT))
+@metric(**OF_PROFIT, interval="heavy_tailed", terms=(Term(_profit), WEIGHT))
 def mean_profit(total: Floats, weight: Floats) -> Floats:
     """profit / all rows."""
     return total / weight

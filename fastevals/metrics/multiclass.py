@@ -106,6 +106,7 @@ def _in_top(rows: Values, k: int) -> Array:
 @metric(
     statistic=PROBABILITY,
     parameter=RANK,
+    interval="worst_row",
     undefined="no_weight",
     terms_at=lambda k: (Term(_in_top, (k,)), WEIGHT),
 )

@@ -66,6 +66,7 @@ def _metric(text: str, option: str, better: Literal["higher", "lower"]) -> Metri
             formula=partial(_of_sums, formula),
             terms=(*summands.terms, WEIGHT),
             tasks=(*CLASSIFICATION, "regression"),
+            interval="heavy_tailed",
             holds_from=30,
         )
     metric = replace(metric, per_class=True)

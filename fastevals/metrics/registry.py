@@ -58,6 +58,7 @@ class Metric:
     proportion: Callable[..., tuple[Floats, Floats]] | None = None  # successes and trials
     averaged: Callable[..., Floats] | None = None  # the classes' values, if it is their average
     test: str = "bootstrap"  # the paired test for independent, unweighted rows
+    interval: str = ""  # the automatic one, where it is not what the statistic suggests
     is_optimistic: bool = False  # noise raises it, as it does a maximum
     is_monotone: bool = True  # one false alarm less never makes it worse, nor undefined
     holds_from: float = 0  # rows of the rarest class, from which the automatic interval holds

@@ -50,13 +50,13 @@ def mae(errors: Floats, weight: Floats) -> Floats:
     return errors / weight
 
 
-@metric(terms=(SQUARED_ERROR, WEIGHT))
+@metric(interval="heavy_tailed", terms=(SQUARED_ERROR, WEIGHT))
 def mse(errors: Floats, weight: Floats) -> Floats:
     """The mean of (prediction - label)²."""
     return errors / weight
 
 
-@metric(terms=(SQUARED_ERROR, WEIGHT))
+@metric(interval="heavy_tailed", terms=(SQUARED_ERROR, WEIGHT))
 def rmse(errors: Floats, weight: Floats) -> Floats:
     """√mse."""
     return np.sqrt(mse(errors, weight))
@@ -66,6 +66,7 @@ def rmse(errors: Floats, weight: Floats) -> Floats:
     better="higher",
     bounds=(-math.inf, 1),
     undefined="constant_label",
+    interval="heavy_tailed",
     terms=(SQUARED_ERROR, Term(_deviation, (1,)), Term(_deviation, (2,)), WEIGHT),
 )
 def r2(errors: Floats, deviations: Floats, squares: Floats, weight: Floats) -> Floats:
@@ -78,6 +79,7 @@ def r2(errors: Floats, deviations: Floats, squares: Floats, weight: Floats) -> F
     better="higher",
     bounds=(-math.inf, 1),
     undefined="constant_label",
+    interval="heavy_tailed",
     terms=(Term(error), SQUARED_ERROR, Term(_deviation, (1,)), Term(_deviation, (2,)), WEIGHT),
 )
 def explained_variance(
@@ -88,7 +90,11 @@ def explained_variance(
     return np.where(squares > 1e-10 * squared_errors, value, np.nan)  # else only rounding
 
 
-@metric(undefined="zero_label", terms=(Term(_relative_error), Term(_is_zero), WEIGHT))
+@metric(
+    interval="heavy_tailed",
+    undefined="zero_label",
+    terms=(Term(_relative_error), Term(_is_zero), WEIGHT),
+)
 def mape(errors: Floats, zeros: Floats, weight: Floats) -> Floats:
     """The mean of abs(prediction - label) / abs(label), as a fraction."""
     return np.where(zeros > 0, np.nan, errors / weight)
@@ -160,7 +166,12 @@ def msle(losses: Floats, outside: Floats, weight: Floats) -> Floats:
     return np.where(outside > 0, np.nan, losses / weight)
 
 
-@metric(**_CURVED, parameter=_POWER, terms_at=lambda power: _within_domain(_deviance, power))
+@metric(
+    **_CURVED,
+    interval="heavy_tailed",
+    parameter=_POWER,
+    terms_at=lambda power: _within_domain(_deviance, power),
+)
 def tweedie_deviance(losses: Floats, outside: Floats, weight: Floats) -> Floats:
     """The mean Tweedie deviance: mse at power 0, Poisson's at 1 and the gamma's at 2. Except at
     power 0, predictions must be above 0. Labels must be at least 0 from power 1, and above 0 from

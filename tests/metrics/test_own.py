@@ -125,6 +125,15 @@ def test_which_column_is_the_models(text, models, says):
     assert [says in note for note in result.metadata["notes"]] == [True] * bool(says)
 
 
+def test_in_a_long_log_a_sum_reads_each_models_rows():
+    long = SALES.with_row_index("id").unpivot(["a", "b"], index=["id", "label"])
+    options = {"task": "regression", "metric": "mine", "baseline": "a"}
+    options["loss"] = "mine=avg(abs(prediction - label))"
+    found = run(long, prediction="value", model_column="variable", id="id", **options)
+    assert_frame_equal(found.comparison, run(SALES, prediction=["a", "b"], **options).comparison)
+    assert not found.metadata["notes"]
+
+
 @pytest.mark.slow
 def test_a_config_file_defines_it_and_a_stored_run_remembers_its_direction(tmp_path):
     (tmp_path / "run.toml").write_text('[loss]\ncost = "5*fp + 100*fn"\n')
