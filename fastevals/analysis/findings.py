@@ -42,7 +42,8 @@ def findings(
         "positive": task.positive,
         "metrics": {metric.title: _facts_of(metric) for metric in metrics},
         "named_metrics": [metric.title for metric in dict.fromkeys(plan.named)],
-        "thresholds": {model.name: model.alerts_from for model in scores},
+        "thresholds": {m.name: None if m.by_slice else m.alerts_from for m in scores},
+        "slice_thresholds": {m.name: m.by_slice.facts for m in scores if m.by_slice},
         "slicings": {
             slicing.title: {_as_typed(plan.columns[key]): plan.titles[key] for key in slicing.by}
             for slicing in plan.slicings

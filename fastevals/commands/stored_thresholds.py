@@ -1,5 +1,6 @@
 """`--thresholds-from`: the thresholds that an earlier run chose, put into a plan."""
 
+import math
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -99,4 +100,4 @@ def _applied(model: Model, table: pl.DataFrame, slicing: str, keys: list[str]) -
         return replace(model, threshold=overall)
     slices = found.filter(slicing=slicing)
     by_slice = SliceThresholds(slicing, slices.select(keys), slices["threshold"], overall)
-    return replace(model, threshold=overall, by_slice=by_slice)
+    return replace(model, threshold=math.inf if overall is None else overall, by_slice=by_slice)

@@ -149,7 +149,7 @@ def within_budget(log: Log, plan: Plan, budget: str | None, runner: Runner) -> P
             f"--budget sets the threshold of a --score, and {quoted(unscored[0])} has none. "
             "Give its score with --score, or leave it out."
         )
-    if any(model.threshold is not None or model.by_slice for model in plan.models):
+    if any(model.threshold is not None for model in plan.models):
         raise InputError(
             "--budget sets every threshold, so it goes with neither --threshold nor "
             "--thresholds-from. Keep one of them."

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats
+from fastevals.caching import cached_property
 from fastevals.counting.audit import MEND, Audit, Fault
 from fastevals.counting.models import Model
 from fastevals.counting.payoffs import by_outcome
@@ -35,9 +36,14 @@ def decision(batch: pl.DataFrame, model: Model) -> pl.Series:
     said = batch[model.columns[0]]
     if model.kind == "prediction":
         return said.alias(model.key)
-    scores = said.to_numpy()
-    with np.errstate(over="ignore"):  # rounded to the scores' own type
-        return pl.Series(model.key, (scores >= scores.dtype.type(model.alerts_from)).view(np.uint8))
+    return pl.Series(model.key, (said.to_numpy() >= threshold_of(batch, model)).view(np.uint8))
+
+
+@np.errstate(over="ignore")
+def threshold_of(batch: pl.DataFrame, model: Model) -> Array:
+    """One for all rows, or one for each, rounded to the scores' own type."""
+    thresholds = model.by_slice.of_rows(batch) if model.by_slice else model.alerts_from
+    return np.asarray(thresholds).astype(batch[model.columns[0]].head(0).to_numpy().dtype)
 
 
 def _matrix(batch: pl.DataFrame, model: Model) -> Floats:
@@ -46,7 +52,7 @@ def _matrix(batch: pl.DataFrame, model: Model) -> Floats:
 
 class Rows:
     def __init__(self, batch: pl.DataFrame, plan: Plan, task: Task, audit: Audit) -> None:
-        self.batch, self._plan, self.task, self._ledger = batch, plan, task, audit
+        self.batch, self._plan, self.task, self._audit = batch, plan, task, audit
 
     def numbers(self, name: str) -> Floats:
         values: Floats = np.add(self.batch[name].to_numpy(), 0.0, dtype=np.float64)  # -0 becomes 0
@@ -54,6 +60,8 @@ class Rows:
 
     @cached_property
     def actual(self) -> Array:
+        if "label" not in self._plan.columns:
+            return np.zeros(self.batch.height, np.uint8)
         return self.classes_or_numbers(self.batch["label"], self._plan.source("label"))
 
     def classes_or_numbers(self, values: pl.Series, column: str) -> Array:
@@ -73,7 +81,7 @@ class Rows:
             fault = Fault(
                 payoff.expression, f"(--profit {payoff.cell}) is missing or infinite", MEND
             )
-            self._ledger.report(fault, values.filter(~(values.abs() <= LARGEST).fill_null(False)))
+            self._audit.report(fault, values.filter(~(values.abs() <= LARGEST).fill_null(False)))
             profit[applies] = values.to_numpy()
         return profit
 
@@ -88,7 +96,7 @@ class Rows:
         is_bad = ~((amount >= 0) & (amount <= LARGEST))
         problem = "is missing, negative or infinite for a positive"
         fault = Fault(self._plan.source("amount"), problem, MEND)
-        self._ledger.report(fault, self.batch["amount"].filter(is_bad))
+        self._audit.report(fault, self.batch["amount"].filter(is_bad))
         return amount
 
 

@@ -11,6 +11,7 @@ from fastevals.arrays import Array
 from fastevals.counting.audit import Audit
 from fastevals.counting.models import DEFAULT_THRESHOLD, Model
 from fastevals.counting.plan import Plan
+from fastevals.counting.rows import threshold_of
 from fastevals.errors import InputError, Remark, counted
 
 _FEWEST_ROWS = 5  # that make a pattern
@@ -24,18 +25,23 @@ class ScoreCounts(NamedTuple):
 
     tied: Counter[str]  # rows exactly on the threshold
     fractional: Counter[str]  # batches with a score other than 0 and 1
+    unmatched: Counter[str]  # rows of slices that have no threshold of their own
 
 
 def count_scores(rows: pl.DataFrame, plan: Plan) -> ScoreCounts:
-    found = ScoreCounts(Counter(), Counter())
+    found = ScoreCounts(Counter(), Counter(), Counter())
     for model in (model for model in plan.models if model.kind == "score"):
         scores = rows[model.columns[0]].to_numpy()
         found.fractional[model.name] += _is_fractional(scores[:64]) or _is_fractional(scores)
-        with np.errstate(over="ignore"):  # rounded to the scores' own type
-            is_tied = scores == scores.dtype.type(model.alerts_from)
-        ties = rows["count"].filter(is_tied).sum() if "count" in rows else np.count_nonzero(is_tied)
-        found.tied[model.name] += int(ties)
+        if model.by_slice:
+            found.unmatched[model.name] += _rows(rows, model.by_slice.lacks(rows))
+        else:
+            found.tied[model.name] += _rows(rows, scores == threshold_of(rows, model))
     return found
+
+
+def _rows(rows: pl.DataFrame, where: Array) -> int:
+    return int(rows["count"].filter(where).sum() if "count" in rows else np.count_nonzero(where))
 
 
 def _is_fractional(scores: Array) -> bool:
@@ -47,6 +53,8 @@ def notes_on_scores(scores: ScoreCounts, overall: pl.DataFrame, plan: Plan) -> I
     for model in (model for model in plan.models if model.kind == "score"):
         rows = overall["count"].sum()
         alerts = overall["count"].filter(overall[model.key] == 1).sum()
+        if model.by_slice and (unmatched := scores.unmatched[model.name]):
+            yield model.by_slice.note(model.name, unmatched, int(rows))
         if rows < _FEWEST_ROWS:
             continue
         if not scores.fractional[model.name]:
@@ -54,7 +62,7 @@ def notes_on_scores(scores: ScoreCounts, overall: pl.DataFrame, plan: Plan) -> I
                 f"{model.name!r} holds only 0 and 1, which say little of how rows rank. Log the "
                 "model's scores, or if these are predicted classes, give them with --prediction."
             )
-        elif plan.applies_thresholds:
+        elif plan.applies_thresholds and not model.by_slice:
             if alerts == rows and model.alerts_from == DEFAULT_THRESHOLD:
                 yield (
                     f"No score of {model.name!r} is under {DEFAULT_THRESHOLD}, so every row is an "

@@ -1,13 +1,14 @@
 """A threshold for each slice, as an earlier run chose them, and which of them a row gets."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from fastevals.arrays import Floats
-from fastevals.counting.audit import Fault
+from fastevals.arrays import Bools, Floats
 from fastevals.counting.groups import as_plain
+from fastevals.errors import InputError, counted, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,18 +19,26 @@ class SliceThresholds:
     overall: float | None  # for any other slice
 
     def of_rows(self, batch: pl.DataFrame) -> Floats:
-        """Without an overall threshold, a row that lacks its own is refused: see `fault`."""
-        rest = float("inf") if self.overall is None else self.overall
-        return self._own(batch).fill_null(rest).to_numpy()
+        """Without an overall threshold, `note` refuses a log in which a row lacks its own."""
+        return (
+            self._own(batch)
+            .fill_null(math.inf if self.overall is None else self.overall)
+            .to_numpy()
+        )
 
-    def fault(self, batch: pl.DataFrame) -> tuple[str, pl.Series, Fault]:
-        """A key's column, the rows with no threshold of their own, and what to say of them."""
-        way_out = f"They get the overall threshold, {self.overall}."
+    def lacks(self, batch: pl.DataFrame) -> Bools:
+        return self._own(batch).is_null().to_numpy()
+
+    def note(self, model: str, lacking: int, rows: int) -> str:
+        problem = (
+            f"For {counted(lacking)} of {rows:,}, --thresholds-from has no threshold of "
+            f"{quoted(model)} by {self.slicing}"
+        )
         if self.overall is None:
-            way_out = "There is no overall one either. Choose anew, or leave them out with --where."
-        problem = "has no threshold of its own in --thresholds-from"
-        fault = Fault(self.slicing, problem, way_out, is_fatal=self.overall is None)
-        return self.keys.columns[0], self._own(batch).is_null(), fault
+            raise InputError(
+                f"{problem}, and no overall one. Choose anew, or leave them out with --where."
+            )
+        return f"{problem}. They get the overall one, {self.overall!r}."
 
     @property
     def facts(self) -> dict[str, Any]:
