@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints
+from fastevals.columns import Columns, condense, height
 
-Side = dict[str, Array]  # what one model said; a column may have a second axis, for the classes
+Side = dict[Any, Array]  # what one model said; a column may have a second axis, for the classes
 
 BLOCK = 8192  # cells that stay in the processor's cache; random streams depend on it
 
@@ -16,6 +17,7 @@ BLOCK = 8192  # cells that stay in the processor's cache; random streams depend 
 # A row's rank bin is its step times BINS_A_STEP, plus which of these it is:
 ABOVE, TIED, POSITIVE = 0, 1, 2  # a negative in the gap above, a negative at the score, a positive
 BINS_A_STEP = 3
+PSEUDO_STEPS = 2  # room below the last step, for the pseudo-rows of a prior
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,13 @@ class Cells:
         starts = np.searchsorted(self.slice, np.arange(self.slices, dtype=self.slice.dtype))
         return np.append(starts, len(self))
 
+    def condensed(self) -> "Cells":
+        """In order, and with equal cells as one."""
+        clusters = {} if self.cluster is None else {"cluster": self.cluster}
+        rest = {"actual": self.actual, "weight": self.weight, "count": self.count}
+        columns = columns_of({"slice": self.slice, **clusters}, self.sides, rest)
+        return cells_of(condense(columns), len(self.sides))
+
     @staticmethod
     def concat(pieces: Sequence["Cells"]) -> "Cells":
         return _combine(pieces, np.concatenate) if len(pieces) > 1 else pieces[0]
@@ -88,6 +97,36 @@ def _combine(pieces: Sequence[Cells], how: Callable[[list[Array]], Array]) -> Ce
             for number, side in enumerate(pieces[0].sides)
         ),
     )
+
+
+class _SideColumn(NamedTuple):
+    side: int
+    name: Any
+    position: int | None  # where the side's column has a second axis
+
+
+def columns_of(first: Side, sides: Sequence[Side], rest: Side) -> Columns:
+    """Cells sort by slice and cluster, then by what the models said, then by the rest."""
+    said = {
+        _SideColumn(side, name, position if values.ndim > 1 else None): column
+        for side, columns in enumerate(sides)
+        for name, values in columns.items()
+        for position, column in enumerate(np.atleast_2d(values.T))
+    }
+    return first | said | rest
+
+
+def cells_of(columns: Columns, models: int) -> Cells:
+    sides: tuple[Side, ...] = tuple({} for _ in range(models))
+    own = [key for key in columns if isinstance(key, _SideColumn)]
+    for key in own:
+        if key.position is None:
+            sides[key.side][key.name] = columns[key]
+        elif key.position == 0:
+            sides[key.side][key.name] = np.array([columns[k] for k in own if k[:2] == key[:2]]).T
+    weight = columns.get("weight", np.broadcast_to(1.0, height(columns)))
+    count = columns.get("count", np.broadcast_to(np.uint8(1), height(columns)))
+    return Cells(columns["slice"], count, columns["actual"], weight, columns.get("cluster"), sides)
 
 
 def cut_blocks(

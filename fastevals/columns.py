@@ -1,8 +1,9 @@
 """Pooling equal rows. Columns of cells add, so batches, files and workers merge in any order."""
 
 import bisect
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fastevals import memory
 from fastevals.arrays import Array, Ints, run_starts
 
 # Arrays of one length, to be sorted by in their order. Without "count", each row counts once.
-Columns = dict[Hashable, Array]
+Columns = dict[Any, Array]
 
 CHUNK = 1 << 18  # rows that are sorted at once
 TOO_MANY_CELLS = (
@@ -21,6 +22,10 @@ TOO_MANY_CELLS = (
 
 def height(table: Columns) -> int:
     return len(next(iter(table.values())))
+
+
+def take(table: Columns, rows: Array | slice) -> Columns:
+    return {name: column[rows] for name, column in table.items()}
 
 
 def concat(tables: Sequence[Columns]) -> Columns:
@@ -131,4 +136,4 @@ def _ranges(table: Columns, pivots: list[tuple[float, ...]]) -> list[Columns]:
         return tuple(column.item(index) for column in columns)
 
     edges = [0, *(bisect.bisect_left(rows, pivot, key=row) for pivot in pivots), len(rows)]
-    return [{name: column[a:b] for name, column in table.items()} for a, b in pairwise(edges)]
+    return [take(table, slice(a, b)) for a, b in pairwise(edges)]

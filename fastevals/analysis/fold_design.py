@@ -47,7 +47,8 @@ def with_folds(plan: Plan, options: FoldOptions) -> Plan:
         tuple(key for key in keys if key in columns) for keys in (_SPLIT_KEYS[:2], _SPLIT_KEYS)
     )
     slicings = [Slicing(s.title, s.by, level) for level in levels for s in plan.slicings]
-    return replace(plan, columns=columns, slicings=tuple(slicings))
+    # The chance level of bootstrap validation pairs each label with other predictions.
+    return replace(plan, columns=columns, slicings=tuple(slicings), keeps_cells=bool(options.role))
 
 
 @dataclass(frozen=True)

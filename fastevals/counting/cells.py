@@ -1,6 +1,6 @@
 """The second pass: from rows to cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array
-from fastevals.cells import Cells
+from fastevals.cells import Cells, cells_of, columns_of
 from fastevals.columns import Columns, concat, condense, height, merge
 from fastevals.counting.audit import Audit, Fault
 from fastevals.counting.encoding import Encoding
@@ -16,7 +16,9 @@ from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan
 from fastevals.counting.rows import LARGEST, Rows, Said
 from fastevals.counting.scan import Scan
+from fastevals.counting.summaries import Summaries, Summarizer, merged
 from fastevals.statistics.statistic import GroupingKey
+from fastevals.statistics.summary import KEPT
 
 
 class Aggregation(NamedTuple):
@@ -26,38 +28,50 @@ class Aggregation(NamedTuple):
     models: tuple[Model, ...]
 
 
-class _SideColumn(NamedTuple):
-    side: int
-    name: str
-    of_class: int | None  # where the side's column has a second axis
+class Counted(NamedTuple):
+    """One aggregation so far."""
 
-
-Counted = dict[Aggregation, Columns]
+    columns: Columns
+    summaries: Summaries  # of the groups with too many cells to keep
 
 
 @dataclass(frozen=True)
-class CellScan(Scan[Counted]):
+class CellScan(Scan[list[Counted]]):
     plan: Plan
     encoding: Encoding
-    aggregations: Sequence[Aggregation]
+    aggregations: Mapping[Aggregation, Summarizer | None]
     stage = "Counting"
 
-    def update(self, rows: pl.DataFrame, audit: Audit) -> Counted:
+    def update(self, rows: pl.DataFrame, audit: Audit) -> list[Counted]:
         for name in self.plan.summands:
             way_out = "Give each row a value, as with COALESCE(x, 0), or use --where."
             fault = Fault(self.plan.source(name), "is missing or infinite", way_out)
             audit.report(fault, rows[name].filter(~(rows[name].abs() <= LARGEST).fill_null(False)))
         return self.count(rows, range(len(self.plan.slicings)), audit)
 
-    def merge(self, states: Sequence[Counted]) -> Counted:
-        return {each: merge([state[each] for state in states]) for each in self.aggregations}
+    def merge(self, states: Sequence[list[Counted]]) -> list[Counted]:
+        found = []
+        for summarizer, *pieces in zip(self.aggregations.values(), *states, strict=True):
+            summaries = merged([piece.summaries for piece in pieces])
+            columns = merge([piece.columns for piece in pieces])
+            found.append(
+                Counted(summarizer.moved(columns, summaries) if summarizer else columns, summaries)
+            )
+        return found
 
-    def size(self, state: Counted) -> int:
-        return sum(map(height, state.values()))
+    def size(self, state: list[Counted]) -> int:
+        return sum(height(columns) + KEPT * len(summaries) for columns, summaries in state)
 
-    def count(self, batch: pl.DataFrame, slicings: Iterable[int], audit: Audit) -> Counted:
+    def cells(self, state: list[Counted]) -> dict[Aggregation, Cells]:
+        return {
+            each: summarizer.cells(*counted)
+            if summarizer
+            else cells_of(counted.columns, len(each.models))
+            for (each, summarizer), counted in zip(self.aggregations.items(), state, strict=True)
+        }
+
+    def count(self, batch: pl.DataFrame, slicings: Iterable[int], audit: Audit) -> list[Counted]:
         encoding, rows = self.encoding, Rows(batch, self.plan, self.encoding.task, audit)
-        # Cells sort by slice and cluster, then by what the models said, then by the rest.
         clusters = {} if encoding.clusters is None else {"cluster": encoding.clusters.find(batch)}
         rest: Columns = {"actual": rows.actual}
         if "weight" in batch.columns:
@@ -65,17 +79,19 @@ class CellScan(Scan[Counted]):
         if "count" in batch.columns:
             rest["count"] = batch["count"].to_numpy()
         said = [Said(rows, model) for model in self.plan.models]
-        pieces: dict[Aggregation, list[Columns]] = {each: [] for each in self.aggregations}
+        pieces: list[tuple[list[Columns], Summaries]] = [([], {}) for _ in self.aggregations]
         for slicing in slicings:
             slices = encoding.slices.find(slicing, batch)
             first = {"slice": slices.astype(np.min_scalar_type(len(encoding.slices))), **clusters}
             views = {each.model: _InSlices(each, slices, encoding) for each in said}
-            for (key, models), found in pieces.items():
-                columns: Columns = dict(first.items())
-                for side, model in enumerate(models):
-                    columns |= _flattened(side, key(views[model]))
-                found.append(condense(columns | rest))
-        return {each: concat(found) for each, found in pieces.items()}
+            for (key, models), summarizer, (found, summaries) in zip(
+                self.aggregations, self.aggregations.values(), pieces, strict=True
+            ):
+                columns = columns_of(first, [key(views[model]) for model in models], rest)
+                found.append(
+                    summarizer.condensed(columns, summaries) if summarizer else condense(columns)
+                )
+        return [Counted(concat(found), summaries) for found, summaries in pieces]
 
 
 class _InSlices:
@@ -100,25 +116,3 @@ class _InSlices:
                 self._slices, self.scores, self._said.rows.actual
             )
         return self._rank_bins
-
-
-def _flattened(side: int, columns: dict[str, Array]) -> Columns:
-    return {
-        _SideColumn(side, name, number if values.ndim > 1 else None): column
-        for name, values in columns.items()
-        for number, column in enumerate(np.atleast_2d(values.T))
-    }
-
-
-def cells_of(columns: Columns, models: int) -> Cells:
-    sides: tuple[dict[str, Array], ...] = tuple({} for _ in range(models))
-    own = [key for key in columns if isinstance(key, _SideColumn)]
-    for key in own:
-        if key.of_class is None:
-            sides[key.side][key.name] = columns[key]
-        elif key.of_class == 0:
-            sides[key.side][key.name] = np.array([columns[k] for k in own if k[:2] == key[:2]]).T
-    weight = columns.get("weight", np.broadcast_to(1.0, height(columns)))
-    return Cells(
-        columns["slice"], columns["count"], columns["actual"], weight, columns.get("cluster"), sides
-    )

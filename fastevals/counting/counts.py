@@ -1,21 +1,22 @@
 """Counting a log: all that the later steps know of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from fastevals import memory
 from fastevals.arrays import Array
+from fastevals.caching import cached_property
 from fastevals.cells import Cells
 from fastevals.columns import concat
 from fastevals.counting.audit import Audit
-from fastevals.counting.cells import Aggregation, CellScan, Counted, cells_of
+from fastevals.counting.cells import Aggregation, CellScan, Counted
 from fastevals.counting.encoding import Encoding, encode
 from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import check_task
+from fastevals.counting.summaries import summarizer_of
 from fastevals.logs import Log
 from fastevals.metrics import Metric
 from fastevals.runner import Runner
@@ -72,9 +73,13 @@ def subjects_of(plan: Plan, *, paired: bool) -> list[Subject]:
     return [*((model,) for model in plan.models), *pairs]
 
 
-def count(log: Log, plan: Plan, runner: Runner, *, paired: bool = False) -> Counts:
-    """The cells that the plan's metrics need."""
+def count(
+    log: Log, plan: Plan, runner: Runner, *, paired: bool = False, one_centre: bool = False
+) -> Counts:
+    """The cells that the plan's metrics need. With `one_centre`, squares add over slices."""
     encoding, subjects = encode(log, plan, runner), subjects_of(plan, paired=paired)
+    if one_centre and encoding.centres is not None:
+        encoding = replace(encoding, centres=np.full_like(encoding.centres, encoding.centres[0]))
     metrics = plan.metrics(encoding.task)  # the labels may have set the task
     check_task(metrics, encoding.task)
     _check_size(encoding, len(subjects), metrics)
@@ -93,18 +98,20 @@ def count_cells(
 ) -> Counts:
     plan, wanted = encoding.plan, list(dict.fromkeys(aggregations))
     is_plain = encoding.task.kind != "regression" and not plan.present(["weight", "cluster"])
-    counted = _from_profile(encoding, [a for a in wanted if is_plain and a.key is predictions])
-    if rest := [each for each in wanted if each not in counted]:
-        counted |= encoding.rescan(CellScan(plan, encoding, rest), log, runner)
-    cells = {each: cells_of(counted.pop(each), len(each.models)) for each in wanted}
+    cells = _from_profile(encoding, [a for a in wanted if is_plain and a.key is predictions])
+    if rest := {a: summarizer_of(encoding, a.key, len(a.models)) for a in wanted if a not in cells}:
+        scan = CellScan(plan, encoding, rest)
+        cells |= scan.cells(encoding.rescan(scan, log, runner))
     return Counts(**vars(encoding), cells=cells)
 
 
-def _from_profile(encoding: Encoding, aggregations: list[Aggregation]) -> Counted:
+def _from_profile(encoding: Encoding, aggregations: list[Aggregation]) -> dict[Aggregation, Cells]:
     """The profile's groups are a small log that holds every label and prediction."""
-    scan, tables = CellScan(encoding.plan, encoding, aggregations), encoding.groups
+    scan, tables = CellScan(encoding.plan, encoding, dict.fromkeys(aggregations)), encoding.groups
     pieces = [scan.count(table, [n], Audit()) for n, table in enumerate(tables) if aggregations]
-    return {each: concat([piece[each] for piece in pieces]) for each in aggregations}
+    return scan.cells(
+        [Counted(concat([p.columns for p in each]), {}) for each in zip(*pieces, strict=True)]
+    )
 
 
 def _check_size(encoding: Encoding, subjects: int, metrics: list[Metric]) -> None:

@@ -3,8 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from fastevals.arrays import Floats
 from fastevals.counting.groups import count_groups
 from fastevals.counting.payoffs import check_payoffs
 from fastevals.counting.plan import Plan
@@ -32,6 +34,7 @@ class Encoding:
     audit: dict[str, int]
     notes: list[str]
     inputs: list[str]
+    centres: Floats | None  # in a regression, a number among each slice's labels
 
     def rescan(self, scan: Scan[State], log: Log, runner: Runner) -> State:
         """A further pass, which must meet the same rows."""
@@ -66,8 +69,9 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
         name: thresholds_of(tables, slices, rankings) for name, tables in profile.thresholds.items()
     }
     clusters = _cluster_index(profile.clusters[0]) if profile.clusters else None
+    centres = _centres(profile.ranges[0], slices) if profile.ranges else None
     return Encoding(
-        plan, task, slices, thresholds, clusters, profile.groups, audit, notes, log.inputs
+        plan, task, slices, thresholds, clusters, profile.groups, audit, notes, log.inputs, centres
     )
 
 
@@ -118,6 +122,16 @@ def _slices(profile: Profile, plan: Plan, log: Log) -> Slices:
     }
     check_slices(sum(sizes.values()), "--by", plan)
     return Slices(plan, indexes)
+
+
+def _centres(ranges: pl.DataFrame, slices: Slices) -> Floats:
+    """The nearest to 0 in each slice's range. Unlike a mean, no order of rows moves it."""
+    least, greatest = np.full(len(slices), np.inf), np.full(len(slices), -np.inf)
+    for slicing in range(len(slices.indexes)):
+        found = slices.find(slicing, ranges), ranges["label"].to_numpy()
+        np.minimum.at(least, *found)
+        np.maximum.at(greatest, *found)
+    return np.asarray(np.clip(0, least, greatest))
 
 
 def _cluster_index(clusters: pl.Series) -> KeyIndex:

@@ -9,7 +9,7 @@ import polars as pl
 
 from fastevals.counting.audit import Audit
 from fastevals.counting.checks import check_values
-from fastevals.counting.groups import count_groups
+from fastevals.counting.groups import as_plain, count_groups
 from fastevals.counting.plan import Plan, Slicing
 from fastevals.counting.rows import decision, recode
 from fastevals.counting.scan import Scan
@@ -27,6 +27,7 @@ class Profile(NamedTuple):
     thresholds: dict[str, list[pl.DataFrame]]  # for each model: the keys, a ranking and a score
     clusters: list[pl.Series]  # one, or none without --cluster
     scores: ScoreCounts
+    ranges: list[pl.DataFrame]  # in a regression: all keys, with the least and the greatest label
 
 
 @dataclass(frozen=True)
@@ -51,19 +52,32 @@ class ProfileScan(Scan[Profile]):
             threshold_rows(rows, self.plan),
             clusters,
             count_scores(rows, self.plan),
+            self._ranges([rows]),
         )
 
     def merge(self, states: Sequence[Profile]) -> Profile:
-        groups, thresholds, clusters, scores = zip(*states, strict=True)
+        groups, thresholds, clusters, scores, ranges = zip(*states, strict=True)
         return Profile(
             list(map(self._summed, zip(*groups, strict=True), self.plan.slicings)),
             {name: [t for each in thresholds for t in each[name]] for name in thresholds[0]},
             [pl.concat(each).unique() for each in zip(*clusters, strict=True)],
             ScoreCounts(*(sum(each, Counter[str]()) for each in zip(*scores, strict=True))),
+            self._ranges([table for each in ranges for table in each]),
         )
 
     def size(self, state: Profile) -> int:
         return sum(map(len, state.groups)) + sum(map(len, state.clusters))
+
+    def _ranges(self, tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
+        if self._outcome:
+            return []
+        table, keys = pl.concat(tables), self.plan.keys
+        label = pl.col("label").cast(pl.Float64)
+        ends = (
+            table.group_by(keys).agg(end) if keys else table.select(end)
+            for end in (label.min(), label.max())
+        )
+        return [as_plain(pl.concat(ends))]
 
     @property
     def _outcome(self) -> list[str]:

@@ -11,7 +11,7 @@ from fastevals.inference import policy
 from fastevals.inference.method import FEW, Drawn, Estimate, Interval, Method
 from fastevals.inference.status import Status
 from fastevals.metrics import Metric
-from fastevals.resampling.sample import Sample
+from fastevals.resampling.sample import APPROXIMATIONS, EXACT, Sample
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,11 @@ def _with_interval(found: Assessment, estimate: Estimate) -> Assessment:
 def _applied(method: Method[Interval], estimate: Estimate) -> Interval:
     """With its variant as an index into the names of all methods."""
     interval = method.apply(estimate)
-    return interval._replace(variant=interval.variant + policy.NAMES.index(method.names[0]))
+    variant = interval.variant + policy.NAMES.index(method.names[0])
+    if method.smoothing(estimate.metrics[0], estimate.design):
+        model = estimate.sample.approximation
+        variant = np.where(model == EXACT, variant, model + policy.NAMES.index(APPROXIMATIONS[0]))
+    return interval._replace(variant=variant)
 
 
 def _size_status(estimate: Estimate) -> Array:

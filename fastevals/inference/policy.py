@@ -15,7 +15,7 @@ from fastevals.inference.significance import (
     resampled_interval,
 )
 from fastevals.metrics import Metric
-from fastevals.resampling.sample import Smoothing
+from fastevals.resampling.sample import APPROXIMATIONS, Smoothing
 from fastevals.statistics.design import Design
 
 AUTO = "auto"
@@ -30,7 +30,8 @@ TESTS: Mapping[str, Method[Significance]] = {
     method.names[0]: method for method in (BootstrapTest(), McNemar(), DeLongTest())
 }
 # An assessment's `method` is an index into these.
-NAMES = (None, *(n for each in (SMOOTHED, EXPANDED_BCA, *INTERVALS.values()) for n in each.names))
+_METHODS = (SMOOTHED, EXPANDED_BCA, *INTERVALS.values())
+NAMES = (None, *APPROXIMATIONS, *(name for method in _METHODS for name in method.names))
 
 
 def interval_of(metric: Metric, design: Design) -> Method[Interval]:

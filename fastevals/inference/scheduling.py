@@ -60,7 +60,7 @@ def _batched(sample: Sample) -> Iterator[Sample]:
 
 def _helpers(tasks: Sequence[Sample], workers: int) -> dict[int, int]:
     """How many workers share each batch that would else keep one busy and the others idle."""
-    costs = [len(task.cells) * task.design.resamples for task in tasks]
+    costs = [len(t.cells) * t.design.resamples * (not replace(t).is_large) for t in tasks]
     least = max(sum(costs) / (4 * workers), 2 * _WORTH_A_TASK)
     return {
         number: min(workers, cost // _WORTH_A_TASK)

@@ -129,3 +129,31 @@ def running_sums(values: OutFloats2, bounds: Ints) -> None:
             previous, current = values[row - 1], values[row]
             for replicate in range(len(current)):
                 current[replicate] += previous[replicate]
+
+
+@kernel
+def area_gradients(
+    bounds: Ints, pairs: OutFloats2, precision: OutFloats2, sums: OutFloats2
+) -> None:
+    """What more weight in each step's rank bins would add to the last two sums of a `Ranking`.
+
+    `pairs` comes with the bins' weights. `sums` gets the four sums of each run.
+    """
+    for run in range(len(bounds) - 1):
+        tp = fp = concordant = precision_sum = 0.0
+        for step in range(bounds[run], bounds[run + 1]):
+            tp, fp = tp + pairs[step, POSITIVE], fp + pairs[step, ABOVE] + pairs[step, TIED]
+            precision[step, 0], precision[step, 1] = tp, fp
+        sums[0, run], sums[1, run] = tp, fp
+        gains = losses = 0.0
+        for step in range(bounds[run + 1] - 1, bounds[run] - 1, -1):
+            tp, fp = precision[step, 0], precision[step, 1]
+            found, tied, alerts = pairs[step, POSITIVE], pairs[step, TIED], max(tp + fp, 1e-150)
+            gains, losses = gains + found * fp / alerts**2, losses + found * tp / alerts**2
+            pairs[step, ABOVE], pairs[step, TIED] = tp - found, tp - found / 2
+            pairs[step, POSITIVE] = sums[1, run] - fp + tied / 2
+            precision[step, ABOVE] = precision[step, TIED] = -losses
+            precision[step, POSITIVE] = tp / alerts + gains
+            concordant += found * pairs[step, POSITIVE]
+            precision_sum += found * (tp / alerts)
+        sums[2, run], sums[3, run] = concordant, precision_sum

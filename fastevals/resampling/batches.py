@@ -49,8 +49,9 @@ class ReplicateBatch:
             )
             if offset not in self._chunks:
                 self._chunks[offset] = [zeros(each.rows, counts.shape[1]) for each in self._layouts]
-            for add, state in zip(block.adders, self._chunks[offset], strict=True):
-                add(counts, state)
+            for adders, state in zip(block.adders, self._chunks[offset], strict=True):
+                for add in adders:
+                    add(counts, state)
 
     def pop_states(self) -> list[Floats]:
         sides, self._chunks = zip(*self._chunks.values(), strict=True), {}

@@ -1,13 +1,14 @@
 """The bootstrap on cells. A multinomial draw over cells has the row bootstrap's distribution."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from fastevals import memory
 from fastevals.arrays import Array, Floats
+from fastevals.caching import cached_property
 from fastevals.cells import Cells, cut_blocks, units_of
 from fastevals.resampling.batches import JOBS_A_THREAD, ReplicateBatch, batches_of
 from fastevals.resampling.segments import Block, Preparer, Shares

@@ -1,11 +1,11 @@
 """A metric's resampled values, and their quantiles."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from fastevals.arrays import Floats
+from fastevals.caching import cached_property
 from fastevals.metrics import Metric
 from fastevals.statistics.accumulators import Totals
 

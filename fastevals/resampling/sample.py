@@ -1,22 +1,30 @@
 """A batch of slices, and the values of some metrics on it: observed, resampled and jackknifed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
 
 import numpy as np
 
 from fastevals.arrays import Array, Floats
-from fastevals.cells import Cells
+from fastevals.caching import cached_property
+from fastevals.cells import BINS_A_STEP, Cells
 from fastevals.metrics import Metric
 from fastevals.resampling.bootstrap import Bootstrap
 from fastevals.resampling.jackknife import Influence, jackknife
+from fastevals.resampling.linear import Linear, summarized
 from fastevals.resampling.replicates import measure
 from fastevals.statistics.accumulators import Accumulator, FewSums, Totals
+from fastevals.statistics.binning import anchors_of, binned
 from fastevals.statistics.design import Design, EffectiveSize, effective_size
-from fastevals.statistics.priors import PseudoRows
+from fastevals.statistics.priors import Prior, PseudoRows
 from fastevals.statistics.statistic import Statistic
+from fastevals.statistics.summary import KEPT, MOST_SUMS, most_cells
+from fastevals.statistics.sums import IS_SUMMARY
+
+# What tables call the models of bounded size. `Sample.approximation` is an index into them.
+APPROXIMATIONS = ("summarized", "binned")
+EXACT = -1
 
 
 class Smoothing(Enum):
@@ -64,7 +72,44 @@ class Sample:
 
     @cached_property
     def states(self) -> list[Floats]:
+        if sums := self._few_sums if self.is_large else []:
+            return [accumulator.observed(self.cells)[:, None] for accumulator in sums]
         return self._bootstrap.observed()
+
+    @property
+    def _few_sums(self) -> list[FewSums]:
+        return [each for each in self.accumulators if isinstance(each, FewSums)]
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether a model of bounded size is resampled in its place. Values stay exact."""
+        cells, design = self.cells, self.design
+        is_long = cells.slices == 1 and len(cells) > most_cells(1)
+        if not is_long or design.interval != "auto" or not (design.resamples or self.is_paired):
+            return False
+        if not (sums := self._few_sums):
+            return int(cells.sides[0]["rank_bins"].max()) > BINS_A_STEP * KEPT
+        values = sum(
+            design.classes if m.per_class and not design.is_binary else 1 for m in self.metrics
+        )
+        is_few = max(values, len(sums) * sums[0].sums) <= MOST_SUMS
+        return is_few and sums[0].is_nearly_linear(self.size)
+
+    @cached_property
+    def _stand_in(self) -> "Sample":
+        if sides := list(zip(self._few_sums, self.states, strict=False)):
+            cells = summarized(self.cells, sides, self.metrics, self.design)
+            return _Summarized(cells, self.keys, self.metrics, self.design, self.prior, sides)
+        anchors = [anchors_of(totals(self.metrics[0])[0], self.metrics) for totals in self.totals]
+        return _Exact(binned(self.cells, anchors)[0], self.keys, self.metrics, self.design)
+
+    @property
+    def approximation(self) -> Array:
+        """For each slice."""
+        if self.is_large:
+            return np.array(APPROXIMATIONS.index("summarized" if self._few_sums else "binned"))
+        flags = self.cells.sides[0].get(IS_SUMMARY)
+        return np.array(EXACT) if flags is None else np.where(self.cells.highest(flags), 0, EXACT)
 
     @cached_property
     def totals(self) -> list[Totals]:
@@ -81,29 +126,54 @@ class Sample:
 
     @cached_property
     def _influence(self) -> dict[bool, dict[Metric, Influence]]:
-        return {}  # filled outside the property, whose lock in Python 3.11 would stop other threads
+        return {}
 
     def influence(self, by_class: bool) -> dict[Metric, Influence]:
+        if self.is_large:
+            return self._stand_in.influence(by_class)
         if by_class not in self._influence:
-            pairs = zip(self.accumulators, self.states, strict=True)
-            sides = [(each, state) for each, state in pairs if isinstance(each, FewSums)]
+            sides = list(zip(self._few_sums, self.states, strict=True))
             estimates = {metric: self.estimate(metric) for metric in self.metrics}
             strata = self.design.classes if by_class else 1
             self._influence[by_class] = jackknife(self.cells, sides, estimates, strata)
         return self._influence[by_class]
 
+    def prior(self, smoothing: Smoothing) -> Prior | None:
+        if smoothing is Smoothing.NONE or not self.statistic.prior:
+            return None
+        each_class = smoothing is Smoothing.EACH_CLASS
+        return self.statistic.prior(PseudoRows(self.cells, self.design, self.size, each_class))
+
     def replicates(
         self, smoothing: Smoothing, metrics: Sequence[Metric], resamples: range, threads: int
     ) -> dict[Metric, Floats]:
-        prior = None
-        if smoothing is not Smoothing.NONE and self.statistic.prior:
-            each_class = smoothing is Smoothing.EACH_CLASS
-            prior = self.statistic.prior(PseudoRows(self.cells, self.design, self.size, each_class))
+        if self.is_large:
+            stand_in = self._stand_in
+            drawn = stand_in.replicates(smoothing, metrics, resamples, threads)
+            shifts = {m: self.estimate(m) - stand_in.estimate(m) for m in metrics}
+            return {metric: drawn[metric] + shifts[metric][..., None] for metric in metrics}
 
         def read(states: list[Floats]) -> list[Floats]:
             totals = self._read(states)
             return [measure(metric, totals) for metric in metrics]
 
-        batches = self._bootstrap.resampled(resamples, read, prior, threads)
+        batches = self._bootstrap.resampled(resamples, read, self.prior(smoothing), threads)
         values = (np.concatenate(pieces, axis=-1) for pieces in zip(*batches, strict=True))
         return dict(zip(metrics, values, strict=True))
+
+
+class _Exact(Sample):
+    is_large = False
+
+
+@dataclass(frozen=True)
+class _Summarized(_Exact):
+    exact_prior: Callable[[Smoothing], Prior | None]
+    exact_sides: Sequence[tuple[FewSums, Floats]]
+
+    @cached_property
+    def accumulators(self) -> list[Accumulator]:
+        return [Linear(self.cells, n, *side) for n, side in enumerate(self.exact_sides)]
+
+    def prior(self, smoothing: Smoothing) -> Prior | None:
+        return self.exact_prior(smoothing)

@@ -6,6 +6,7 @@ and by the resample, so batches, threads and workers change nothing.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Block:
     rows: Floats  # real ones in each segment
     keys: Array
     sampler: Sampler
-    adders: list[Adder]
+    adders: list[list[Adder]]  # for each side
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Preparer:
     prior: Prior | None
 
     def block(self, number: int) -> Block:
-        cells, last = self.blocks[number], len(self.blocks) - 1
-        units = units_of(cells)
+        parts, last = [self.blocks[number]], len(self.blocks) - 1
+        units = units_of(parts[0])
         strata, real, prior = self._strata(units), units.sizes, self.prior
         is_dirichlet = np.zeros(len(self.keys), np.bool_) if prior is None else prior.is_dirichlet
         if prior and number in (0, last):
@@ -51,10 +52,12 @@ class Preparer:
             )
             real = np.append(real, np.zeros(len(pseudo)))
             units = Units(*map(np.concatenate, zip(units, extra, strict=True)))
-            cells = Cells.concat([replace(cells, cluster=None), pseudo])
+            parts = [replace(parts[0], cluster=None), pseudo]
+            if pseudo.sides[0].keys() == parts[0].sides[0].keys():  # a ranking is walked as one
+                parts = [Cells.concat(parts)]
 
         slices, sizes, unit_of_cell = units.slice, units.sizes, units.of_cell
-        if self.stratify or cells is not self.blocks[number]:  # else the units are in order
+        if self.stratify or parts[0] is not self.blocks[number]:  # else the units are in order
             order = np.lexsort((strata, slices))
             position = np.empty_like(order)
             position[order] = np.arange(len(order))
@@ -69,8 +72,14 @@ class Preparer:
         sampler = Sampler(
             sizes, np.append(starts, len(sizes)), keys, is_smooth, totals_vary=last > 0
         )
+        spans = [slice(*ends) for ends in pairwise(accumulate(map(len, parts), initial=0))]
         adders = [
-            accumulator.adder(cells, unit_of_cell, units.mass) for accumulator in self.accumulators
+            [
+                each.adder(p, unit_of_cell[s], units.mass[s])
+                for p, s in zip(parts, spans, strict=True)
+                if len(p)
+            ]
+            for each in self.accumulators
         ]
         return Block(strata, np.add.reduceat(real, starts), keys, sampler, adders)
 

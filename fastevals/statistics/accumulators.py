@@ -6,15 +6,17 @@ replicates), so one formula serves an estimate and its resamples alike.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from fastevals import kernels
-from fastevals.arrays import Array, Bools, Floats, Ints, zeros
-from fastevals.cells import Cells
+from fastevals.arrays import Array, Bools, Floats, Ints, run_starts, summed, zeros
+from fastevals.cells import Cells, cut_blocks, units_of
+from fastevals.statistics.design import EffectiveSize
 
 _WORTH_A_PRODUCT = 512  # cells
 
@@ -124,6 +126,29 @@ class FewSums(Accumulator):
     def totals(self, sums: Floats) -> Totals:
         """The sums are on the first axis, and the others are free."""
 
+    def dense_gradient(self, cells: Cells) -> Floats:
+        """The same by sum and cell."""
+        slots, values = self.gradient(cells)
+        if slots.shape[1] == 1 and len(slots) == self.sums:  # a term for each sum, in order
+            return values
+        targets = (slots * len(cells) + np.arange(len(cells))).ravel()
+        return summed(targets, values.ravel(), self.sums * len(cells)).reshape(self.sums, -1)
+
+    def observed(self, cells: Cells) -> Floats:
+        """The sums of a single slice, in little memory."""
+        sums = np.zeros(self.sums)
+        for block in cut_blocks(cells):
+            sums += (self.dense_gradient(block) * block.mass).sum(axis=1)
+        return sums
+
+    def is_nearly_linear(self, size: EffectiveSize) -> bool:
+        """Whether the gradient at the observed cells holds for their resamples too."""
+        return True
+
+    def second_order(self, change: Floats, observed: Floats) -> Floats | float:
+        """What the gradient misses of a change in the sums, as far as that matters."""
+        return 0.0
+
     def read(self, state: Floats) -> Totals:
         return self.totals(state.reshape(self.sums, self.slices, -1))
 
@@ -131,6 +156,17 @@ class FewSums(Accumulator):
         slots, values = self.gradient(block)
         targets = slots * self.slices + block.slice if self.slices > 1 else slots
         return scatterer(unit_of_cell, targets, values * mass)
+
+
+def unit_sums(cells: Cells, accumulators: Sequence[FewSums]) -> Cells:
+    """A cell for each unit, whose sides hold `sums`: what a unit of its weight adds to each."""
+    sums = [accumulator.dense_gradient(cells) for accumulator in accumulators]
+    if cells.cluster is None:
+        return replace(cells, sides=tuple({"sums": each.T} for each in sums))
+    units = units_of(cells)
+    starts, ones = run_starts(units.of_cell), np.ones(len(units.sizes), np.uint8)
+    sides = tuple({"sums": np.add.reduceat(s * units.mass, starts, axis=1).T} for s in sums)
+    return Cells(units.slice, ones, 0 * ones, units.sizes, None, sides)
 
 
 def running_sums(values: Floats, bounds: Ints) -> Floats:

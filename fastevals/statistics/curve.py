@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints, bounds_of
-from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, Cells, Side
+from fastevals.caching import cached_property
+from fastevals.cells import ABOVE, BINS_A_STEP, BLOCK, POSITIVE, PSEUDO_STEPS, Cells, Side
 from fastevals.statistics.accumulators import (
     Accumulator,
     Adder,
@@ -18,8 +18,6 @@ from fastevals.statistics.accumulators import (
 )
 from fastevals.statistics.design import Design
 from fastevals.statistics.ranking import RANKING
-
-_PSEUDO_STEPS = 2  # room below the last step, for the pseudo-rows of a prior
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class RunningTotals(Accumulator):
 
     @property
     def is_blockwise(self) -> bool:
-        return False  # the state is as large as the cells
+        return self.rows <= 8 * BLOCK  # or else the state is as large as the cells
 
     def adder(self, block: Cells, unit_of_cell: Ints, mass: Floats) -> Adder:
         side, size = block.sides[self._side], self.bounds[-1]
@@ -100,7 +98,7 @@ class RunningTotals(Accumulator):
 
 class CurvePoints(RunningTotals):
     def __init__(self, cells: Cells, side: int, design: Design, metrics: Sequence[Formula]) -> None:
-        super().__init__(cells, side, 2 * _PSEUDO_STEPS)
+        super().__init__(cells, side, 2 * PSEUDO_STEPS)
 
     def read(self, state: Floats) -> Totals:
         tp, fp = self.running(state)

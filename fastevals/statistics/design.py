@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fastevals.arrays import Array, Floats, summed
+from fastevals.caching import cached_property
 from fastevals.cells import Cells, cut_blocks, units_of
 
 

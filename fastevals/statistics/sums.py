@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from fastevals.statistics.design import Design
 from fastevals.statistics.priors import Prior, PseudoRows
 from fastevals.statistics.statistic import ModelRows, Statistic
 
+IS_SUMMARY = "is_summary"  # a side's column: whether the cell is part of a `Summary`
 Values = Mapping[str, Array]  # what a term sees: `actual`, and its statistic's columns
 
 
@@ -34,36 +36,53 @@ def error(rows: Values, power: int = 1) -> Array:
 WEIGHT, SQUARED_ERROR = Term(_one), Term(error, (2,))
 
 
-class Terms(FewSums):
-    """Weighted sums of values that each row has by itself."""
+def spans_of(metrics: Sequence[Formula]) -> dict[Term, slice]:
+    """Where each term's sums lie among all."""
+    terms = dict.fromkeys(term for metric in metrics for term in metric.terms) or [WEIGHT]
+    ends = pairwise(accumulate((term.slots or 1 for term in terms), initial=0))
+    return {term: slice(*each) for term, each in zip(terms, ends, strict=True)}
 
-    def __init__(self, cells: Cells, side: int, design: Design, metrics: Sequence[Formula]) -> None:
+
+class Terms(FewSums):
+    """Weighted sums of values that each row has by itself.
+
+    A side holds the statistic's columns, or each term's values, or all of those as `sums`.
+    """
+
+    def __init__(
+        self,
+        cells: Cells,
+        side: int,
+        design: Design,
+        metrics: Sequence[Formula],
+        centres: Floats | None = None,
+    ) -> None:
         super().__init__(cells, side)
-        self._offsets: dict[Term, int] = {}
-        self.sums = 0
-        for term in dict.fromkeys(term for metric in metrics for term in metric.terms):
-            self._offsets[term] = self.sums
-            self.sums += term.slots or 1
+        self._spans = spans_of(metrics)
+        self.sums = max(span.stop for span in self._spans.values())
         self.rows = self.sums * self.slices
-        self._mean_actual = None if design.classes else _mean_actual(cells)
+        self._centres = _mean_actual(cells) if centres is None and not design.classes else centres
 
     def gradient(self, cells: Cells) -> Entries:
-        rows = {"actual": cells.actual, **cells.sides[self._side]}
-        if self._mean_actual is not None:
-            rows["mean_actual"] = self._mean_actual[cells.slice]
-        width = len(cells) if any(term.slots for term in self._offsets) else 1
-        slots = np.empty((len(self._offsets), width), np.int64)
-        values = np.empty((len(self._offsets), len(cells)))
-        for number, (term, offset) in enumerate(self._offsets.items()):
-            found = term.value(rows, *term.arguments)
-            values[number], slot = found if term.slots else (found, 0)
-            slots[number] = offset + slot
+        side, terms = cells.sides[self._side], self._spans
+        if "sums" in side or IS_SUMMARY in side:
+            found = [side["sums"]] if "sums" in side else [side[term] for term in terms]
+            return np.arange(self.sums)[:, None], np.vstack([each.T for each in found])
+        # In one order in memory, as a row's sum over the classes rounds by it.
+        rows = {"actual": cells.actual} | {k: np.ascontiguousarray(v) for k, v in side.items()}
+        if self._centres is not None:
+            rows["mean_actual"] = self._centres[cells.slice]
+        width = len(cells) if any(term.slots for term in terms) else 1
+        slots, values = np.empty((len(terms), width), np.int64), np.empty((len(terms), len(cells)))
+        for number, (term, span) in enumerate(terms.items()):
+            value = term.value(rows, *term.arguments)
+            values[number], slot = value if term.slots else (value, 0)
+            slots[number] = span.start + slot
         return slots, values
 
     def totals(self, sums: Floats) -> Totals:
         def sum_of(term: Term) -> Array:
-            first = self._offsets[term]
-            return sums[first : first + term.slots] if term.slots else sums[first]
+            return sums[self._spans[term] if term.slots else self._spans[term].start]
 
         return lambda metric: tuple(map(sum_of, metric.terms))
 

@@ -1,0 +1,100 @@
+"""Counting sums in bounded memory: a slice's class with too many cells becomes a `Summary`.
+
+Whether it does depends on its distinct rows alone, and never on how the log is cut into batches.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastevals.arrays import Floats, run_starts
+from fastevals.cells import Cells, cells_of
+from fastevals.columns import Columns, condense, height, take
+from fastevals.counting.encoding import Encoding
+from fastevals.metrics import Metric
+from fastevals.statistics.accumulators import unit_sums
+from fastevals.statistics.design import Design
+from fastevals.statistics.statistic import GroupingKey
+from fastevals.statistics.summary import AT_ONCE, MOST_SUMS, Summary, most_cells
+from fastevals.statistics.sums import IS_SUMMARY, Terms, spans_of
+
+Summaries = dict[tuple[int, int], Summary]  # by slice and class
+
+
+@dataclass(frozen=True)
+class Summarizer:
+    metrics: Sequence[Metric]
+    design: Design
+    sides: int
+    centres: Floats | None  # in a regression, a number among each slice's labels
+
+    def condensed(self, rows: Columns, summaries: Summaries) -> Columns:
+        """The rows as cells, but for those that go into the summaries, most of them unsorted."""
+        return self.moved(condense(self.moved(rows, summaries)), summaries)
+
+    def moved(self, columns: Columns, summaries: Summaries) -> Columns:
+        """What is left when each group that has a summary, or is seen to need one, is in it."""
+        limit, classes = most_cells(self.design.classes), max(self.design.classes, 1)
+        if not height(columns) or (not summaries and np.bincount(columns["slice"]).max() <= limit):
+            return columns
+        groups = columns["slice"] * np.int64(classes)
+        groups += columns["actual"] if self.design.classes else 0
+        groups = groups.astype(np.min_scalar_type(groups.max()))
+        order = np.argsort(groups, kind="stable")
+        starts = run_starts(groups[order])
+        ends, is_left = np.append(starts[1:], len(order)), np.ones(len(order), np.bool_)
+        known = [slice_ * classes + actual for slice_, actual in summaries]
+        chosen = (ends - starts > limit) | np.isin(groups[order[starts]], known)
+        for start, end in zip(starts[chosen], ends[chosen], strict=True):
+            rows, group = order[start:end], divmod(int(groups[order[start]]), classes)
+            # Cells differ, and most rows do, so the first ones tell.
+            if group in summaries or height(condense(take(columns, rows[: 2 * limit]))) > limit:
+                summary = summaries.setdefault(group, Summary())
+                for first in range(0, len(rows), AT_ONCE):
+                    some = cells_of(take(columns, rows[first : first + AT_ONCE]), self.sides)
+                    summary.add(self._as_sums(some))
+                is_left[rows] = False
+        return take(columns, is_left)
+
+    def cells(self, columns: Columns, summaries: Summaries) -> Cells:
+        """With any summary, all cells hold their terms in place of what those follow from."""
+        cells = cells_of(columns, self.sides)
+        if not summaries:
+            return cells
+        pieces = [summaries[group].cells(*group, is_rounded=True) for group in sorted(summaries)]
+        flags = np.ones(sum(map(len, pieces)) + len(cells), np.bool_)
+        flags[len(flags) - len(cells) :] = False
+        cells = Cells.concat(pieces + ([self._as_sums(cells)] if len(cells) else []))
+        spans = spans_of(self.metrics).items()
+        sides = [{term: side["sums"][:, span] for term, span in spans} for side in cells.sides]
+        cells = replace(cells, sides=tuple(side | {IS_SUMMARY: flags} for side in sides))
+        return cells[np.argsort(cells.slice, kind="stable")]
+
+    def _as_sums(self, cells: Cells) -> Cells:
+        sides = [
+            Terms(cells, n, self.design, self.metrics, self.centres) for n in range(self.sides)
+        ]
+        return unit_sums(cells, sides)
+
+
+def summarizer_of(encoding: Encoding, key: GroupingKey, sides: int) -> Summarizer | None:
+    """None where the cells must be kept: unless every metric that reads them is a few sums."""
+    plan, task = encoding.plan, encoding.task
+    metrics = [metric for metric in plan.metrics(task) if metric.statistic.columns == key]
+    are_sums = all(metric.statistic.accumulator is Terms for metric in metrics)
+    if not are_sums or not (metrics or task.kind == "regression"):
+        return None
+    sums = sides * max(span.stop for span in spans_of(metrics).values())
+    # A cluster's rows may lie in any batch. Amounts are few, and their prior reads them.
+    needs_rows = "cluster" in plan.columns or any(m.statistic.needs == "amount" for m in metrics)
+    if plan.keeps_cells or needs_rows or sums > MOST_SUMS:
+        return None
+    return Summarizer(metrics, Design(len(task.names), task.is_binary), sides, encoding.centres)
+
+
+def merged(pieces: Sequence[Summaries]) -> Summaries:
+    found: Summaries = {}
+    for group, summary in (item for piece in pieces for item in piece.items()):
+        found.setdefault(group, Summary()).merge(summary)
+    return found

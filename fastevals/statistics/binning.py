@@ -1,0 +1,100 @@
+"""A model of bounded size for a long ranking: its steps, merged where that changes little.
+
+A metric of a curve is decided near one point, and a resample moves that point only so far. Within
+that reach the steps stay fine. Beyond it they merge, the more the further away they lie.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fastevals.arrays import Bools, Floats, Ints
+from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED, Cells, cut_blocks
+from fastevals.statistics.curve import Curve
+
+_REACH = 4  # standard deviations of the positives above a point, and of the negatives
+_FINE = 64  # steps within reach, to each side. Two models keep all, as their difference is finer
+_GROWTH = 1 / 16, 1 / 4  # of a step's width with its distance, for one model and for two
+
+
+def binned(
+    cells: Cells, anchors: Sequence[Iterable[int]], kept: Iterable[int] = ()
+) -> tuple[Cells, Ints]:
+    """One slice's cells with fewer steps, and the old step at which each new one ends.
+
+    `anchors` are each side's steps that decide a metric. They and the `kept` stay thresholds.
+    """
+    pairs = [(side, step) for side, steps in enumerate(anchors) for step in steps]
+    last = max(int(side["rank_bins"].max()) for side in cells.sides) // BINS_A_STEP
+    above = [_rows_above(cells, side, last) for side in range(len(cells.sides))]
+    reaches = {min(step, last): _reach(above[side], min(step, last)) for side, step in pairs}
+    ends = _ends(last, {0: 0, last: 0} | reaches, is_paired=len(cells.sides) == 2)
+    ends[[0, last - 1, last, *reaches, *kept]] = True
+    # Steps that merge become one, at which their rows are tied.
+    table = (np.cumsum(ends) - ends)[:, None] * BINS_A_STEP + np.array([ABOVE, TIED, POSITIVE])
+    table[1:, ABOVE] += (TIED - ABOVE) * ~ends[:-1]
+    table = table.astype(np.uint32).ravel()
+    blocks = [
+        replace(
+            b, sides=tuple(s | {"rank_bins": table[s["rank_bins"]]} for s in b.sides)
+        ).condensed()
+        for b in cut_blocks(cells, 1 << 17)
+    ]
+    return Cells.concat(blocks).condensed(), np.flatnonzero(ends)
+
+
+def _rows_above(cells: Cells, side: int, last: int) -> Floats:
+    """The negatives and the positives down to each step."""
+    rows = np.zeros((2, last + 1))
+    for block in cut_blocks(cells, 1 << 17):
+        steps = block.sides[side]["rank_bins"] // BINS_A_STEP
+        np.add.at(rows.ravel(), (block.actual == 1) * (last + 1) + steps, block.count.astype(float))
+    return np.cumsum(rows, axis=1, out=rows)
+
+
+def _reach(above: Floats, step: int) -> int:
+    """In steps."""
+    rows, whole = above[:, step], np.maximum(above[:, -1], 1)
+    noise = _REACH * np.sqrt(rows * (1 - rows / whole) + 1)
+    moves = (
+        np.searchsorted(a, [n - d, n + d]) - step
+        for a, n, d in zip(above, rows, noise, strict=True)
+    )
+    # Where one class has run out, its count no longer tells steps apart.
+    return min(max(int(np.abs(each).max()) for each in moves), int(16 * noise.max()))
+
+
+def _ends(last: int, reaches: dict[int, int], *, is_paired: bool) -> Bools:
+    """Widths are powers of two, so that near-identical models are cut at the same ranks."""
+    ends = np.zeros(last + 1, np.bool_)
+    for anchor, reach in reaches.items():
+        finest = 1 if is_paired else max(reach // _FINE, 1)
+        for power in range(finest.bit_length() - 1, last.bit_length()):
+            width = 1 << power
+            span = reach + int(2 * width / _GROWTH[is_paired])
+            ends[max(anchor - span, 0) // width * width : anchor + span + 1 : width] = True
+    return ends
+
+
+@dataclass(frozen=True)
+class _Probe(Curve):
+    """A curve that notes the points at which a formula is decided."""
+
+    points: list[int] = field(default_factory=list)
+
+    def best(self, values: Floats, where: Bools | bool = True) -> Floats:
+        self.points.append(int(np.where(where & ~np.isnan(values), values, -np.inf).argmax()))
+        return np.zeros((1, 1))
+
+    def total(self, values: Floats) -> Floats:
+        self.points.extend(np.flatnonzero(values)[-1:].tolist())
+        return np.zeros((1, 1))
+
+
+def anchors_of(curve: Curve, metrics: Iterable[Callable[[Curve], Floats]]) -> list[int]:
+    """The steps that decide these metrics of one slice's observed curve."""
+    probe = _Probe(curve.tp, curve.fp, curve.bounds)
+    for metric in metrics:
+        metric(probe)
+    return [max(point - 1, 0) // 2 for point in probe.points]
