@@ -78,7 +78,7 @@ def large_slices(rows=1_000_000):
     yield Figure("roc_auc_ovr of 10 classes", ours, "its bare value", theirs, at_most=2)
 
 
-RARE = partial(binary, share=0.01, lead=4)
+RARE = partial(binary, share=0.01, lead=2)
 DESIGNS = {
     "balanced": (binary, SCORE | {"metric": [*AREAS, "log_loss", "brier"]}),
     "operating points": (binary, SCORE | {"metric": [*POINTS, "partial_auc@max_fpr=0.1"]}),

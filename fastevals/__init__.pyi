@@ -87,7 +87,8 @@ def evaluate(
         label: The truth.
         score: A binary model's score; higher means positive. One or a list.
         prediction: A model's predicted class or number. One or a list.
-        class_scores: One probability column per class, such as p_{class}. One or a list.
+        class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
+            list.
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels tell.
         threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
@@ -99,7 +100,8 @@ def evaluate(
         gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
             a list.
         loss: Define a metric of which less is better. One or a list.
-        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
+        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. COL:10/100 and
+            COL:q4 cut numbers into bins. One or a list.
         max_slices: Refuse more slices than this.
         where: Keep the rows that match.
         count: How many identical rows each row stands for.
@@ -112,7 +114,7 @@ def evaluate(
         seed: Seed of every random draw.
         interval: auto, percentile, basic, bca, wilson or delong.
         stratify: Draw within each class.
-        cluster: Rows that share this card, user or shop stay together.
+        cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
         test: evaluate: auto, bootstrap, mcnemar or delong. folds: corrected_t, 5x2_f or 5x2_t.
         against: Compare each slice with the one that has this value, or with all other rows.
@@ -202,7 +204,8 @@ def monitor(
         label: The truth.
         score: A binary model's score; higher means positive. One or a list.
         prediction: A model's predicted class or number. One or a list.
-        class_scores: One probability column per class, such as p_{class}. One or a list.
+        class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
+            list.
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels tell.
         threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
@@ -213,7 +216,8 @@ def monitor(
         gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
             a list.
         loss: Define a metric of which less is better. One or a list.
-        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
+        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. COL:10/100 and
+            COL:q4 cut numbers into bins. One or a list.
         max_slices: Refuse more slices than this.
         where: Keep the rows that match.
         count: How many identical rows each row stands for.
@@ -222,7 +226,7 @@ def monitor(
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
         seed: Seed of every random draw.
-        cluster: Rows that share this card, user or shop stay together.
+        cluster: Rows that share this card, user or shop stay together; or COL:day.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
         listed: Every id in --labels is a positive.
@@ -299,7 +303,8 @@ def discover(
         label: The truth.
         score: A binary model's score; higher means positive. One or a list.
         prediction: A model's predicted class or number. One or a list.
-        class_scores: One probability column per class, such as p_{class}. One or a list.
+        class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
+            list.
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels tell.
         threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
@@ -313,7 +318,7 @@ def discover(
         missing_score: drop rows with no score, or rank them lowest.
         confidence: The intervals' level.
         seed: Seed of every random draw.
-        cluster: Rows that share this card, user or shop stay together.
+        cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
@@ -341,6 +346,7 @@ def thresholds(
     *,
     label: str | None = None,
     score: str | Sequence[str] | None = (),
+    classes: str | Sequence[_Value] | None = (),
     positive: _Value | Sequence[_Value] | None = (),
     negative: _Value | Sequence[_Value] | None = (),
     gain: str | Sequence[str] | Mapping[str, _Value] | None = (),
@@ -390,12 +396,14 @@ def thresholds(
             Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
         label: The truth.
         score: A binary model's score; higher means positive. One or a list.
+        classes: The classes of a multiclass task.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
         gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
             a list.
         loss: Define a metric of which less is better. One or a list.
-        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
+        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. COL:10/100 and
+            COL:q4 cut numbers into bins. One or a list.
         max_slices: Refuse more slices than this.
         where: Keep the rows that match.
         count: How many identical rows each row stands for.
@@ -407,7 +415,7 @@ def thresholds(
         confidence: The intervals' level.
         seed: Seed of every random draw.
         stratify: Draw within each class.
-        cluster: Rows that share this card, user or shop stay together.
+        cluster: Rows that share this card, user or shop stay together; or COL:day.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
         listed: Every id in --labels is a positive.
@@ -493,7 +501,8 @@ def folds(
         label: The truth.
         score: A binary model's score; higher means positive. One or a list.
         prediction: A model's predicted class or number. One or a list.
-        class_scores: One probability column per class, such as p_{class}. One or a list.
+        class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
+            list.
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels tell.
         threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
@@ -503,7 +512,8 @@ def folds(
         gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
             a list.
         loss: Define a metric of which less is better. One or a list.
-        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. One or a list.
+        by: Also slice by this. COL:hour, :day, :week and :month bucket a time. COL:10/100 and
+            COL:q4 cut numbers into bins. One or a list.
         max_slices: Refuse more slices than this.
         where: Keep the rows that match.
         count: How many identical rows each row stands for.
@@ -513,7 +523,7 @@ def folds(
         missing_score: drop rows with no score, or rank them lowest.
         confidence: The intervals' level.
         seed: Seed of every random draw.
-        cluster: Rows that share this card, user or shop stay together.
+        cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
         test: evaluate: auto, bootstrap, mcnemar or delong. folds: corrected_t, 5x2_f or 5x2_t.
         labels: Labels that arrived later, joined on --id. One or a list.
@@ -573,7 +583,7 @@ def split(
         label: The truth.
         seed: Seed of every random draw.
         stratify: Draw within each class.
-        cluster: Rows that share this card, user or shop stay together.
+        cluster: Rows that share this card, user or shop stay together; or COL:day.
         id: What identifies a row.
         time: When the row happened.
         as_of: The day of the run; today unless given.
@@ -666,7 +676,7 @@ def interval(
         y_true: The truth. Arrays are matched by position, never by a pandas index.
         y_score: Scores, predicted classes or numbers, or a column of probabilities for each class.
         weight: Sampling weight: changes the estimate, never the sample size.
-        cluster: Rows that share this card, user or shop stay together.
+        cluster: Rows that share this card, user or shop stay together; or COL:day.
         count: How many identical rows each row stands for.
         amount: Money at stake, for amount_recall.
         task: binary, multiclass or regression. By default the labels tell.

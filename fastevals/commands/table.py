@@ -82,7 +82,7 @@ _COMMANDS = (
         "Choose an operating point.",
         "log.parquet --label label --score new --maximize f1",
         f"""{LOG} {SLICES} {DESIGN} {MONEY} score resamples stratify maximize minimize subject_to
-        confidence gain loss""",
+        confidence gain loss classes""",
         ("thresholds", "sweep", "audit"),
     ),
     Command(

@@ -1,6 +1,7 @@
 """What the first pass found: a number for each class, slice, rank bin and cluster."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from fastevals.counting.profile import Profile, ProfileScan, check_slices
 from fastevals.counting.scan import Scan, State, run_scan
 from fastevals.counting.scores import notes_on_scores, notes_on_unscored
 from fastevals.counting.slices import CHANGED, KeyIndex, Slices, index_of, lookalikes, text_order
-from fastevals.counting.task import Seen, Task, notes_on_negatives, settle
+from fastevals.counting.task import Seen, Task, notes_on_classes, settle
 from fastevals.counting.thresholds import Thresholds, thresholds_of
 from fastevals.errors import InputError, counted
 from fastevals.logs import Log
@@ -34,6 +35,7 @@ class Encoding:
     audit: dict[str, int]
     notes: list[str]
     inputs: list[str]
+    versions: Mapping[str, int]  # of the Delta tables among them
     centres: Floats | None  # in a regression, a number among each slice's labels
 
     def rescan(self, scan: Scan[State], log: Log, runner: Runner) -> State:
@@ -61,7 +63,7 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     slices = _slices(profile, plan, log)
     notes += slices.notes()
     notes += notes_on_scores(profile.scores, profile.groups[0], plan)
-    notes += notes_on_negatives(task, plan.task_options, seen)
+    notes += notes_on_classes(task, plan.task_options, seen)
     if task.kind == "multiclass":
         notes += lookalikes(pl.Series(task.names), "Classes")
     rankings = 1 if task.is_binary else len(task.names)
@@ -71,7 +73,17 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     clusters = _cluster_index(profile.clusters[0]) if profile.clusters else None
     centres = _centres(profile.ranges[0], slices) if profile.ranges else None
     return Encoding(
-        plan, task, slices, thresholds, clusters, profile.groups, audit, notes, log.inputs, centres
+        plan,
+        task,
+        slices,
+        thresholds,
+        clusters,
+        profile.groups,
+        audit,
+        notes,
+        log.inputs,
+        log.versions,
+        centres,
     )
 
 

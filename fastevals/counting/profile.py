@@ -130,5 +130,6 @@ def check_slices(slices: int, cause: str, plan: Plan) -> None:
     if slices > plan.max_slices:
         raise InputError(
             f"{cause} makes at least {slices:,} slices, over the limit of "
-            f"{plan.max_slices:,}. Slice by something coarser, or raise --max-slices."
+            f"{plan.max_slices:,}. Slice by something coarser, such as bins of a number with "
+            "COL:q10 or COL:10/100, or raise --max-slices."
         )

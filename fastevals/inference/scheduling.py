@@ -36,7 +36,7 @@ def slice_batches(
 
 def assess_all(samples: Sequence[Sample], runner: Runner) -> list[Assessed]:
     """Each sample may hold any number of slices."""
-    split = [list(_batched(sample)) for sample in samples]
+    split = [list(batched(sample)) for sample in samples]
     tasks = [batch for pieces in split for batch in pieces]
     spread = _on_threads if runner.shares_memory else _on_processes
     stage = "Resampling" if any(task.design.resamples for task in tasks) else "Measuring"
@@ -48,7 +48,7 @@ def assess_all(samples: Sequence[Sample], runner: Runner) -> list[Assessed]:
     ]
 
 
-def _batched(sample: Sample) -> Iterator[Sample]:
+def batched(sample: Sample) -> Iterator[Sample]:
     design = sample.design
     values = (1 if design.is_binary else max(design.classes, 1)) * max(design.resamples, 1)
     what = f"{design.resamples:,} resamples of {design.classes:,} classes"

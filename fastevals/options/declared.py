@@ -61,7 +61,9 @@ class Options:
     score: Texts = option("COL", "A binary model's score; higher means positive.", repeats=True)
     prediction: Texts = option("COL", "A model's predicted class or number.", repeats=True)
     class_scores: Texts = option(
-        "PATTERN", "One probability column per class, such as p_{class}.", repeats=True
+        "PATTERN",
+        "A column for each class, such as p_{class}, or one column of lists.",
+        repeats=True,
     )
     classes: Texts = option(
         "A,B,C", "The classes of a multiclass task.", read.comma_list(read.scalar), ()
@@ -94,7 +96,8 @@ class Options:
     loss: Texts = option("NAME=EXPR", "Define a metric of which less is better.", repeats=True)
     by: Texts = option(
         "COL[,COL]",
-        "Also slice by this. COL:hour, :day, :week and :month bucket a time.",
+        "Also slice by this. COL:hour, :day, :week and :month bucket a time. "
+        "COL:10/100 and COL:q4 cut numbers into bins.",
         read.slicing,
         repeats=True,
     )
@@ -123,7 +126,9 @@ class Options:
         "METHOD", "auto, percentile, basic, bca, wilson or delong.", default="auto"
     )
     stratify: bool = switch("Draw within each class.")
-    cluster: str | None = option("COL", "Rows that share this card, user or shop stay together.")
+    cluster: str | None = option(
+        "COL", "Rows that share this card, user or shop stay together; or COL:day."
+    )
     baseline: str | None = option("MODEL", "Compare every other model with this one.")
     test: str = option(
         "TEST",

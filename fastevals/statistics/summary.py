@@ -43,7 +43,7 @@ class Summary:
         sizes = self._influence(values, len(cells.sides))
         if len(cells) > (rank := KEPT // len(sizes)) and not self._candidates:
             self._floors = np.maximum(self._floors, np.partition(sizes, -rank - 1)[:, -rank - 1])
-        is_extreme = (sizes.T > self._floors).any(axis=1)
+        is_extreme = (self._floors < sizes.T).any(axis=1)
         self._absorb(cells, values, np.asarray(~is_extreme))
         self._candidates.append(cells[np.flatnonzero(is_extreme)])
         if sum(map(len, self._candidates)) > 4 * KEPT:

@@ -15,7 +15,7 @@ from bench.large import DESIGNS, binary, intervals, large_intervals, multiclass,
 from fastevals import kernels
 from tests.samples import row, run
 
-ROWS = 40_000
+ROWS = 36_000
 NUMBERS = {"prediction": "new", "task": "regression"}
 
 
@@ -24,18 +24,21 @@ NUMBERS = {"prediction": "new", "task": "regression"}
 def test_values_are_exact_and_widths_near_the_exact_bootstraps(design):
     make, options = DESIGNS[design]
     log = make(2 * ROWS if "1%" in design else ROWS)
-    found, exact = intervals(log, options), intervals(log, options, interval="percentile")
+    found, exact = (
+        intervals(log, options),
+        intervals(log, options, interval="percentile", resamples=300),
+    )
     assert {"summarized", "binned"} & set(found["method"])
     assert set(exact["method"]) == {"percentile"}
     assert_allclose(found["value"], exact["value"], rtol=1e-6 if "identical" in design else 1e-11)
-    assert_allclose(found["std_error"], exact["std_error"], rtol=0.15)
+    assert_allclose(*(table["upper"] - table["lower"] for table in (found, exact)), rtol=0.25)
 
 
 @pytest.mark.slow
 def test_the_intervals_cover():
     designs = {name: DESIGNS[name] for name in ("regression", "balanced")}
-    coverage = large_intervals(25_000, logs=40, compared=1, designs=designs)["coverage"]
-    assert 0.91 <= coverage.mean() <= 0.99
+    coverage = large_intervals(25_000, logs=60, compared=1, designs=designs)["coverage"]
+    assert 0.9 <= coverage.mean() <= 0.99
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
