@@ -1,0 +1,135 @@
+"""A proportion, row by row: which rows are its trials, and on which of them a model fails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fastevals.arrays import Array, Floats, summed
+from fastevals.counting.audit import Audit
+from fastevals.counting.encoding import Encoding
+from fastevals.counting.models import Model
+from fastevals.counting.plan import Plan
+from fastevals.counting.rows import Rows, Said
+from fastevals.counting.scan import Scan
+from fastevals.metrics import Metric, metric_named
+from fastevals.statistics.confusion import Outcomes, binary_totals
+
+LARGE_ERROR_RATE = replace(
+    metric_named("error_rate"), name="large_error_rate", tasks=("regression",)
+)
+NO_TRIAL = -1
+_FINEST = 2.0**-24  # shares are multiples of it, so that their sums are exact in any order
+
+
+def results_of(metric: Metric) -> Array:
+    """For tn, fp, fn and tp: 1 for a failure, 0 for a success, or NO_TRIAL."""
+    assert metric.proportion
+    tn, fp, fn, tp = np.eye(4)
+    counted, trials = metric.proportion(*binary_totals(Outcomes(tp, fp, fn, tn))(metric))
+    failures = counted if metric.better == "lower" else trials - counted
+    return np.where(trials > 0, failures, NO_TRIAL).astype(np.int8)
+
+
+@dataclass(frozen=True)
+class Trials:
+    encoding: Encoding
+    metric: Metric
+    models: tuple[Model, ...]  # the one searched, and its baseline if it has one
+    large_from: float = np.inf  # a regression's error
+    most_weight: float = 1
+    cluster_sizes: Floats | None = None  # in trials
+
+    @property
+    def plan(self) -> Plan:
+        return self.encoding.plan
+
+    @property
+    def layers(self) -> int:
+        """How many results a trial can have."""
+        return 1 << len(self.models)
+
+    @cached_property
+    def _results(self) -> Array:
+        return results_of(self.metric)
+
+    def rows(self, batch: pl.DataFrame) -> Rows:
+        return Rows(batch, self.plan, self.encoding.task, Audit())
+
+    def results(self, batch: pl.DataFrame) -> Array:
+        """1 where the model fails, plus 2 where its baseline does. Negative where no trial is."""
+        rows = self.rows(batch)
+        each = (self._results.take(self._outcomes(rows, model)) for model in self.models)
+        return np.asarray(sum(results << side for side, results in enumerate(each)))
+
+    def _outcomes(self, rows: Rows, model: Model) -> Array:
+        """With no positive class, a right row counts as a tp and a wrong one as a fn."""
+        if rows.task.kind == "regression":
+            return np.where(errors(rows, model) >= self.large_from, 2, 3)
+        predicted = Said(rows, model).predicted
+        if rows.task.is_binary:
+            return np.asarray(2 * rows.actual + predicted)
+        return np.where(predicted == rows.actual, 3, 2)
+
+    def of(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+        """The rows that are trials, and their results."""
+        is_trial = (results := self.results(batch)) >= 0
+        return (batch, results) if is_trial.all() else (batch.filter(is_trial), results[is_trial])
+
+    def clusters(self, batch: pl.DataFrame) -> Array | None:
+        return None if (index := self.encoding.clusters) is None else index.find(batch)
+
+    def shares(self, trials: pl.DataFrame) -> Floats | None:
+        """What each row counts for in a test. None where that is 1.
+
+        It is the row's chance to be kept, if one trial were drawn from each cluster and then kept
+        in proportion to its weight. What is left is an independent sample, and by Hoeffding's
+        inequality its expected counts have lighter tails still.
+        """
+        if not self.plan.present(["count", "weight", "cluster"]):
+            return None
+        shares = ones_or(trials, "weight") / self.most_weight
+        if self.cluster_sizes is not None:
+            shares /= self.cluster_sizes[self.clusters(trials)]
+        return np.round(shares * ones_or(trials, "count") / _FINEST) * _FINEST
+
+
+def ones_or(batch: pl.DataFrame, name: str) -> Floats:
+    """The column, or 1 for each row where the run has none."""
+    return batch[name].cast(pl.Float64).to_numpy() if name in batch else np.ones(batch.height)
+
+
+def errors(rows: Rows, model: Model) -> Floats:
+    """Rounded, so that 0.3 - 0.2 and 0.2 - 0.1 are one error."""
+    sizes = pl.Series(np.abs(Said(rows, model).predicted - rows.actual))
+    return sizes.round_sig_figs(6).to_numpy()
+
+
+Units = tuple[float, Floats | None]
+
+
+@dataclass(frozen=True)
+class UnitScan(Scan[Units]):
+    """The largest weight of a trial, and how many trials each cluster has."""
+
+    plan: Plan
+    trials: Trials
+    stage = "Sizing clusters"
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> Units:
+        rows, _ = self.trials.of(rows)
+        most = ones_or(rows, "weight").max(initial=1e-300)
+        if (clusters := self.trials.clusters(rows)) is None:
+            return most, None
+        return most, summed(
+            clusters, ones_or(rows, "count"), len(self.trials.encoding.clusters or ())
+        )
+
+    def merge(self, states: Sequence[Units]) -> Units:
+        weights, sizes = zip(*states, strict=True)
+        return max(weights), None if sizes[0] is None else np.sum(sizes, axis=0)
+
+    def size(self, state: Units) -> int:
+        return 1 if state[1] is None else len(state[1])
