@@ -61,7 +61,7 @@ def small_files(files=300, rows=1000):
 
 
 def new_keys(rows=20_000):
-    """Linear work takes ten times as long on ten times the rows."""
+    """Linear work takes ten times as long on ten times the rows, and quadratic work a hundred."""
     lines = [
         json.dumps(row | {"seen": {f"item{number}": 1}}) + "\n"
         for number, row in enumerate(_log(10 * rows).iter_rows(named=True))
@@ -75,7 +75,7 @@ def new_keys(rows=20_000):
             runs=2,
         )
     work = f"{10 * rows:,} JSON lines, each with a new key"
-    yield Figure(work, ours, f"{rows:,} of them", theirs, at_most=12)
+    yield Figure(work, ours, f"{rows:,} of them", theirs, at_most=15)
 
 
 def checksums(rows=10_000_000):

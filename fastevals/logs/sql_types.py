@@ -24,7 +24,7 @@ from fastevals.logs.times import Calendar
 
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _LOOKS = {
-    "time": r"^(\d{4}[-/.]\d\d?[-/.]\d|\d\d?[-/.]\w{1,3}[-/.]\d{4})",
+    "time": r"^(\d{4}[-/.]\d\d?[-/.]\d|(\d\d?[-/. ]\w{1,9}|\pL{3,9} \d\d?,?)[-/. ]\d{4})",
     "number": NUMBER_LIKE,
     "truth": f"(?i)^({'|'.join(_TRUTHS)})$",
 }
@@ -151,6 +151,8 @@ def operands_of(
         is_epoch = variable.dtype.is_numeric() and usage.is_beside_time
         return [Operand(variable.dtype, "time" if is_epoch else None, calendar, as_floats)]
     kinds = ["time", "text"] if usage.is_beside_time else list(_DTYPES)
+    if usage.is_beside_time and variable.is_untyped and (usage.is_ordered or calendar.date_format):
+        kinds = ["time"]
     kinds = list(filter(usage.accepts, kinds)) or kinds
     if not variable.is_untyped or (usage.is_beside_text and not usage.is_ordered):
         kinds.sort(key=lambda kind: kind != "text")

@@ -184,3 +184,10 @@ def test_a_key_is_written_as_sql_that_keeps_just_its_rows(keys):
     for at, value in enumerate(log.to_series()):
         found = reasons(log, where=sql_equals(name, value), timezone="Asia/Tokyo")
         assert found == [int(row != at) for row in range(log.height)]
+
+
+@pytest.mark.parametrize("form", ["%d %b %Y", "%B %d, %Y", "%d.%m.%Y", "%y%j"])
+@pytest.mark.parametrize("where", ["day >= '2026-03-15'", "day = '2026-03-15'"])
+def test_a_date_in_any_spelling_compares_as_a_date(form, where):
+    write("a.csv", f'day,x\n"{date(2026, 2, 28):{form}}",1\n"{date(2026, 3, 15):{form}}",1\n')
+    assert reasons("a.csv", where=where, date_format=form if "j" in form else None) == [1, 0]

@@ -129,7 +129,7 @@ def test_nanoseconds_keep_keys_apart():
 
 
 def test_no_flipped_byte_gets_past_a_checksum():
-    table = pa.table({"label": ["a", "b"] * 50, "score": np.linspace(0, 1, 100)})
+    table = pa.table({"label": ["a", "b", None, "a"] * 25, "score": np.linspace(0, 1, 100)})
     pq.write_table(table, "a.parquet", compression="none", write_page_checksum=True)
     whole = Path("a.parquet").read_bytes()
     assert read("a.parquet").rows() == pl.DataFrame(table).rows()

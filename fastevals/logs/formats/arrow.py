@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,16 +13,24 @@ from pyarrow import ipc
 
 from fastevals.logs.files import File, reading
 from fastevals.logs.formats.reader import BATCH_ROWS, Reader, Schema
+from fastevals.logs.strings import CODED
 
 _STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
 _BYTES_A_ROW = 16
 
 
-def frame_of(batch: Any) -> pl.DataFrame:
-    """Of an Arrow table or record batch."""
+def frame_of(batch: Any, coded: Collection[str] = ()) -> pl.DataFrame:
+    """Of an Arrow table or record batch. The `coded` columns must be dictionaries of text."""
     batch.validate(full=True)  # Polars trusts the offsets that it is handed
     columns = zip(batch.schema.names, batch.columns, strict=True)
-    return pl.DataFrame(_series_of(column).alias(name) for name, column in columns)
+    return pl.DataFrame(
+        (_coded(column) if name in coded else _series_of(column)).alias(name)
+        for name, column in columns
+    )
+
+
+def _coded(column: Any) -> pl.Series:
+    return _series_of(column.dictionary).cast(CODED).gather(_series_of(column.indices))
 
 
 def _series_of(column: Any) -> pl.Series:

@@ -95,12 +95,11 @@ class ArrowParquet(Reader):
             for batch in stored.iter_batches(BATCH_ROWS, groups, wanted, use_threads=False):
                 first, row = row, row + batch.num_rows
                 if first < stop and row > start:
-                    frame = frame_of(batch[max(start - first, 0) : stop - first])
+                    frame = frame_of(batch[max(start - first, 0) : stop - first], coded)
                     ids = (
                         pl.Series(n, index[n][max(first, start) : min(row, stop)]) for n in index
                     )
-                    frame = frame.hstack(list(ids))
-                    yield pl.DataFrame(c.cast(CODED) if c.name in coded else c for c in frame)
+                    yield frame.hstack(list(ids))
             if row < stop:
                 raise ValueError("it holds fewer rows than its footer says")
 
