@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from fastevals.inference.status import Status
 from fastevals.metrics.registry import UNDEFINED
 from fastevals.results.summary import as_json, digits, outline, terminal
+from fastevals.results.summary.names import with_model_titles
 from fastevals.results.summary.statuses import DOUBTS, REMARKS, explain
 from tests.results.handmade import confusion, hostile, result, shops
 
@@ -269,6 +270,12 @@ def test_a_model_is_not_titled_by_a_placeholder(pattern, title):
     made = result(task="multiclass", options=options, metrics=[{"model": pattern}])
     assert f"metric {title}" in words(made)
     assert json.loads(as_json.render(made))["metrics"][0]["model"] == pattern
+
+
+def test_facts_kept_by_model_follow_its_title():
+    made = result(options={"class_scores": "p_{class}"}, metrics=[{"model": "p_{class}"}])
+    made.metadata["searches"] = {"p_{class}": {"tried": 3}}
+    assert with_model_titles(made).metadata["searches"] == {"p_*": {"tried": 3}}
 
 
 def test_colour_moves_nothing():

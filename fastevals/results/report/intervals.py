@@ -120,21 +120,26 @@ def contrasts(run: Run, most: int) -> Iterator[Figure]:
 def discoveries(run: Run, most: int) -> Iterator[Figure]:
     if run.discoveries is None or run.discoveries.is_empty():
         return
-    legend, charts = colours(run, run.discoveries), []
+    legend, baseline, charts = colours(run, run.discoveries), option(run, "baseline"), []
+    against = "baseline" if baseline else "rest"
     for (model, metric), found in run.discoveries.group_by("model", "metric", maintain_order=True):
+        if baseline:
+            values = run.metadata["searches"][model]["baseline_values"]
+            found = found.with_columns(baseline=pl.Series(values, dtype=pl.Float64))
         rows = found.head(_MOST_LINES).select(
-            pl.col("rule").alias("name"), "model", "rows", "value", "lower", "upper", "rest"
+            pl.col("rule").alias("name"), "model", "rows", "value", "lower", "upper", against
         )
         x = number("value")
-        rest = {"x": on(x, "rest"), "y": _LINE}
+        ring = {"x": on(x, against), "y": _LINE}
         under = [
-            mark("rule", rest | {"x2": {"field": "value"}}, strokeDash=[2, 3]),
-            mark("point", rest, size=70, color=INK, opacity=0.7),
+            mark("rule", ring | {"x2": {"field": "value"}}, against, strokeDash=[2, 3]),
+            mark("point", ring, against, size=70, color=INK, opacity=0.7),
         ]
         charts.append(forest(f"{metric} of {model}", rows, x, by_model(legend), under))
-    key = "A dot is the slice, with its interval. A ring is the value in all other rows."
+    other = f"{baseline} in the same rows" if baseline else "the value in all other rows"
+    key = f"A dot is the slice, with its interval. A ring is {other}."
     is_cut = sum(chart.rows.height for chart in charts) < run.discoveries.height
-    yield Figure("Each against the rest", charts, [key, *[f"The first {_MOST_LINES}."] * is_cut])
+    yield Figure("Slice by slice", charts, [key, *[f"The first {_MOST_LINES}."] * is_cut])
 
 
 def over_folds(run: Run, most: int) -> Iterator[Figure]:

@@ -37,7 +37,7 @@ _FIGURES: dict[str, list[Callable[[Run, int], Iterator[Figure]]]] = {
     "Folds": [intervals.over_folds],
     "Differences": [intervals.differences],
     "Gaps": [intervals.contrasts],
-    "Discoveries": [intervals.discoveries],
+    "Weak slices": [intervals.discoveries],
     "Ranks": [diagrams.critical_difference],
     "Changes": [series.changes],
 }

@@ -23,10 +23,15 @@ def with_model_titles(run: Run) -> Run:
     if not titles:
         return run
     models = pl.col("^(model|baseline)$").replace(titles)
-    baseline = option(run, "baseline")
-    options = run.metadata["options"] | {"baseline": titles.get(baseline, baseline)}
     tables = {name: table.with_columns(models) for name, table in run.tables.items()}
-    return Run(tables, run.metadata | {"options": options})
+
+    def titled(fact: Any) -> Any:
+        """Facts are kept by model, and name the baseline."""
+        if isinstance(fact, dict):
+            return {titled(key): titled(value) for key, value in fact.items()}
+        return titles.get(fact, fact) if isinstance(fact, str) else fact
+
+    return Run(tables, titled(run.metadata))
 
 
 def with_intervals(title: str, run: Run, table: pl.DataFrame) -> str:
