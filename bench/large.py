@@ -101,6 +101,10 @@ DESIGNS = {
 }
 
 
+# Where a few logs would sway the mean of all.
+TRUTHS = {"regression, t3 errors": {"rmse": 75.25**0.5, "r2": 1 - 75.25 / 15**2, "bias": 0.5}}
+
+
 def intervals(log, options, **more):
     """Of the one model, or of the difference."""
     result = run(log, options, **more)
@@ -122,7 +126,10 @@ def large_intervals(rows=60_000, logs=400, compared=10, designs=DESIGNS):
                 table = intervals(log, options, interval="bca" if smooth else "percentile")
                 exact.append(table.select("metric", log=seed, exact=width))
         both = pl.concat(found).join(pl.concat(exact), ["metric", "log"], "left")
-        covers = pl.col("value").mean().is_between(pl.col("lower"), pl.col("upper"))
+        truth = pl.col("metric").replace_strict(
+            TRUTHS.get(name, {}), default=pl.col("value").mean()
+        )
+        covers = truth.is_between(pl.col("lower"), pl.col("upper"))
         summary = both.group_by("metric").agg(
             method=pl.col("method").mode().first(),
             coverage=covers.mean(),

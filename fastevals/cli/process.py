@@ -47,7 +47,7 @@ def _keep_freed_memory(libc: ctypes.CDLL) -> None:
     Few arenas also keep the address space small, as `ulimit -v` needs.
     """
     if hasattr(libc, "mallopt"):
-        libc.mallopt(_M_MMAP_THRESHOLD, 4 << 20)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
         libc.mallopt(_M_ARENA_MAX, 2)
 

@@ -55,7 +55,8 @@ class ReplicateBatch:
 
     def pop_states(self) -> list[Floats]:
         sides, self._chunks = zip(*self._chunks.values(), strict=True), {}
-        return [np.concatenate(side, axis=1)[:, : self._wanted] for side in sides]
+        joined = (side[0] if len(side) == 1 else np.concatenate(side, axis=1) for side in sides)
+        return [state[:, : self._wanted] for state in joined]
 
 
 def batches_of(

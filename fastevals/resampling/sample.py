@@ -16,6 +16,7 @@ from fastevals.resampling.linear import Linear, summarized
 from fastevals.resampling.replicates import measure
 from fastevals.statistics.accumulators import Accumulator, FewSums, Totals
 from fastevals.statistics.binning import anchors_of, binned
+from fastevals.statistics.curve import CurvePoints
 from fastevals.statistics.design import Design, EffectiveSize, effective_size
 from fastevals.statistics.priors import Prior, PseudoRows
 from fastevals.statistics.statistic import Statistic
@@ -100,7 +101,12 @@ class Sample:
         if sides := list(zip(self._few_sums, self.states, strict=False)):
             cells = summarized(self.cells, sides, self.metrics, self.design)
             return _Summarized(cells, self.keys, self.metrics, self.design, self.prior, sides)
-        anchors = [anchors_of(totals(self.metrics[0])[0], self.metrics) for totals in self.totals]
+        curves = zip(self.accumulators, self.states, strict=True)
+        anchors = [
+            anchors_of(each.curve(state), self.metrics)
+            for each, state in curves
+            if isinstance(each, CurvePoints)
+        ]
         return _Exact(binned(self.cells, anchors)[0], self.keys, self.metrics, self.design)
 
     @property

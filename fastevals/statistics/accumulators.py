@@ -46,6 +46,8 @@ class Formula(Protocol):
     @property
     def per_class(self) -> bool: ...
 
+    def __call__(self, *totals: Any) -> Floats: ...
+
 
 Totals = Callable[[Formula], tuple[Any, ...]]  # the arguments of each metric's formula
 # Adds one block to a state, given how often each of the block's units was drawn.
@@ -169,8 +171,8 @@ def unit_sums(cells: Cells, accumulators: Sequence[FewSums]) -> Cells:
     return Cells(units.slice, ones, 0 * ones, units.sizes, None, sides)
 
 
-def running_sums(values: Floats, bounds: Ints) -> Floats:
+def running_sums(values: Floats, bounds: Ints, in_place: bool = False) -> Floats:
     """Cumulative sums down the first axis, begun anew at each bound."""
-    sums = values.reshape(len(values), -1).copy()
+    sums = np.array(values.reshape(len(values), -1), order="C", copy=None if in_place else True)
     kernels.running_sums(sums, bounds)
     return sums.reshape(values.shape)

@@ -1,6 +1,6 @@
 """Running totals down a ranking: the one routine under every curve. Its cells are a ranking's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +18,8 @@ from fastevals.statistics.accumulators import (
 )
 from fastevals.statistics.design import Design
 from fastevals.statistics.ranking import RANKING
+
+_CACHED = 1 << 15  # floats of one array, of which a formula makes several
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,37 @@ class Curve:
         return np.where(has_both, how.reduceat(values, self.bounds[:-1], axis=0), np.nan)
 
 
+@dataclass(frozen=True)
+class _Piece(Curve):
+    """Some points of one slice's curve, from the last of the piece before.
+
+    A formula reduces once. Its answer here covers the earlier pieces too, so the last is the whole.
+    """
+
+    ends: tuple[Floats, Floats]
+    so_far: list[Floats]
+
+    positives = property(lambda self: self.ends[0])
+    negatives = property(lambda self: self.ends[1])
+
+    def _reduce(self, how: np.ufunc, values: Floats) -> Floats:
+        own = how.reduce(values[len(self.so_far) :], axis=0, keepdims=True)
+        self.so_far[:] = [how(*self.so_far, own) if self.so_far else own]
+        return np.where((self.ends[0] > 0) & (self.ends[1] > 0), self.so_far[0], np.nan)
+
+
+def _last_piece(tp: Floats, fp: Floats, formula: Callable[[Curve], Floats]) -> Curve:
+    """Of a long curve, whose whole arrays would come from fresh memory in every operation."""
+    so_far: list[Floats] = []
+    length, ends = max(_CACHED // tp.shape[1], 2), (tp[-1:], fp[-1:])
+    for start in range(0, len(tp) - 1, length):
+        own = [np.asfortranarray(each[start : start + length + 1]) for each in (tp, fp)]
+        piece = _Piece(own[0], own[1], np.array([0, len(own[0])]), ends, so_far)
+        if start + length < len(tp) - 1:
+            formula(piece)
+    return piece
+
+
 def curve_point(rank_bins: Array) -> Ints:
     """After the origin come two points a step: below its gap, and below its own score."""
     steps, kinds = np.divmod(rank_bins.astype(np.int64), BINS_A_STEP)
@@ -92,17 +125,23 @@ class RunningTotals(Accumulator):
         return scatterer(unit_of_cell, targets, values)
 
     def running(self, state: Floats) -> list[Floats]:
+        """It may use up a state of resamples, which is read once."""
         each = state.reshape(-1, self.bounds[-1], state.shape[1])
-        return [running_sums(values, self.bounds) for values in each]
+        return [running_sums(values, self.bounds, in_place=values.shape[1] > 1) for values in each]
 
 
 class CurvePoints(RunningTotals):
     def __init__(self, cells: Cells, side: int, design: Design, metrics: Sequence[Formula]) -> None:
         super().__init__(cells, side, 2 * PSEUDO_STEPS)
 
-    def read(self, state: Floats) -> Totals:
+    def curve(self, state: Floats) -> Curve:
         tp, fp = self.running(state)
-        curve = Curve(tp, fp, self.bounds)
+        return Curve(tp, fp, self.bounds)
+
+    def read(self, state: Floats) -> Totals:
+        curve = self.curve(state)
+        if self.slices == 1 and curve.tp.size > 2 * _CACHED:
+            return lambda metric: (_last_piece(curve.tp, curve.fp, metric),)
         return lambda metric: (curve,)
 
 
