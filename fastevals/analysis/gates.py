@@ -12,6 +12,7 @@ from fastevals.errors import InputError, Remark, counted
 from fastevals.inference.status import TRUSTED
 from fastevals.inference.tails import Ends, p_value_at, p_value_of_difference
 from fastevals.metrics.rules import Rule, rule
+from fastevals.statistics.design import Design
 
 _OVERALL = 0  # the slice
 _TABLES = {"value": "metrics", "delta": "comparison", "gap": "contrasts"}
@@ -26,7 +27,6 @@ class GateOptions:
     min_positives: int
     against: str | None
     resamples: int
-    confidence: float
 
 
 @dataclass(frozen=True)
@@ -79,10 +79,14 @@ def _bound_models(rule: Rule, plan: Plan) -> tuple[str, ...]:
 
 
 def gates_table(
-    gates: Sequence[Gate], tables: Mapping[str, pl.DataFrame], options: GateOptions
-) -> tuple[pl.DataFrame, list[str]]:
-    """The table, and notes on the checks that were not made."""
-    judged, notes = [], list[str]()
+    gates: Sequence[Gate],
+    tables: Mapping[str, pl.DataFrame],
+    options: GateOptions,
+    design: Design,
+    notes: list[str],
+) -> pl.DataFrame:
+    """`notes` gains a line on any checks that were not made."""
+    judged = []
     for gate in gates:
         text = gate.rule.text
         rows = tables[_TABLES[gate.rule.of]].filter(
@@ -101,7 +105,7 @@ def gates_table(
             )
         rows = rows.filter(~is_exempt)
         if gate.rule.is_failure:
-            verdict = _verdict_of_failure(gate.rule, rows, 1 - options.confidence)
+            verdict = _verdict_of_failure(gate.rule, rows, design)
             if rows.filter(_IS_TRUSTED).is_empty():
                 notes.append(f"--fail-if {text!r} could not fail: it has no interval to trust.")
         else:
@@ -109,7 +113,7 @@ def gates_table(
             if rows.is_empty():  # else the other gates alone would make a pass
                 rows, verdict = _unjudged(gate, tables["metrics"]), pl.lit("inconclusive")
         judged.append(rows.with_columns(rule=pl.lit(text), verdict=verdict))
-    return pl.concat(judged, how="diagonal").sort("slice", maintain_order=True), notes
+    return pl.concat(judged, how="diagonal").sort("slice", maintain_order=True)
 
 
 def _verdict(rule: Rule, options: GateOptions) -> pl.Expr:
@@ -127,24 +131,24 @@ def _verdict(rule: Rule, options: GateOptions) -> pl.Expr:
     )
 
 
-def _verdict_of_failure(rule: Rule, rows: pl.DataFrame, level: float) -> pl.Expr:
+def _verdict_of_failure(rule: Rule, rows: pl.DataFrame, design: Design) -> pl.Expr:
     """By Bonferroni's correction, over all the rule's checks that could fail."""
     checks = rows.filter(_IS_TRUSTED).height
-    is_shown = pl.lit(pl.Series(checks * _p_values(rule, rows, level / 2) < level))
+    is_shown = pl.lit(pl.Series(checks * _p_values(rule, rows, design) < 2 * design.tail))
     fails = _IS_TRUSTED & is_shown & rule.is_met_by(pl.col("value"))
     return pl.when(fails).then(pl.lit("fail")).otherwise(pl.lit("pass"))
 
 
-def _p_values(rule: Rule, rows: pl.DataFrame, tail: float) -> Floats:
+def _p_values(rule: Rule, rows: pl.DataFrame, design: Design) -> Floats:
     def ends(prefix: str = "") -> Ends:
         return Ends(*(rows[prefix + name].to_numpy() for name in Ends._fields))
 
     metric = rule.metric
     if rule.of == "gap":
         sides = ends("own_"), ends("reference_")
-        return p_value_of_difference(rule.bound, ends(), *sides, metric.bounds, tail)
+        return p_value_of_difference(rule.bound, ends(), *sides, metric.bounds, design)
     bounds = metric.difference_bounds if rule.is_delta else metric.bounds
-    return p_value_at(rule.bound, ends(), bounds, tail)
+    return p_value_at(rule.bound, ends(), bounds, design)
 
 
 def _unjudged(gate: Gate, metrics: pl.DataFrame) -> pl.DataFrame:

@@ -58,9 +58,9 @@ def adjusted(parts: Sequence[MetricRows]) -> list[MetricRows]:
 
 
 def confusion_table(counts: Counts) -> pl.DataFrame:
-    """A regression has one too, with no rows, so that every night has the same tables."""
+    """Without classes or labels it has no rows, so that every night has the same tables."""
     models = counts.plan.models
-    classes = len(counts.task.names)
+    classes = len(counts.task.names) if counts.plan.has_labels else 0
     shape = len(counts.slices), len(models), classes, classes
     keys, rows, weights = [np.zeros(0, np.int64)], [np.zeros(0)], [np.zeros(0)]
     for number, model in enumerate(models if classes else ()):

@@ -13,6 +13,7 @@ import numpy as np
 
 from fastevals.arrays import Bools, Floats
 from fastevals.inference.formulas import SMALLEST_P
+from fastevals.statistics.design import Design
 
 Bounds = tuple[float, float]
 _SHARES = np.linspace(0, 1, 33)  # of a move, which one of two estimates makes
@@ -30,17 +31,17 @@ class Ends(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def p_value_at(point: float, found: Ends, bounds: Bounds, tail: float) -> Floats:
+def p_value_at(point: float, found: Ends, bounds: Bounds, design: Design) -> Floats:
     """Two-sided, of the hypothesis that the truth is `point`."""
     at_point, at_end = (
         _deviance(found.value, each, bounds) for each in (point, found.end(point > found.value))
     )
-    return _p_value(at_point, at_end, tail)
+    return _p_value(at_point, at_end, design)
 
 
 @np.errstate(all="ignore")
 def p_value_of_difference(
-    point: float, difference: Ends, first: Ends, second: Ends, bounds: Bounds, tail: float
+    point: float, difference: Ends, first: Ends, second: Ends, bounds: Bounds, design: Design
 ) -> Floats:
     """The same for the first estimate less the second, by their profile likelihood."""
     is_up = point > difference.value
@@ -60,15 +61,18 @@ def p_value_of_difference(
             found = np.fmin(found, own + other)
         return found
 
-    p_value = _p_value(deviance(point), deviance(difference.end(is_up)), tail)
+    p_value = _p_value(deviance(point), deviance(difference.end(is_up)), design)
     return np.where(np.isnan(difference.lower), np.nan, p_value)
 
 
-def _p_value(at_point: Floats, at_end: Floats, tail: float) -> Floats:
-    from scipy.special import ndtr, ndtri
+def _p_value(at_point: Floats, at_end: Floats, design: Design) -> Floats:
+    from scipy.special import stdtr, stdtrit
 
+    # A resampled end is as noisy as a standard deviation from a quarter as many values.
+    freedom = design.resamples / 4
     ratio = np.where(at_point == 0, 0, at_point / at_end)
-    return np.asarray(np.maximum(2 * ndtr(ndtri(tail) * np.sqrt(ratio)), SMALLEST_P))
+    statistic = stdtrit(freedom, design.tail) * np.sqrt(ratio)
+    return np.asarray(np.maximum(2 * stdtr(freedom, statistic), SMALLEST_P))
 
 
 def _deviance(value: Floats, truth: Floats | float, bounds: Bounds) -> Floats:

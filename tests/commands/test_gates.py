@@ -1,7 +1,10 @@
+import re
+
 import polars as pl
 import pytest
 
 from fastevals import InputError
+from fastevals.results.summary import outline, terminal
 from tests.samples import counts, random_log, row, run
 
 PREDICTED = {"prediction": "said", "count": "n"}
@@ -143,3 +146,25 @@ def test_fail_if_takes_a_delta():
 def test_a_failure_that_cannot_be_shown_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         run(counts(8, 2, 1, 9), **options, **PREDICTED)
+
+
+def test_an_inconclusive_gate_says_what_would_decide_it():
+    days = pl.Series(["2026-03-01", "2026-03-02", "2026-03-09", "2026-03-10"])
+    log = counts(400, 100, 10, 200).with_columns(ts=days)
+    options = {"require": "recall>=0.785", **PREDICTED}
+    times, span = re.search(
+        r"about ([\d.]+) times the rows, or (\d+) days", str(run(log, time="ts", **options))
+    ).groups()
+    assert int(span) == round(10 * float(times))
+    for factor, verdict in ((0.5, "inconclusive"), (1.5, "pass")):
+        more = log.with_columns((pl.col("n") * factor * float(times)).round())
+        assert run(more, **options).verdict == verdict
+    assert "days" not in str(run(log.with_columns(ts=pl.lit("soon")), time="ts", **options))
+
+
+def test_quiet_lists_failures_and_counts_the_inconclusive():
+    result = run(SLICED, by="g", require_each="recall>=0.7", **PREDICTED)
+    printed = terminal.render(outline.problems(result))
+    assert "g=bad" in printed
+    assert "g=none" not in printed
+    assert "Inconclusive: 1 check of recall>=0.7." in printed

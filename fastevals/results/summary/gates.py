@@ -1,62 +1,108 @@
 """The gates' verdicts, worst first."""
 
+import math
+
 import polars as pl
 
 from fastevals.errors import counted
 from fastevals.results.run import Run
 from fastevals.results.summary.blocks import Block, Section, Table, Text, Tone, remark
-from fastevals.results.summary.names import (
-    IS_OVERALL,
-    slice_name,
-)
-from fastevals.results.summary.statuses import Footnotes, Row
+from fastevals.results.summary.names import IS_OVERALL, distinct, slice_name
+from fastevals.results.summary.statuses import DOUBTS, Footnotes, Row
 
 TONES: dict[str, Tone] = {"fail": "bad", "inconclusive": "doubt", "pass": "good"}
 
 
-def verdicts(run: Run, most: int, *, problems_only: bool = False) -> list[Section]:
-    if (table := run.gates) is None or (problems_only and run.verdict == "pass"):
+_HEADER = ["verdict", "rule", "model", "where", "value"]
+_OUT_OF_REACH = 1000  # times the rows
+
+
+def verdicts(run: Run, most: int) -> list[Section]:
+    if (table := run.gates) is None:
         return []
+    blocks = _table(run, table, most)
+    if not table.filter(verdict="inconclusive", status="ok").is_empty():
+        blocks.append(
+            remark(
+                "Inconclusive: the interval lies on both sides of the bound. What would decide it "
+                "is a rough guess, which holds if the value does."
+            )
+        )
+    if any(run.metadata["rules"][rule]["is_failure"] for rule in distinct(table, "rule")):
+        blocks.append(
+            remark("--fail-if allows for the number of its checks. The intervals do not.")
+        )
+    return [Section(f"Gates: {run.verdict}", blocks)]
+
+
+def problems(run: Run, most: int) -> list[Section]:
+    """The failed checks, and a count of the inconclusive ones."""
+    if (table := run.gates) is None or run.verdict == "pass":
+        return []
+    failed, open_checks = (table.filter(verdict=each) for each in ("fail", "inconclusive"))
+    blocks = _table(run, failed, most) if failed.height or table.is_empty() else []
+    for (rule,), checks in open_checks.group_by("rule", maintain_order=True):
+        blocks.append(
+            Text(f"Inconclusive: {counted(checks.height, 'check')} of {rule}.", tone="doubt")
+        )
+    return [Section(f"Gates: {run.verdict}", blocks)]
+
+
+def _table(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
     notes = Footnotes()
     rows = [
         cells
         for verdict in TONES
-        if verdict != "pass" or not problems_only
         for _, checks in table.filter(verdict=verdict).group_by(
             "rule", "model", IS_OVERALL, maintain_order=True
         )
         for cells in _lines(run, checks, notes, most)
     ]
-    blocks: list[Block] = [Text("No slice could be judged.", tone="doubt")]
-    if rows:
-        blocks = [Table(["verdict", "rule", "model", "where", "value"], rows), *notes.lines()]
-    if not table.filter(verdict="inconclusive", status="ok").is_empty():
-        blocks.append(remark("Inconclusive: the interval lies on both sides of the bound."))
-    return [Section(f"Gates: {run.verdict}", blocks)]
-
-
-def problems(run: Run, most: int) -> list[Section]:
-    return verdicts(run, most, problems_only=True)
+    if not rows:
+        return [Text("No slice could be judged.", tone="doubt")]
+    header = _HEADER + ["to decide it"] * any(row[-1].text for row in rows)
+    return [Table(header, [row[: len(header)] for row in rows]), *notes.lines()]
 
 
 def _lines(run: Run, checks: pl.DataFrame, notes: Footnotes, most: int) -> list[list[Text]]:
     """One rule's checks of one model that share a verdict. Many passes make one line."""
-    first = checks.row(0, named=True)
+    first, blanks = checks.row(0, named=True), [Text(""), Text("")]
     rule, verdict = run.metadata["rules"][first["rule"]], first["verdict"]
-    lead = [Text(verdict, tone=TONES[verdict]), Text(first["rule"]), Text(first["model"])]
+    title = f"fail if {first['rule']}" if rule["is_failure"] else first["rule"]
+    lead = [Text(verdict, tone=TONES[verdict]), Text(title), Text(first["model"])]
     noun = "slice" if first["class_label"] is None else "check"
     if verdict == "pass" and checks.height > 1:
-        return [[*lead, Text(counted(checks.height, noun)), Text("")]]
+        # Only --fail-if passes what it cannot judge.
+        is_doubted = pl.col("lower").is_null() | pl.col("status").str.contains_any(list(DOUBTS))
+        doubted = checks.filter(is_doubted).height if rule["is_failure"] else 0
+        aside = remark(f"{doubted:,} not tested" if doubted else "")
+        return [[*lead, Text(counted(checks.height, noun)), aside, Text("")]]
     is_high_bad = rule["sign"].startswith(">") == rule["is_failure"]
     worst = checks.sort("value", descending=is_high_bad, nulls_last=True, maintain_order=True)
     digits = {"signed": rule["of"] != "value", "apart_from": [rule["bound"]]}
     lines = [
-        [*lead, Text(_where(run, r)), notes.estimate(r, **digits)]
+        [*lead, Text(_where(run, r)), notes.estimate(r, **digits), Text(_to_decide(run, r))]
         for r in worst.head(most).to_dicts()
     ]
     if checks.height > most:
-        lines.append([*lead, remark(counted(checks.height - most, f"more {noun}")), Text("")])
+        lines.append([*lead, remark(counted(checks.height - most, f"more {noun}")), *blanks])
     return lines
+
+
+def _to_decide(run: Run, row: Row) -> str:
+    """An interval narrows with the root of the rows, until its end clears the bound."""
+    value, bound = row["value"], run.metadata["rules"][row["rule"]]["bound"]
+    if row["verdict"] != "inconclusive" or row["lower"] is None:
+        return ""
+    if not row["lower"] <= bound <= row["upper"] or row["lower"] == row["upper"]:
+        return ""  # its status is at fault, and not its width
+    reach = row["upper"] - value if bound > value else value - row["lower"]
+    if reach >= math.sqrt(_OUT_OF_REACH) * abs(value - bound):
+        return f"over {_OUT_OF_REACH:,} times the rows"
+    times = max(float(f"{(reach / (value - bound)) ** 2:.2g}"), 1.1)
+    days = run.metadata.get("days")
+    span = f", or {counted(math.ceil(round(times * days, 6)), 'day')}" if days else ""
+    return f"about {times:,g} times the rows{span}"
 
 
 def _where(run: Run, row: Row) -> str:

@@ -1,0 +1,144 @@
+"""The `contrasts` table: each slice against other rows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from fastevals.analysis.estimates import Estimates, samples_of
+from fastevals.analysis.references import NONE, Against, references_of
+from fastevals.analysis.rest import assess_rests
+from fastevals.analysis.tables import MetricRows, long_table
+from fastevals.arrays import Array, Floats, Ints
+from fastevals.counting.counts import Counts
+from fastevals.counting.plan import Plan
+from fastevals.errors import InputError, Remark
+from fastevals.inference.assessment import Assessment
+from fastevals.inference.contrasts import METHOD, difference_of, ratio_of
+from fastevals.inference.scheduling import Assessed
+from fastevals.inference.significance import holm
+from fastevals.inference.status import Status
+from fastevals.inference.tails import Ends, p_value_of_difference
+from fastevals.metrics import Metric
+from fastevals.metrics.rules import Rule
+from fastevals.resampling.sample import Sample
+from fastevals.resampling.shared import covariation
+from fastevals.runner import Runner
+from fastevals.statistics.design import Design
+from fastevals.statistics.rest import subtracts
+
+_UNSEEN = 2  # clusters, in which the two sides might not have moved together
+
+
+def with_contrasts(plan: Plan, against: Against, rules: Iterable[Rule]) -> Plan:
+    """Refuse what the rest cannot serve, and keep the cells that contrasts need."""
+    metrics = plan.metrics(plan.presumed)
+    needed = [rule.metric for rule in rules if rule.of == "gap"]
+    needed += [] if any(subtracts(metric.statistic) for metric in metrics) else metrics
+    if against.is_rest and (unfit := [m for m in needed if not subtracts(m.statistic)]):
+        raise InputError(
+            f"--against rest cannot compare {unfit[0].title}, which ranks the rows within a slice. "
+            "Name a slice to compare with, as in --against KEY=VALUE."
+        )
+    return replace(plan, keeps_cells=plan.keeps_cells or "cluster" in plan.columns)
+
+
+def contrasts_table(
+    against: Against,
+    counts: Counts,
+    estimates: Estimates,
+    design: Design,
+    runner: Runner,
+    notes: list[str],
+) -> pl.DataFrame:
+    """For the gates it also holds both sides' estimates. `notes` gains what was left out."""
+    references = references_of(against, counts.slices, notes)
+    found = {}
+    for (model,), sample in samples_of(counts, replace(design, test=None)):
+        if subtracts(sample.statistic) or not against.is_rest:
+            own = estimates[model,]
+            for metric, arrays in _contrasts(sample, own, against, references, counts, runner):
+                found[model, metric] = arrays | _smaller_side(metric, against, references, counts)
+    parts = [
+        MetricRows(metric, {"model": model.name, "reference": against.title}, found[model, metric])
+        for model in counts.plan.models
+        for metric in counts.metrics
+        if (model, metric) in found
+    ]
+    if left_out := [m.title for m in counts.metrics if all(p.metric != m for p in parts)]:
+        note = f"--against rest leaves out {', '.join(left_out)}. For those, use KEY=VALUE."
+        notes.append(note if counts.plan.named else Remark(note))
+    table = long_table(parts, counts.slices.table, counts.task)
+    method = pl.when(pl.col("lower").is_not_null()).then(pl.lit(METHOD))
+    table = table.filter((references != NONE)[table["slice"].to_numpy()])
+    return table.with_columns(difference="value", method=method)
+
+
+def _contrasts(
+    sample: Sample,
+    own: Assessed,
+    against: Against,
+    references: Ints,
+    counts: Counts,
+    runner: Runner,
+) -> Iterable[tuple[Metric, dict[str, Array]]]:
+    shared, has_reference = None, references != NONE
+    if sample.design.resamples and _shares_clusters(sample, counts.slices.bounds):
+        shared = covariation(sample, None if against.is_rest else references, runner)
+    if against.is_rest:
+        others = assess_rests(sample, own, counts.slices, has_reference, shared, runner)
+    else:
+        others = {
+            metric: Assessment(*(each[:, references] for each in vars(own[metric]).values()))
+            for metric in sample.metrics
+        }
+    for metric in sample.metrics:
+        correlation: Floats | float = 0
+        if shared:
+            seen = np.minimum(sample.size.rarest, sample.size.rarest[references])
+            correlation = shared[metric].correlation
+            correlation = np.minimum(correlation, correlation * (1 - _UNSEEN / (seen + _UNSEEN)))
+        arrays = _arrays(own[metric], others[metric], correlation, metric, sample.design)
+        p_values = np.where(has_reference, arrays["p_value"], np.nan).T
+        adjusted = [holm(p_values[a:b]) for a, b in pairwise(counts.slices.bounds)]
+        yield metric, arrays | {"p_adjusted": np.concatenate(adjusted).T}
+
+
+def _shares_clusters(sample: Sample, slicings: Ints) -> bool:
+    """Whether some slicing has more units than the whole log."""
+    if not sample.design.is_clustered:
+        return False
+    return bool(sample.size.units.sum() > sample.size.units[0] * (len(slicings) - 1))
+
+
+def _arrays(
+    own: Assessment, other: Assessment, correlation: Floats | float, metric: Metric, design: Design
+) -> dict[str, Array]:
+    first, second = (Ends(each.value, each.lower, each.upper) for each in (own, other))
+    difference = difference_of(first, second, correlation)
+    ratio = ratio_of(first, second, correlation)
+    p_value = np.full(own.value.shape, np.nan)
+    if design.resamples:
+        p_value = p_value_of_difference(0, difference, first, second, metric.bounds, design)
+    return {
+        **difference._asdict(),
+        **dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratio, strict=True)),
+        **{f"own_{name}": each for name, each in first._asdict().items()},
+        **{f"reference_{name}": each for name, each in second._asdict().items()},
+        "p_value": p_value,
+        "status": own.status | other.status | Status.NO_RESAMPLES.where(not design.resamples),
+    }
+
+
+def _smaller_side(
+    metric: Metric, against: Against, references: Ints, counts: Counts
+) -> dict[str, Array]:
+    """`rows` and `positives`."""
+    sizes = {}
+    for name, each in counts.sizes(metric).items():
+        if each.ndim:
+            each = np.minimum(each, each[:, :1] - each if against.is_rest else each[:, references])
+        sizes[name] = each
+    return sizes

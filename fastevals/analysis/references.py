@@ -1,0 +1,111 @@
+"""What --against names: for each slice, the rows that it is compared with."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import numpy as np
+import polars as pl
+
+from fastevals.arrays import Ints
+from fastevals.counting.plan import Plan
+from fastevals.counting.slices import Slices, as_text
+from fastevals.errors import InputError, Remark, counted, quoted, suggest
+from fastevals.logs.columns import folded
+
+REST = "rest"
+NONE = -1  # the reference of a slice that has none
+_NULL = "(null)"  # as a summary prints it
+
+
+@dataclass(frozen=True)
+class Against:
+    title: str
+    key: str | None = None  # among the plan's columns; None for the rest
+    value: str = ""
+
+    @property
+    def is_rest(self) -> bool:
+        return self.key is None
+
+
+def against_of(text: str, plan: Plan) -> Against:
+    if not plan.keys:
+        raise InputError(
+            "--against compares slices, so it needs --by, as in --by arm --against arm=control."
+        )
+    if folded(text) == REST:
+        return Against(REST)
+    names = {}
+    for key in plan.keys:
+        column = plan.columns[key]
+        names[f"{column.name}:{column.bucket}" if column.bucket else column.name] = key
+    # A column's name may hold an equals sign too.
+    splits = [(text[:at], text[at + 1 :]) for at, sign in enumerate(text) if sign == "="]
+    if not splits:
+        example = f"{next(iter(names))}={text}"
+        raise InputError(f"--against takes KEY=VALUE or rest, as in {quoted(example)}.")
+    for spelling in (str, folded):
+        for typed, value in splits:
+            for name, key in names.items():
+                if spelling(typed) == spelling(name):
+                    return Against(f"{name}={value.strip()}", key, value)
+    name = splits[0][0]
+    raise InputError(
+        f"--against names {quoted(name)}, which is no key of --by. {suggest(name, names, 'keys')}"
+    )
+
+
+def references_of(against: Against, slices: Slices, notes: list[str]) -> Ints:
+    """The number of each slice's reference, which for the rest is its own. It adds to `notes`."""
+    references = np.full(len(slices), NONE)
+    for slicing, index, start in zip(
+        slices.plan.slicings, slices.indexes, slices.bounds, strict=False
+    ):
+        numbers = start + np.arange(len(index))
+        if against.key is None and slicing.by:
+            references[numbers] = numbers if len(index) > 1 else NONE
+        elif against.key in slicing.by:
+            keys = index.keys.with_columns(number=numbers, all=0)
+            others = ["all", *(key for key in slicing.keys if key != against.key)]
+            chosen = keys.filter(_is_named(keys[against.key], against))
+            found = keys.select(others).join(
+                chosen, others, "left", nulls_equal=True, maintain_order="left"
+            )["number"]
+            references[numbers] = found.fill_null(NONE).to_numpy()
+            references[chosen["number"].to_numpy()] = NONE
+            if lacking := found.null_count():
+                notes.append(
+                    f"No contrast for {counted(lacking, 'slice')} by {slicing.title}: no row there "
+                    f"has {against.title}."
+                )
+        elif slicing.by:
+            notes.append(Remark(f"No contrasts by {slicing.title}, which lacks that key."))
+    if (references == NONE).all():
+        notes.append(f"--against {against.title} finds no other rows to compare.")
+    return references
+
+
+def _is_named(keys: pl.Series, against: Against) -> pl.Series:
+    """Which keys are the value: as it was typed, or else the only one that it can mean."""
+    texts = as_text(keys)
+    if (is_exact := texts.eq_missing(against.value)).any():
+        return is_exact
+    distinct, wanted = texts.unique(maintain_order=True), _meaning(against.value)
+    if len(alike := [text for text in distinct if _meaning(text) == wanted]) == 1:
+        return texts.is_in(alike, nulls_equal=True)
+    hint = suggest(against.value, distinct.fill_null(_NULL), "values")
+    raise InputError(f"--against {against.title}: no row has {quoted(against.value)}. {hint}")
+
+
+def _meaning(text: str | None) -> str | float | date:
+    """So that 1 is 1.0, True is true, and a month may go without its day."""
+    text = _NULL if text is None else folded(text)
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        return text if text == "nan" else float(text)
+    for spelled in (text.upper(), f"{text}-01"):
+        with suppress(ValueError):
+            return datetime.fromisoformat(spelled).replace(tzinfo=None)
+    return _NULL if text == "null" else text
