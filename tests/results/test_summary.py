@@ -152,6 +152,17 @@ def test_many_slices_are_few_lines_and_quick():
     assert "99,988 more are in the metrics table." in text
 
 
+def test_bins_stay_in_order_unless_the_list_is_cut():
+    def listed(bins):
+        rows = [{"slicing": "x:q", "by_x_bin": f"bin{n}", "value": 1 - n / 20} for n in range(bins)]
+        made = result(metrics=rows)
+        made.metadata["slicings"] = {"x:q": {"x:q": "by_x_bin"}}
+        return re.findall(r"bin(\d+)", str(made))
+
+    assert listed(3) == ["0", "1", "2"]
+    assert listed(13)[:2] == ["12", "11"]
+
+
 def test_worst_respects_direction():
     assert re.findall(r"shop-(\d)", str(result(metrics=shops(3, ["fpr"])))) == ["2", "1", "0"]
 

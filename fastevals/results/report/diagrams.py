@@ -98,7 +98,7 @@ def critical_difference(run: Run, most: int) -> Iterator[Figure]:
     if critical:
         remarks.append(
             "A bar joins models that Nemenyi's test cannot tell apart: their mean ranks lie within "
-            f"the critical difference, {critical:.2f}."
+            f"the critical difference, {critical:.2f}. The table's test may part them."
         )
     chart = Chart("", rows, layers, top + _ROW * (len(models) - 1) + 10)
     yield Figure("Critical difference", [chart], remarks)

@@ -91,7 +91,9 @@ def _slices(slicing: Slicing, most: int) -> Section:
         models = slicing.models(metric)
         columns = [leading + pairs.index((model, metric)) for model in models]
         rows = [row_of[number] for number in slicing.in_order(kept, metric, models)]
-        return View(metric, slicing.ranking(metric, models), [*range(leading), *columns], rows)
+        return View(
+            metric, slicing.ranking(kept, metric, models), [*range(leading), *columns], rows
+        )
 
     table = replace(table, views=list(map(view, slicing.metrics)))
     blocks: list[Block] = [table, *notes.lines(), *rest(slicing.size, len(kept), slicing.source)]

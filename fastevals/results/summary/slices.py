@@ -79,11 +79,18 @@ class Slicing:
         )
         return distinct(rows.sort("rank", maintain_order=True), "slice")[:most]
 
+    def _keeps_order(self, slices: list[int]) -> bool:
+        """All the bins of a number stay in their order, which shows a trend."""
+        is_binned = ":" in self.name and [key[-4:] for key in self.keys] == ["_bin"]
+        return is_binned and len(slices) == self.size
+
     def in_order(self, slices: list[int], metric: str, models: list[str]) -> list[int]:
         """The slices, each placed by the model that does worst in it."""
+        if self._keeps_order(slices):
+            return sorted(slices)
         return distinct(self.ranked(metric, models).filter(pl.col("slice").is_in(slices)), "slice")
 
-    def ranking(self, metric: str, models: list[str]) -> str:
+    def ranking(self, slices: list[int], metric: str, models: list[str]) -> str:
         """What `in_order` does, in words."""
         direction = better(self.run, metric)
         whose = models[0] if len(models) == 1 else "any model"
@@ -93,8 +100,9 @@ class Slicing:
         end = "lower" if direction == "lower" else "upper"
         how = f", by the interval's {end} end" if self._ranks_by_interval else ""
         classes = " Each shows its worst class." if self.estimates["class_label"].count() else ""
-        worst = "worst" if direction else "lowest"
-        return f"{counted(self.size, 'slice')}, {worst} {subject} first{how}.{classes}"
+        order = f"{'worst' if direction else 'lowest'} {subject} first{how}"
+        order = "in order" if self._keeps_order(slices) else order
+        return f"{counted(self.size, 'slice')}, {order}.{classes}"
 
     def table(self, slices: list[int], columns: list[tuple[str, str]], notes: Footnotes) -> Table:
         """The slices down the side, and a column for each pair of a model and a metric."""
@@ -168,7 +176,7 @@ def _worst(slicing: Slicing, most: int) -> list[Block]:
     metrics = slicing.metrics[: 2 if slicing.has_one_model else 1]
     notes = Footnotes()
     blocks: list[Block] = [
-        remark(slicing.ranking(lead, judged)),
+        remark(slicing.ranking(slices, lead, judged)),
         slicing.table(slices, [(model, m) for m in metrics for model in shown], notes),
         *notes.lines(),
         *rest(slicing.size, most, slicing.source),
