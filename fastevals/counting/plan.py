@@ -58,6 +58,7 @@ class Plan:
     task_options: TaskOptions
     presumed: Task
     own: tuple[Metric, ...] = ()  # that the user defined
+    defaults: Mapping[str, tuple[str, ...]] | None = None  # by task, if the command has its own
     named: tuple[Metric, ...] = ()  # in place of the task's default metrics
     further: tuple[Metric, ...] = ()  # beside them, as for a gate
     # Which rows' scores are the thresholds of a ranking, if any metric ranks.
@@ -74,6 +75,7 @@ class Plan:
             profit=bool(self.payoffs),
             amount="amount" in self.columns,
         )
+        defaults = self.defaults[task.kind] if self.defaults else defaults
         if not self.has_labels:
             has_mean = task.is_binary and self.missing_score != "lowest"
             has_mean &= any(model.kind != "prediction" for model in self.models)
