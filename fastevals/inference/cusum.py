@@ -1,0 +1,90 @@
+"""Page's CUSUM on standard scores: when a change is seen, when it began, and when it ended."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastevals.arrays import Floats
+
+ALLOWANCE = 1.0  # of each period's score: the chart is tuned to a shift of twice this
+_ONE_PERIOD = 0.6  # of the limit, at most: one odd period never raises an alarm, nor ends one
+_HINDSIGHT = 7  # periods after an alarm that help to date it
+_OVERSHOOT = 1.166  # Siegmund's correction for a sum that moves in steps
+_MARGIN = 2  # for a window that slides, and tries the same days against many references
+
+
+class Change(NamedTuple):
+    """Numbers of a series and of periods."""
+
+    series: int
+    since: int
+    detected: int
+    until: int | None  # the first period that is normal again
+
+
+def limit_for(false_alarms: float, reference: int) -> float:
+    """The limit at which one side of one chart raises so many false alarms a period.
+
+    This is Siegmund's approximation (Sequential Analysis, 1985), averaged over the errors in the
+    mean and the spread that a reference of so many periods leaves.
+    """
+    errors, weights = np.polynomial.hermite_e.hermegauss(24)
+    drift = (ALLOWANCE - errors / np.sqrt(reference))[:, None]
+    variance = np.exp(errors / np.sqrt(2 * reference))
+    limits = np.arange(2, 60, 0.05)[:, None, None]
+    ratio = np.minimum(2 * drift * (limits + _OVERSHOOT) / variance, 700)
+    run_length = (np.expm1(ratio) - ratio) * variance / (2 * drift**2)
+    rates = (np.outer(weights, weights) / run_length).sum(axis=(1, 2)) / weights.sum() ** 2
+    return float(np.interp(-np.log(false_alarms / _MARGIN), -np.log(rates), limits.ravel()))
+
+
+def changes_in(z: Floats, limit: float) -> Iterator[Change]:
+    """The rises of each series. A period whose score is NaN is passed over."""
+    most = ALLOWANCE + _ONE_PERIOD * limit
+    steps = np.nan_to_num(np.clip(z, -most, most) - ALLOWANCE)
+    for series in np.flatnonzero((_cusum(steps) > limit).any(axis=1)).tolist():
+        periods = np.flatnonzero(~np.isnan(z[series]))
+        while (found := _first_change(z[series, periods], most, limit)) is not None:
+            since, detected, until = found
+            last = None if until is None else int(periods[until])
+            yield Change(series, int(periods[since]), int(periods[detected]), last)
+            periods = periods[len(periods) if until is None else until :]
+
+
+def _first_change(z: Floats, most: float, limit: float) -> tuple[int, int, int | None] | None:
+    clipped = np.clip(z, -most, most)
+    if (detected := _first_alarm(clipped - ALLOWANCE, limit)) is None:
+        return None
+    since = _start(clipped[: detected + 1], detected)
+    until = _recovery(clipped[since:], detected - since, limit)
+    until = None if until is None else since + until
+    seen = z[:until][: detected + 1 + _HINDSIGHT]
+    return _start(np.clip(seen, -2 * most, 2 * most), detected), detected, until
+
+
+def _recovery(z: Floats, detected: int, limit: float) -> int | None:
+    """A second CUSUM, of the log likelihood of the normal level against the change's own so far."""
+    shift = np.maximum(np.cumsum(z) / np.arange(1, len(z) + 1), ALLOWANCE)[detected:-1]
+    steps = np.minimum(shift * (shift / 2 - z[detected + 1 :]), _ONE_PERIOD * limit)
+    if (ended := _first_alarm(steps, limit)) is None:
+        return None
+    return detected + 1 + ended - int(np.cumsum(steps[ended::-1]).argmax())
+
+
+def _start(z: Floats, latest: int) -> int:
+    """Where the likeliest step begins, of those that last to the end."""
+    return int(
+        (np.cumsum(z[::-1]) / np.sqrt(np.arange(1, len(z) + 1)))[::-1][: latest + 1].argmax()
+    )
+
+
+def _first_alarm(steps: Floats, limit: float) -> int | None:
+    alarms = np.flatnonzero(_cusum(steps) > limit)
+    return int(alarms[0]) if len(alarms) else None
+
+
+def _cusum(steps: Floats) -> Floats:
+    """C = max(0, C + step), for each period at once."""
+    sums = np.cumsum(steps, axis=-1)
+    return np.asarray(sums - np.minimum(np.minimum.accumulate(sums, axis=-1), 0))
