@@ -10,6 +10,8 @@ from fastevals.arrays import Floats
 ALLOWANCE = 1.0  # of each period's score: the chart is tuned to a shift of twice this
 _ONE_PERIOD = 0.6  # of the limit, at most: one odd period never raises an alarm, nor ends one
 _HINDSIGHT = 7  # periods after an alarm that help to date it
+_SHIFTS = (0.5, 3)  # that a recovery is held against, so that half a recovery is none
+_SETTLED = 2.5  # limits, past which a change has ended for good
 _OVERSHOOT = 1.166  # Siegmund's correction for a sum that moves in steps
 _MARGIN = 2  # for a window that slides, and tries the same days against many references
 
@@ -54,8 +56,9 @@ def changes_in(z: Floats, limit: float) -> Iterator[Change]:
 
 def _first_change(z: Floats, most: float, limit: float) -> tuple[int, int, int | None] | None:
     clipped = np.clip(z, -most, most)
-    if (detected := _first_alarm(clipped - ALLOWANCE, limit)) is None:
+    if not (is_past := _cusum(clipped - ALLOWANCE) > limit).any():
         return None
+    detected = int(is_past.argmax())
     since = _start(clipped[: detected + 1], detected)
     until = _recovery(clipped[since:], detected - since, limit)
     until = None if until is None else since + until
@@ -64,12 +67,19 @@ def _first_change(z: Floats, most: float, limit: float) -> tuple[int, int, int |
 
 
 def _recovery(z: Floats, detected: int, limit: float) -> int | None:
-    """A second CUSUM, of the log likelihood of the normal level against the change's own so far."""
-    shift = np.maximum(np.cumsum(z) / np.arange(1, len(z) + 1), ALLOWANCE)[detected:-1]
-    steps = np.minimum(shift * (shift / 2 - z[detected + 1 :]), _ONE_PERIOD * limit)
-    if (ended := _first_alarm(steps, limit)) is None:
-        return None
-    return detected + 1 + ended - int(np.cumsum(steps[ended::-1]).argmax())
+    """A second CUSUM, of the log likelihood of the normal level against the change's own.
+
+    Until it is far past the limit, later periods can show that the change had not ended.
+    """
+    shifts = np.clip(np.cumsum(z) / np.arange(1, len(z) + 1), *_SHIFTS).tolist()
+    evidence, until = 0.0, detected + 1
+    for period, score in enumerate(z[until:].tolist(), until):
+        until = until if evidence else period
+        shift = shifts[until - 1]
+        evidence = max(0, evidence + min(shift * (shift / 2 - score), _ONE_PERIOD * limit))
+        if evidence > _SETTLED * limit:
+            break
+    return until if evidence > limit else None
 
 
 def _start(z: Floats, latest: int) -> int:
@@ -77,11 +87,6 @@ def _start(z: Floats, latest: int) -> int:
     return int(
         (np.cumsum(z[::-1]) / np.sqrt(np.arange(1, len(z) + 1)))[::-1][: latest + 1].argmax()
     )
-
-
-def _first_alarm(steps: Floats, limit: float) -> int | None:
-    alarms = np.flatnonzero(_cusum(steps) > limit)
-    return int(alarms[0]) if len(alarms) else None
 
 
 def _cusum(steps: Floats) -> Floats:
