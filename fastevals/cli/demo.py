@@ -21,7 +21,7 @@ _MARK = "fastevals-demo"
 
 def write_log(folder: str) -> str:
     """Write the synthetic log into a folder, over an earlier demo's but no other file."""
-    from fastevals.cli.synthetic import fraud_log
+    from fastevals.cli.synthetic import fraud_log, with_break
 
     if "://" in folder:
         raise InputError(f"The demo writes to a disk, not to {folder}. Choose another --out.")
@@ -34,7 +34,7 @@ def write_log(folder: str) -> str:
                 "Move it away, or choose another --out."
             )
         path.parent.mkdir(parents=True, exist_ok=True)
-        fraud_log().write_parquet(draft, metadata={_MARK: "synthetic"})
+        with_break(fraud_log()).write_parquet(draft, metadata={_MARK: "synthetic"})
         draft.replace(path)
     except OSError as error:
         cause = error.strerror or error
@@ -50,6 +50,12 @@ def command_line(log: str, options: Options) -> str:
         for item in value if isinstance(value, tuple) else [value]:
             words += [flag(name), item]
     return shlex.join(words)
+
+
+def next_step(log: str) -> str:
+    """The command that finds the log's break."""
+    flags = "--label label --score champion --time ts --by country"
+    return f"Something in this log broke. To find it:\nfastevals monitor {shlex.quote(log)} {flags}"
 
 
 def _is_ours(path: Path) -> bool:

@@ -1,5 +1,7 @@
 """A made-up card-fraud log, for the demo and the benchmarks."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ ROWS, FRAUDS = 284_807, 492
 START, DAYS = np.datetime64("2026-01-01", "ms"), 90
 COUNTRIES = {"US": 0.34, "GB": 0.2, "DE": 0.16, "FR": 0.13, "BR": 0.1, "JP": 0.07}
 _HARD_COUNTRY = "BR"  # its frauds look more like ordinary payments, so the slices differ
+BROKEN_COUNTRY, BROKEN_SINCE = "GB", datetime(2026, 3, 10, tzinfo=UTC)
 
 
 def fraud_log(rows: int = ROWS, seed: int = 0) -> pl.DataFrame:
@@ -41,3 +44,9 @@ def fraud_log(rows: int = ROWS, seed: int = 0) -> pl.DataFrame:
             "challenger": score(noise=0.25, cut=3.7),
         }
     )
+
+
+def with_break(log: pl.DataFrame) -> pl.DataFrame:
+    """From one day on, `champion`'s scores are halved in one country, where it stops alerting."""
+    is_broken = (pl.col("country") == BROKEN_COUNTRY) & (pl.col("ts") >= BROKEN_SINCE)
+    return log.with_columns(champion=pl.col("champion") / (1 + is_broken))

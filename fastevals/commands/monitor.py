@@ -55,7 +55,8 @@ def monitor(given: Any, options: Options, runner: Runner) -> Findings:
             some, slices, timeline, design_of(options, some.task, resamples=0), runner
         )
     }
-    watches = [Watch.of(each, timeline) for each in measured.values()]
+    in_order = sorted(measured.values(), key=lambda each: counts.metrics.index(each.metric))
+    watches = [Watch.of(each, timeline) for each in in_order]
 
     limit = limit_of(watches, timeline, options.false_alarms)
     tables = {
@@ -63,6 +64,9 @@ def monitor(given: Any, options: Options, runner: Runner) -> Findings:
         "changes": changes_table(watches, slices, timeline, limit),
     }
     notes = [*_further(everything.notes, counts.notes), *_notes(watches, timeline, options)]
+    if everything is not counts:
+        titles = " and ".join(metric.title for metric in everything.metrics)
+        notes.append(Remark(f"Immature and unlabelled rows still count in {titles}."))
     found = findings(tables, counts, options.as_of, notes)
     found.facts["reference"] = {"periods": timeline.reference, "limit": limit}
     return found
