@@ -120,7 +120,8 @@ def test_a_change_that_ends_passes_and_a_second_is_its_own_row():
 def test_an_incident_in_the_reference_does_not_hide_the_next():
     changes = monitor(payments(IN_BR & (DAY.is_between(10, 13) | (DAY >= 50)))).changes
     change = row(changes, by_country="BR", metric="recall")
-    assert change["detected"] == day(51) and change["before"] > 0.8
+    assert change["detected"] == day(51)
+    assert change["before"] > 0.8
 
 
 def test_only_a_metric_without_a_direction_alarms_when_the_model_gets_better():
@@ -133,7 +134,9 @@ def test_a_slice_s_own_weekend_is_expected():
     is_weekend = DAY % 7 >= 5
     result = monitor(payments(IN_BR & is_weekend))
     expected = result.series.filter(by_country="BR", metric="recall")["expected"]
-    assert result.changes.is_empty() and expected[54] < 0.25 and expected[56] > 0.75
+    assert result.changes.is_empty()
+    assert expected[54] < 0.25
+    assert expected[56] > 0.75
 
 
 @pytest.mark.parametrize(
@@ -151,7 +154,8 @@ def test_any_metric_finds_the_break_and_nothing_else(options):
     result = monitor(payments(IN_BR & (DAY >= 40)), **options)
     own = result.changes.filter(by_country="BR")
     assert own["metric"].to_list() == list(result.metadata["metrics"])
-    assert own["since"].is_between(day(38), day(42)).all() and own["until"].is_null().all()
+    assert own["since"].is_between(day(38), day(42)).all()
+    assert own["until"].is_null().all()
     assert set(result.changes["by_country"]) <= {"BR", None}
 
 
@@ -161,7 +165,8 @@ def test_copies_of_a_row_in_one_cluster_tell_no_more_than_the_row():
     widths = [
         (r.series["expected_upper"] - r.series["expected_lower"]).mean() for r in (plain, copied)
     ]
-    assert copied.changes.is_empty() and widths[1] == pytest.approx(widths[0], rel=0.1)
+    assert copied.changes.is_empty()
+    assert widths[1] == pytest.approx(widths[0], rel=0.1)
 
 
 @pytest.mark.parametrize("rows", [3, 200])
@@ -246,7 +251,8 @@ def test_slices_that_cannot_be_watched_are_named():
     assert "country=BR has sent no rows since 2026-04-28" in text
     assert "country=NG is new since 2026-04-06" in text
     assert "country=IS is too small for recall, precision" in text
-    assert "country=DE" not in text and result.verdict == "pass"
+    assert "country=DE" not in text
+    assert result.verdict == "pass"
 
 
 def test_a_rate_that_was_always_zero_survives_a_flood_of_rows():

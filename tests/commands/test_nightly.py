@@ -62,6 +62,7 @@ def test_thirty_nights_are_silent_until_the_break_and_then_name_it(tmp_path, mon
         assert code == 3
         assert re.search(rf"alert_rate in country=BR fell from \S+ to \S+ since {BREAK}", mail)
         assert "country=BR" in mail.splitlines()[1]
-        assert "country=JP" not in mail and "country=US" not in mail
+        assert "country=JP" not in mail
+        assert "country=US" not in mail
         has_labels = night >= BREAK + timedelta(14 + 2)
         assert bool(re.search(rf"recall in country=BR fell .* since {BREAK}", mail)) == has_labels

@@ -29,7 +29,8 @@ def test_the_first_alarm_is_that_of_a_plain_loop():
         for period, score in enumerate(scores):
             if (total := max(0, total + score - 1)) > 5:
                 expected.setdefault(series, period)
-    assert first == expected and len(first) > 20
+    assert first == expected
+    assert len(first) > 20
 
 
 def test_one_period_neither_raises_an_alarm_nor_ends_one():
@@ -41,7 +42,8 @@ def test_one_period_neither_raises_an_alarm_nor_ends_one():
 def test_a_lasting_change_is_nearly_always_one_change():
     z = np.random.default_rng(0).normal(2, 1, (300, 64))
     changes = list(changes_in(z, 6))
-    assert len(changes) <= 305 and sum(change.until is None for change in changes) >= 298
+    assert len(changes) <= 305
+    assert sum(change.until is None for change in changes) >= 298
 
 
 def healthy(kind, random, slices=40):
