@@ -137,7 +137,7 @@ def test_gates_come_last_and_worst_first():
     )
     assert words(made)[-4:-1] == [
         "fail recall>=0.5 new shop=(null) 0.300 [0.100, 0.400]",
-        "inconclusive recall>=0.7 new overall 0.80000 [0.69996, 0.90000]",
+        "inconclusive recall>=0.7 new overall 0.80000 [0.69996, 0.90000] about 1.1 times the rows",
         "pass recall>=0.5 new 2 slices",
     ]
     assert "pass" not in terminal.render(outline.problems(made))

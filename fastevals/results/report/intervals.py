@@ -24,6 +24,7 @@ from fastevals.results.run import Run, bounds, option
 from fastevals.results.summary import comparison
 from fastevals.results.summary.names import IS_OVERALL, distinct, metric_name, slice_name
 from fastevals.results.summary.slices import telling_first
+from fastevals.results.summary.statuses import DOUBTS
 
 _MOST_CHARTS = 6
 _MOST_LINES = 20
@@ -100,6 +101,8 @@ def contrasts(run: Run, most: int) -> Iterator[Figure]:
     table, shown = table.drop_nulls("difference"), ["slicing", "model", "metric", "class_label"]
     if table.is_empty():
         return
+    is_doubted = pl.col("status").str.contains_any(list(DOUBTS))
+    table = table.with_columns(finding=pl.when(~is_doubted).then("finding"))
     surest = pl.col("p_adjusted").fill_null(1).rank("ordinal").over(shown) <= _MOST_LINES
     order = pl.col("metric").cast(pl.Enum(telling_first(run, distinct(table, "metric"))))
     first = pl.int_range(pl.len()).min().over(shown)

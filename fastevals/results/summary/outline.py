@@ -6,8 +6,10 @@ from typing import NamedTuple
 from fastevals.results.run import Run
 from fastevals.results.summary import (
     audit,
+    changes,
     comparison,
     confusion,
+    contrasts,
     discoveries,
     gates,
     metrics,
@@ -44,7 +46,10 @@ TOPICS = (
     Topic("Weak slices", discoveries.weak_slices),
     Topic("Slices", slices.worst_slices),
     Topic("Differences", comparison.differences),
+    Topic("Gaps", contrasts.gaps),
     Topic("Gates", gates.verdicts, gates.problems),
+    Topic("Watched", changes.watched),
+    Topic("Changes", changes.found, changes.problems),
 )
 
 

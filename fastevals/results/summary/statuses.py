@@ -27,6 +27,7 @@ REMARKS = {
     "no_test_fraction": "No interval: for repeated holdout, give --test-fraction.",
     "bootstrap_roles": "No interval: bootstrap validation has none.",
     "no_chance_level": "Undefined: this metric has no chance level here.",
+    "no_contrast": "No slice has a contrast for this rule to judge.",
     "rules_not_met": "No threshold meets the rules.",
 }
 
