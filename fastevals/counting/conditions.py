@@ -48,7 +48,7 @@ class Binning:
         if self.feature.kind == "text":
             known = values.cast(pl.String).cast(pl.Enum(self.edges), strict=False).to_physical()
             bins = known.cast(pl.UInt16).fill_null(others).to_numpy()
-            return np.asarray(bins + values.is_null().to_numpy())
+            return np.asarray(bins + values.is_null().to_numpy()) if values.has_nulls() else bins
         numbers, edges = self.feature.numbers(values), self.edges.to_numpy()
         if len(edges) > _FEW_EDGES:
             bins = edges.searchsorted(numbers, "right").astype(np.uint16)

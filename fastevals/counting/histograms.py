@@ -39,20 +39,20 @@ def of_numbers(
     numbers: Floats, rows: Floats | None, missing: float = 0, blur: int = 0
 ) -> Histogram:
     if rows is None:
-        numbers, rows = np.sort(numbers), np.ones(len(numbers))
+        numbers = np.sort(numbers)
     else:
         order = numbers.argsort()
         numbers, rows = numbers[order], rows[order]
     known = numbers.searchsorted(np.nan)
     bits = numbers[:known].view(np.uint64)
-    steps = bits[1:] ^ bits[:-1]
-    if np.count_nonzero(steps) >= MOST_VALUES:
-        blur = max(blur, int(np.partition(steps, -MOST_VALUES)[-MOST_VALUES]).bit_length())
     starts = run_starts(bits >> np.uint64(blur))
-    pooled = np.add.reduceat(rows[:known], starts)
-    return Histogram(
-        pl.Series("value", numbers[starts]), pooled, missing + rows[known:].sum(), blur
-    )
+    if len(starts) > MOST_VALUES:
+        steps = np.sort(bits[starts[1:]] ^ bits[starts[:-1]])
+        blur = int(steps[-MOST_VALUES]).bit_length()
+        starts = starts[run_starts(bits[starts] >> np.uint64(blur))]
+    bounds = np.append(starts, [known, len(numbers)])
+    pooled = np.diff(bounds if rows is None else np.append(0, rows.cumsum())[bounds]) * 1.0
+    return Histogram(pl.Series("value", numbers[starts]), pooled[:-1], missing + pooled[-1], blur)
 
 
 def _of_text(table: pl.DataFrame, missing: float = 0, blur: int = 0) -> Histogram:
