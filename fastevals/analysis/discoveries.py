@@ -10,10 +10,10 @@ import polars as pl
 
 from fastevals.arrays import Array, Floats
 from fastevals.counting.candidates import Candidate, Candidates, CandidateScan, Sizes, SizeScan
-from fastevals.counting.conditions import FEWEST_TRIALS, binning_of, is_id
+from fastevals.counting.conditions import FEWEST_TRIALS, Binning, binning_of, why_not_tried
 from fastevals.counting.features import Feature
 from fastevals.counting.histograms import ErrorScan, HistogramScan
-from fastevals.counting.scan import Scan, State
+from fastevals.counting.scan import Scan, State, run_scan
 from fastevals.counting.trials import Trials, UnitScan
 from fastevals.errors import InputError, listing
 from fastevals.inference.formulas import SMALLEST_P
@@ -24,6 +24,7 @@ from fastevals.runner import Runner
 MOST_CANDIDATES = 2_000_000
 MOST_ROUNDS = 20  # each of which reads the log
 SHARES = (0.5, 0.1, 0.02)  # of the trials, in the slices for which the summary says what it can see
+_FEW_PARTS = 4
 
 
 class Discoveries(NamedTuple):
@@ -55,24 +56,18 @@ class Searcher:
         self, trials: Trials, features: Sequence[Feature]
     ) -> tuple[Candidates, dict[str, str]]:
         """Also why each feature that gives none does not."""
-        histograms = self._run(HistogramScan(trials.plan, trials, features), trials)
-        binnings, reasons = [], {}
-        for feature, histogram in zip(features, histograms, strict=True):
-            if (binning := binning_of(feature, histogram)).conditions:
-                binnings.append(binning)
-            elif is_id(feature, histogram):
-                reasons[feature.name] = "ids or free text"
-            else:
-                is_constant = len(histogram.rows) + bool(histogram.missing) == 1
-                reasons[feature.name] = "one value" if is_constant else "too few rows"
-        if len(candidates := Candidates(binnings)) > MOST_CANDIDATES:
-            largest = sorted(binnings, key=lambda each: -len(each.conditions))
-            raise InputError(
-                f"The {len(binnings):,} columns make {len(candidates):,} slices to try, over the "
-                f"limit of {MOST_CANDIDATES:,}. Name fewer with --search. Those with the most "
-                f"values are {listing(each.feature.name for each in largest[:5])}."
-            )
-        return candidates, reasons
+        scan = HistogramScan(trials.plan, trials, features)
+        if len(self.log.parts) > _FEW_PARTS:  # a search far too large shows in the first of them
+            first = run_scan(scan, replace(self.log, parts=self.log.parts[:1]), self.runner).state
+            _candidates(list(map(binning_of, features, first or ())), 2 * MOST_CANDIDATES)
+        histograms = self._run(scan, trials)
+        binnings = list(map(binning_of, features, histograms))
+        reasons = {
+            binning.feature.name: why_not_tried(binning.feature, histogram)
+            for binning, histogram in zip(binnings, histograms, strict=True)
+            if not binning.conditions
+        }
+        return _candidates(binnings, MOST_CANDIDATES), reasons
 
     def discoveries(self, trials: Trials, candidates: Candidates) -> Discoveries:
         """Report the weakest slice, take its trials away, and look again."""
@@ -103,6 +98,7 @@ class Searcher:
             "columns": [binning.feature.name for binning in candidates.binnings],
             "tried": search.tried,
             "trials": int(sizes.trials[0]),
+            "trial": trials.noun,
             "value": values[0][0],
             "baseline_value": values[1][0] if search.is_paired else None,
             "baseline_values": values[1][1:] if search.is_paired else None,
@@ -114,8 +110,15 @@ class Searcher:
         return Discoveries(table, facts)
 
 
-def _failure_rate(mass: Floats, side: int = 0) -> Floats:
-    return _share(mass, np.arange(mass.shape[1]) >> side & 1)
+def _candidates(binnings: Sequence[Binning], most: int) -> Candidates:
+    if len(candidates := Candidates([each for each in binnings if each.conditions])) > most:
+        largest = sorted(binnings, key=lambda each: -len(each.conditions))
+        raise InputError(
+            f"The {len(binnings):,} columns make about {len(candidates):,} slices to try, over the "
+            f"limit of {MOST_CANDIDATES:,}. Name fewer with --search. Those with the most values "
+            f"are {listing(each.feature.name for each in largest[:5])}."
+        )
+    return candidates
 
 
 def _value(trials: Trials, mass: Floats, side: int = 0) -> Floats:
@@ -138,7 +141,9 @@ def _table(trials: Trials, sizes: Sizes, tail: float, tests: int) -> pl.DataFram
     whole, mass, units = sizes.mass[0], sizes.mass[1:], sizes.units[1:]
     squares = units if units.ndim == 1 else (units**2).sum(axis=1)
     effective = mass.sum(axis=1) ** 2 / squares  # Kish's, as if a cluster's trials all went alike
-    lower, upper = failure_interval(_failure_rate(mass), effective, tail, tests)
+    lower, upper = failure_interval(
+        _share(mass, np.arange(trials.layers) & 1), effective, tail, tests
+    )
     if trials.metric.better == "higher":
         lower, upper = 1 - upper, 1 - lower
     has_positives = trials.encoding.task.is_binary

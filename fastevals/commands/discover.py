@@ -9,8 +9,10 @@ import polars as pl
 from fastevals.analysis.discoveries import MOST_CANDIDATES, Searcher
 from fastevals.analysis.findings import Findings, findings
 from fastevals.commands.steps import named_metrics, open_plan
+from fastevals.counting.conditions import FEW_ROWS, ONE_VALUE
 from fastevals.counting.encoding import encode
 from fastevals.counting.features import features_of
+from fastevals.counting.histograms import MOST_VALUES
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import check_task
 from fastevals.counting.task import Task
@@ -19,61 +21,50 @@ from fastevals.errors import InputError, Remark, listing
 from fastevals.logs import Source
 from fastevals.logs.columns import match
 from fastevals.logs.times import Calendar
-from fastevals.metrics import REGISTRY, Metric, metric_named
+from fastevals.metrics import REGISTRY, metric_named
 from fastevals.options import Options
 from fastevals.runner import Runner
-
-_NAME_COLUMNS = "Name those to search with --search."
 
 
 def discover(given: Any, options: Options, runner: Runner) -> Findings:
     source, plan = open_plan(given, options)
-    named = _checked_metric(named_metrics(options), plan)
-    plan = replace(plan, named=(named or _default_metric(plan.presumed),))
+    plan = _with_metric(plan, plan.presumed, options)
     calendar = Calendar(options.timezone, options.date_format)
     features, reasons = features_of(source, _columns(source, plan, options), calendar, runner)
+    notes = _passed_over(reasons, options)
     if not features:
-        notes = " ".join(_passed_over(reasons, options))
-        raise InputError(f"{source.name} has no column to search. {notes or _NAME_COLUMNS}")
+        way_out = notes[0] if notes else "Add the columns that describe each row."
+        raise InputError(f"{source.name} has no column to search. {way_out}")
     log = source.select({**plan.columns, **{each.key: each.column for each in features}})
 
     encoding = encode(log, plan, runner)
-    metric = _checked_metric([named or _default_metric(encoding.task)], plan, encoding.task)
-    assert metric
-    encoding = replace(encoding, plan=replace(plan, named=(metric,)))
+    plan = _with_metric(plan, encoding.task, options)  # the labels may have set the task
+    encoding = replace(encoding, plan=plan)
     models = [model for model in plan.models if model != plan.baseline]
     searcher, found = Searcher(log, runner, options.confidence, len(models)), {}
     for model in models:
         subject = (model, plan.baseline) if plan.baseline else (model,)
-        trials = searcher.calibrated(Trials(encoding, metric, subject))
-        candidates, unsearched = searcher.candidates(trials, features)
+        trials = searcher.calibrated(Trials(encoding, plan.named[0], subject))
+        candidates, untried = searcher.candidates(trials, features)
+        notes = _passed_over(reasons := reasons | untried, options)
         found[model.name] = searcher.discoveries(trials, candidates)
-        reasons |= unsearched
 
     table = pl.concat(each.table for each in found.values())
-    result = findings(
-        {"discoveries": table}, encoding, options.as_of, _passed_over(reasons, options)
-    )
+    result = findings({"discoveries": table}, encoding, options.as_of, notes)
     searches = {name: each.facts for name, each in found.items()}
     return replace(result, facts=result.facts | {"searches": searches})
 
 
-def _default_metric(task: Task) -> Metric:
+def _with_metric(plan: Plan, task: Task, options: Options) -> Plan:
     if task.kind == "regression":
-        return LARGE_ERROR_RATE
-    return metric_named("recall" if task.is_binary else "accuracy")
-
-
-def _checked_metric(named: list[Metric], plan: Plan, task: Task | None = None) -> Metric | None:
-    """The one metric, if it can be searched. Until the log is read, the task is presumed."""
-    if not named or named == [LARGE_ERROR_RATE]:
-        return next(iter(named), None)
-    if plan.presumed.kind == "regression":
-        raise InputError(
-            "For a regression, discover looks for the largest tenth of the errors. "
-            "Leave out --metric."
-        )
-    metric, *others = named
+        if options.metric:
+            raise InputError(
+                "For a regression, discover looks for the largest tenth of the errors. "
+                "Leave out --metric."
+            )
+        return replace(plan, named=(LARGE_ERROR_RATE,))
+    default = metric_named("recall" if task.is_binary else "accuracy")
+    metric, *others = named_metrics(options) or [default]
     if others:
         raise InputError("discover searches one metric at a time. Give --metric once.")
     if not (metric.proportion and metric.better):
@@ -82,8 +73,8 @@ def _checked_metric(named: list[Metric], plan: Plan, task: Task | None = None) -
             f"discover needs a share of rows that are right or wrong, and {metric.title} is none. "
             f"Choose from {', '.join(known)}."
         )
-    check_task([metric], task or plan.presumed)
-    if metric.per_class and not (task or plan.presumed).is_binary:
+    check_task([metric], task)
+    if metric.per_class and not task.is_binary:
         raise InputError(
             f"{metric.title} has a value for each class. Name one with --positive, or search "
             "--metric accuracy."
@@ -94,7 +85,7 @@ def _checked_metric(named: list[Metric], plan: Plan, task: Task | None = None) -
             f"--baseline compares models on the same rows, and {metric.title} counts other rows "
             "for each. Search --metric fpr for false alerts, or recall for misses."
         )
-    return metric
+    return replace(plan, named=(metric,))
 
 
 def _columns(source: Source, plan: Plan, options: Options) -> list[str]:
@@ -118,7 +109,13 @@ def _columns(source: Source, plan: Plan, options: Options) -> list[str]:
 
 
 def _passed_over(reasons: Mapping[str, str], options: Options) -> list[str]:
-    """A note, which is a warning if the columns were asked for."""
+    """A note. Of columns that were asked for it is a warning, or a refusal if they are at fault."""
+    for name, reason in reasons.items() if options.search else ():
+        if reason not in (ONE_VALUE, FEW_ROWS):
+            raise InputError(
+                f"--search {name!r} cannot be searched ({reason}). It takes numbers, times, and "
+                f"text with up to {MOST_VALUES:,} values that repeat. Leave it out of --search."
+            )
     groups = [
         f"{listing([name for name in sorted(reasons) if reasons[name] == reason], 20)} ({reason})"
         for reason in sorted({*reasons.values()})

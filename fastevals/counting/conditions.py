@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array
-from fastevals.counting.features import Feature
+from fastevals.counting.features import IDS, Feature
 from fastevals.counting.histograms import Histogram
 from fastevals.logs.sql import sql_equals, sql_name, sql_value
 
 FEWEST_TRIALS = 10  # of a slice that is tried
+ONE_VALUE, FEW_ROWS = "one value", "too few rows"
 _FEW_NUMBERS = 50  # up to so many distinct ones, each is tried by itself
 _FEWER_NUMBERS = 6  # and up to so many, every range of them
 _FEW_EDGES = 30  # which are quicker to compare with than to search
@@ -65,7 +66,9 @@ def binning_of(feature: Feature, histogram: Histogram) -> Binning:
     total = histogram.rows.sum() + histogram.missing
     find = _of_text if feature.kind == "text" else _of_numbers
     edges, conditions = find(feature, histogram, total)
-    if FEWEST_TRIALS <= histogram.missing < total and (conditions or not is_id(feature, histogram)):
+    if FEWEST_TRIALS <= histogram.missing < total and (
+        conditions or not _is_id(feature, histogram)
+    ):
         name = sql_name(feature.name)
         # Beside a text, SQL takes the column for text, in which NA is a value.
         sql = f"({name} = '') IS NULL" if feature.is_lookalike else sql_equals(feature.name, None)
@@ -73,9 +76,15 @@ def binning_of(feature: Feature, histogram: Histogram) -> Binning:
     return Binning(feature, edges, conditions)
 
 
-def is_id(feature: Feature, histogram: Histogram) -> bool:
-    """Whether it has many values in no order, and too many or too rare ones to try."""
-    is_rare = len(histogram.rows) > FEWEST_TRIALS > histogram.rows.max(initial=0)
+def why_not_tried(feature: Feature, histogram: Histogram) -> str:
+    if _is_id(feature, histogram):
+        return IDS
+    return ONE_VALUE if len(histogram.rows) + bool(histogram.missing) == 1 else FEW_ROWS
+
+
+def _is_id(feature: Feature, histogram: Histogram) -> bool:
+    """Whether its values have no order, and are too many to count or hardly repeat."""
+    is_rare = len(histogram.rows) > max(FEWEST_TRIALS, histogram.rows.sum() / 2)
     return (feature.kind == "text" or feature.is_code) and (is_rare or histogram.blur > 0)
 
 

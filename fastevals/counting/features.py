@@ -20,6 +20,7 @@ from fastevals.logs.strings import present
 from fastevals.logs.times import Calendar
 from fastevals.runner import Runner
 
+IDS = "ids or free text"
 _NAMES_A_CODE = re.compile(r"(?i:(^|[\W_])(id|key|code|zip|mcc))$|[a-z]I[dD]$")
 _PRECISIONS: dict[Any, Any] = {pl.Float32(): np.float32, pl.Float16(): np.float16}
 _MANY_ROWS = 100  # from which numbers without gap or repeat are taken for those of the rows
@@ -90,7 +91,7 @@ def features_of(
         if _kind_of(variable.dtype):
             variables[name] = variable
         elif variable.dtype != pl.Struct:  # whose fields are columns of their own
-            reasons[name] = "empty" if variable.dtype == pl.Null else "neither numbers nor text"
+            reasons[name] = "neither numbers nor text"
 
     doubtful = [n for n, v in variables.items() if v.is_untyped or v.dtype.is_integer()]
     seen, features = _seen(source, doubtful, calendar, runner), list[Feature]()
@@ -100,7 +101,7 @@ def features_of(
         if is_text:
             kind = next((each for each in _KINDS if each in found.kinds), kind)
         if variable.dtype.is_integer() and max(-found.least, found.most) >= EXACT_INTEGERS:
-            reasons[name] = "ids or free text"
+            reasons[name] = IDS
             continue
         counts_rows = _MANY_ROWS <= found.whole == found.most - found.least + 1
         is_code = kind == "number" and (counts_rows or bool(_NAMES_A_CODE.search(name)))

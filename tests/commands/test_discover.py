@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import fastevals
+from bench.discovery import HEALTHY
 from fastevals import InputError, InputWarning
 from fastevals.counting import histograms
 from fastevals.inference.search import log_excess
@@ -136,8 +137,10 @@ def test_columns_with_a_role_are_left_out_and_others_are_named():
         "The search passed over 'note', 'txn' (ids or free text); 'tags' (neither numbers nor "
         "text); 'site' (one value)."
     ]
-    with pytest.warns(InputWarning, match="'note'"):
-        fastevals.discover(log, label="label", prediction="said", search="note,ts")
+    with pytest.warns(InputWarning, match="'site'"):
+        fastevals.discover(log, label="label", prediction="said", search="site,ts")
+    with pytest.raises(InputError, match="'note' cannot be searched"):
+        discover(log, search="note")
 
 
 def test_files_order_and_counts_change_nothing(tmp_path, monkeypatch):
@@ -237,9 +240,38 @@ def test_refusals(options, message):
         discover(WEAK.with_columns(old="said"), **options)
 
 
+def test_a_search_far_too_large_is_refused_from_its_first_part(monkeypatch):
+    monkeypatch.setattr("fastevals.logs.formats.reader.BATCH_ROWS", WEAK.height)
+    wide = WEAK.with_columns((pl.int_range(pl.len()) % 400).alias(f"{n}_id") for n in range(8))
+    batches, update = [], histograms.HistogramScan.update
+    monkeypatch.setattr(
+        histograms.HistogramScan, "update", lambda *given: batches.append(1) or update(*given)
+    )
+    with pytest.raises(InputError, match="Name fewer with --search"):
+        discover(pl.concat([wide] * 5), metric="accuracy")
+    assert len(batches) == 1
+
+
 def test_too_many_candidates_or_none_are_refused():
     wide = WEAK.with_columns((pl.int_range(pl.len()) % 300).alias(f"{n}_id") for n in range(8))
     with pytest.raises(InputError, match=r"limit of 2,000,000\. Name fewer with --search"):
         discover(wide, metric="accuracy")
     with pytest.raises(InputError, match="no column to search"):
         discover(WEAK.select("label", "said"))
+
+
+def test_late_labels_and_a_baseline_in_a_long_log(tmp_path):
+    log = with_model(WEAK, pl.lit(False), name="old").with_row_index("id")
+    log.select("id", "label").write_csv(labels := tmp_path / "labels.csv")
+    long = log.drop("label").unpivot(["said", "old"], index=["id", "country", "channel", "amount"])
+    options = {"prediction": "value", "model_column": "variable", "baseline": "old"}
+    assert_same_tables(discover(long, **options, labels=labels, id="id"), discover(log, **BOTH))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", list(HEALTHY)[3:])
+def test_a_healthy_log_seldom_gives_a_finding(design):
+    drawn = (HEALTHY[design](np.random.default_rng(seed)) for seed in range(12))
+    search = {"score": "score", "search": ["x0", "x1", "x2", "x10", "x11"]}
+    found = [run(log, "discover", **search | options).discoveries.height for log, options in drawn]
+    assert np.count_nonzero(found) <= 2

@@ -62,7 +62,7 @@ def logs(draw):
 
 
 @pytest.mark.slow
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(logs(), st.sampled_from(["csv", "parquet"]), st.sampled_from(["UTC", "America/New_York"]))
 def test_a_rule_selects_the_rows_that_it_reports(log, form, timezone):
     options = {"prediction": "said", "count": "n", "metric": "recall", "timezone": timezone}

@@ -34,12 +34,17 @@ def weak_slices(run: Run, most: int) -> list[Section]:
 def _overall(metric: str, baseline: str | None, search: Facts) -> Text:
     if search["value"] is None:
         return Text(f"No row counts towards {metric}.", tone="doubt")
-    words = f"Overall {metric} is {plain(search['value'])}, over {counted(search['trials'])}"
+    words = f"Overall {metric} is {plain(search['value'])}"
     if baseline:
-        words += f", and {plain(search['baseline_value'])} for {baseline}"
+        words += f" against {plain(search['baseline_value'])}"
+    words += f", over {_trials(search)}"
     if search["large_from"] is not None:
         words += f". An error is large from {search['large_from']:g}"
     return Text(f"{words}.")
+
+
+def _trials(search: Facts) -> str:
+    return counted(search["trials"], search["trial"])
 
 
 def _tally(found: int, search: Facts) -> Text:
@@ -79,11 +84,11 @@ def _remarks(run: Run, search: Facts) -> list[Text]:
 
 def _in_sight(run: Run, metric: str, search: Facts) -> list[Block]:
     if not search["detectable"]:
-        return [Text("There are too few rows to show a weakness of any size.", tone="doubt")]
+        return [Text("These rows could not have shown a weakness of any size.", tone="doubt")]
     way = "lower" if better(run, metric) == "higher" else "higher"
     rows = [
         [
-            Text(f"{percent(each['share'])} of the {counted(search['trials'])}"),
+            Text(f"{percent(each['share'])} of the {_trials(search)}"),
             Text(f"{each['gap']:.2g} {way}"),
         ]
         for each in search["detectable"]
