@@ -7,6 +7,7 @@ the command runs, so that the command line starts without a numerical library.
 import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from fastevals.options.declared import Declaration, declarations
@@ -34,7 +35,7 @@ class Command:
     on_request: tuple[str, ...] = ()
     argument: str = "LOG"
 
-    @property
+    @cached_property
     def options(self) -> Mapping[str, Declaration]:
         names = self.option_names.split()
         return {name: each for name, each in declarations().items() if name in names}

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Array, Ints, run_starts
+from fastevals.arrays import Array, Ints
 
 _WORTH_IT = 2000  # rows
+_COMPARED = 16  # codes
 
 
 class Groups(NamedTuple):
@@ -63,15 +64,20 @@ def dense_groups(columns: list[pl.Series]) -> Groups | None:
     code = np.zeros(rows, np.min_scalar_type(max(math.prod(spans), 256)))
     for digit in digits:
         digit.add_to(code)
-    ordered = np.sort(code)
-    if math.prod(spans) < rows // 100:
-        edges = np.searchsorted(ordered, np.arange(math.prod(spans) + 1, dtype=code.dtype))
-        starts = edges[:-1][edges[:-1] < edges[1:]]
-    else:
-        starts = run_starts(ordered)
-    found = np.unravel_index(ordered[starts], spans)
+    sizes = _tally(code, math.prod(spans))
+    codes = np.flatnonzero(sizes)
+    found = np.unravel_index(codes, spans)
     keys = pl.DataFrame([digit.values(each) for digit, each in zip(digits, found, strict=True)])
-    return Groups(code, ordered[starts], as_plain(keys), np.diff(starts, append=rows))
+    return Groups(code, codes, as_plain(keys), sizes[codes])
+
+
+def _tally(code: Array, span: int) -> Ints:
+    """Comparing bytes vectorises, and counting does not. Sorting is quick on few processors."""
+    if span <= _COMPARED:
+        return np.array([np.count_nonzero(code == value) for value in range(span)])
+    step = max(1 << 16, 8 * span)  # as bincount first copies its input to wide integers
+    parts = (np.bincount(code[at : at + step], minlength=span) for at in range(0, len(code), step))
+    return np.asarray(sum(parts))
 
 
 def _digit(column: pl.Series) -> _Digit | None:

@@ -61,6 +61,11 @@ def helper(function: Function, **options: Any) -> Function:
     return cast(Function, numba.njit(function, **_OPTIONS, **options))
 
 
+def inlined(function: Function) -> Function:
+    """A helper too short to be worth a call."""
+    return helper(function, inline="always")
+
+
 def fused(function: Function) -> Function:
     """A helper that may multiply and add in one step, with one rounding."""
     return helper(function, fastmath={"contract"})

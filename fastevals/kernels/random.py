@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastevals.kernels.compile import helper
+from fastevals.arrays import Array
+from fastevals.kernels.compile import helper, inlined
 
 State = Any  # a uint64
 STRIDE = np.uint64(0x9E3779B97F4A7C15)
@@ -95,35 +96,70 @@ def _log_factorial_ratio(top: float, bottom: float) -> float:
     return (top + 0.5) * math.log1p(gap / bottom) + gap * (math.log(bottom) - 1) + tail
 
 
+def _ziggurat(layers: int = 256, edge: float = 3.6541528853610088) -> Array:
+    """The widths of layers of equal area under the normal density (Marsaglia and Tsang, 2000)."""
+    height = math.exp(-(edge**2) / 2)
+    area = edge * height + math.sqrt(math.pi / 2) * math.erfc(edge / math.sqrt(2))
+    widths = [area / height, edge]  # the lowest stands for the tail too
+    while len(widths) < layers:
+        height += area / widths[-1]
+        widths.append(math.sqrt(-2 * math.log(height)))
+    return np.array([*widths, 0.0])
+
+
+_WIDTHS = _ziggurat()
+_HEIGHTS = np.exp(-(_WIDTHS**2) / 2)
+
+
+@inlined
+def _normal(word: State) -> float:
+    """From the word's highest 32 bits and lowest 8, 98 times in 100."""
+    layer = word & np.uint64(255)
+    x = (np.int64(word) >> 32) * 2.0**-31 * _WIDTHS[layer]
+    return float(x) if abs(x) < _WIDTHS[layer + np.uint64(1)] else _normal_at_edge(word, x)
+
+
 @helper
-def gamma(state: State, shape: float) -> tuple[float, State]:
-    """With scale 1, by Marsaglia and Tsang's method (2000)."""
-    state += STRIDE
-    if shape == 1:
-        return -math.log(uniform(state)), state
-    if shape == 0.5:  # the usual pseudo-row
-        x, state = _normal(state)
-        return x * x / 2, state
-    factor = 1.0
-    if shape < 1:
-        factor = math.exp(math.log(uniform(state)) / shape)
-        shape += 1
-    d = shape - 1 / 3
+def _normal_at_edge(word: State, x: float) -> float:
+    while True:
+        layer, state = np.int64(word & np.uint64(255)), ~word
+        if abs(x) < _WIDTHS[layer + 1]:
+            return x
+        while layer == 0:
+            state += STRIDE + STRIDE
+            beyond = -math.log(uniform(state - STRIDE)) / _WIDTHS[1]
+            if -2 * math.log(uniform(state)) > beyond * beyond:
+                return math.copysign(_WIDTHS[1] + beyond, x)
+        low, high = _HEIGHTS[layer], _HEIGHTS[layer + 1]
+        if low + (high - low) * uniform(state) < math.exp(-x * x / 2):
+            return x
+        word = scramble(state + STRIDE)
+        x = (np.int64(word) >> 32) * 2.0**-31 * _WIDTHS[word & np.uint64(255)]
+
+
+@helper
+def gammas(key: State, first: int, shape: float, drawn: Array) -> None:
+    """With scale 1, for each replicate from `first` on, by Marsaglia and Tsang's method (2000)."""
+    d = shape + (shape < 1) - 1 / 3
     c = 1 / math.sqrt(9 * d)
-    while True:
-        x, state = _normal(state)
-        state += STRIDE
-        u, v = uniform(state), (1 + c * x) ** 3
-        if v > 0 and (u < 1 - 0.0331 * x**4 or math.log(u) < x * x / 2 + d * (1 - v + math.log(v))):
-            return factor * d * v, state
-
-
-@helper
-def _normal(state: State) -> tuple[float, State]:
-    """By Marsaglia's polar method."""
-    while True:
-        x, y = 2 * uniform(state + STRIDE) - 1, 2 * uniform(state + STRIDE + STRIDE) - 1
-        state += STRIDE + STRIDE
-        radius = x * x + y * y
-        if radius < 1:
-            return x * math.sqrt(-2 * math.log(radius) / radius), state
+    for replicate in range(len(drawn)):
+        word = stream(key, first + replicate)
+        x = _normal(word)
+        if shape == 0.5:  # the usual pseudo-row
+            drawn[replicate] = x * x / 2 + 1e-20  # never 0, which no metric could divide by
+            continue
+        while True:
+            u, v = (
+                (np.int64(word >> np.uint64(8) & np.uint64(2**24 - 1)) + 0.5) * 2.0**-24,
+                1 + c * x,
+            )
+            v, square = v * v * v, x * x
+            if u < 1 - 0.0331 * square * square:  # which a v below 0 never passes
+                break
+            if v > 0 and math.log(u) < square / 2 + d * (1 - v + math.log(v)):
+                break
+            word = scramble(word + STRIDE)
+            x = _normal(word)
+        drawn[replicate] = d * v
+    for replicate in range(len(drawn) if shape < 1 and shape != 0.5 else 0):
+        drawn[replicate] *= math.exp(math.log(uniform(stream(~key, first + replicate))) / shape)

@@ -13,6 +13,7 @@ from fastevals.kernels.compile import (
     Int,
     Ints,
     OutCounts,
+    OutFloats,
     OutFloats2,
     OutWords2,
     Shorts,
@@ -21,7 +22,7 @@ from fastevals.kernels.compile import (
     helper,
     kernel,
 )
-from fastevals.kernels.random import STRIDE, State, binomial, gamma, scramble, stream
+from fastevals.kernels.random import STRIDE, State, binomial, gammas, scramble, stream
 from fastevals.kernels.tables import COARSE, GUIDES, LEAST_SHORT
 
 DONE = -1.0  # in `totals`: this segment's replicate has been drawn
@@ -149,16 +150,22 @@ def draw_gammas(
     first: Int,
     totals: OutFloats2,
     counts: OutFloats2,
+    scales: OutFloats,
 ) -> None:
     """A Dirichlet draw, scaled to the total. With a total of 0, the gammas stay as drawn."""
     for segment in segments:
-        for replicate in range(counts.shape[1]):
-            state, drawn = stream(keys[segment], first + replicate), 0.0
-            for unit in range(bounds[segment], bounds[segment + 1]):
-                counts[unit, replicate], state = gamma(state, sizes[unit])
-                drawn += counts[unit, replicate]
-            if totals[segment, replicate] > 0:
-                scale = totals[segment, replicate] / drawn
-                for unit in range(bounds[segment], bounds[segment + 1]):
-                    counts[unit, replicate] *= scale
-            totals[segment, replicate] = DONE
+        key, total = keys[segment], totals[segment]
+        for replicate in range(len(scales)):
+            scales[replicate] = 0
+        for unit in range(bounds[segment], bounds[segment + 1]):
+            key, drawn = scramble(key + STRIDE), counts[unit]
+            gammas(key, first, sizes[unit], drawn)
+            for replicate in range(len(scales)):
+                scales[replicate] += drawn[replicate]
+        for replicate in range(len(scales)):
+            scales[replicate] = total[replicate] / scales[replicate] if total[replicate] > 0 else 1
+            total[replicate] = DONE
+        for unit in range(bounds[segment], bounds[segment + 1]):
+            drawn = counts[unit]
+            for replicate in range(len(scales)):
+                drawn[replicate] *= scales[replicate]

@@ -44,7 +44,7 @@ class Sampler:
         self._draws: list[Kernel] = []
         if is_smooth.any():
             smooth = np.flatnonzero(is_smooth)
-            self._draws.append(partial(kernels.draw_gammas, smooth, sizes, bounds, keys))
+            self._draws.append(_gamma_draw(smooth, sizes, bounds, keys))
         if is_poisson.any():
             rates = sizes * np.repeat(1 - short / rows, units)
             self._draws.append(_poisson_draw(is_poisson, sizes, rates, bounds, keys))
@@ -59,6 +59,14 @@ class Sampler:
         for draw in self._draws:
             draw(first, left, counts)
         return counts
+
+
+def _gamma_draw(segments: Ints, sizes: Floats, bounds: Ints, keys: Array) -> Kernel:
+    def draw(first: int, totals: Floats, counts: Array) -> None:
+        scratch = np.empty(counts.shape[1])
+        kernels.draw_gammas(segments, sizes, bounds, keys, first, totals, counts, scratch)
+
+    return draw
 
 
 def _shortfall(rows: Floats, units: Ints, totals_vary: bool) -> tuple[Floats, Bools]:
