@@ -1,6 +1,7 @@
 """From arrays by class and slice to long tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -25,21 +26,17 @@ class MetricRows(NamedTuple):
 def long_table(parts: Sequence[MetricRows], slices: pl.DataFrame, task: Task) -> pl.DataFrame:
     """Slice by slice, and within each in the parts' order. `slice` numbers the slices."""
     classes = [task.names if b.metric.per_class and not task.is_binary else [None] for b in parts]
-    lines = pl.DataFrame(
-        [
-            {**part.labels, "metric": part.metric.title, "class_label": name}
-            for part, names in zip(parts, classes, strict=True)
-            for name in names
-        ],
-        dict.fromkeys([*parts[0].labels, "metric", "class_label"], pl.String),
-    )
-
+    lines = [
+        {**part.labels, "metric": part.metric.title, "class_label": name}
+        for part, names in zip(parts, classes, strict=True)
+        for name in names
+    ]
     heights = [len(names) for names in classes]
     spans = [slice(*ends) for ends in pairwise([0, *accumulate(heights)])]
 
     def column(name: str) -> Array:
         arrays = [part.arrays[name] for part in parts]
-        values = np.empty((slices.height, lines.height), np.result_type(*arrays))
+        values = np.empty((slices.height, len(lines)), np.result_type(*arrays))
         by_line = values.T
         for array, span in zip(arrays, spans, strict=True):
             by_line[span] = array
@@ -53,22 +50,30 @@ def long_table(parts: Sequence[MetricRows], slices: pl.DataFrame, task: Task) ->
     statuses = [
         status_text(code // len(parts), reasons[code % len(parts)]) for code in distinct.tolist()
     ]
-    slice_of = pl.Series("slice", np.arange(slices.height, dtype=np.uint32).repeat(lines.height))
-    line_of = pl.Series(np.tile(np.arange(lines.height, dtype=np.uint32), slices.height))
+    slice_of = pl.Series("slice", np.arange(slices.height, dtype=np.uint32).repeat(len(lines)))
+    line_of = pl.Series(np.tile(np.arange(len(lines), dtype=np.uint32), slices.height))
     return pl.DataFrame(
         [
             slice_of,
-            *(each[slice_of] for each in slices),
-            *(each[line_of] for each in lines),
+            *(each[slice_of] for each in slices.get_columns()),
+            *(text(name, [line[name] for line in lines], line_of) for name in lines[0]),
             *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
             text("status", statuses, distinct.searchsorted(codes)),
         ]
     )
 
 
-def text(column: str, names: Sequence[str | None], numbers: Array) -> pl.Series:
+def text(column: str, names: Sequence[str | None], numbers: Array | pl.Series) -> pl.Series:
     """The names that the numbers index."""
-    return pl.Series(column, names, pl.String)[pl.Series(numbers.astype(np.uint32, copy=False))]
+    if not isinstance(numbers, pl.Series):
+        numbers = pl.Series(numbers.astype(np.uint32, copy=False))
+    return _names(column, tuple(names))[numbers]
+
+
+@lru_cache(maxsize=256)
+def _names(column: str, names: tuple[str | None, ...]) -> pl.Series:
+    """Making a series from a list takes longer than the rest of a small table's column."""
+    return pl.Series(column, names, pl.String)
 
 
 def named(table: pl.DataFrame, column: str, names: Sequence[str | None]) -> pl.DataFrame:

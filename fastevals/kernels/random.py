@@ -142,6 +142,7 @@ def gammas(key: State, first: int, shape: float, drawn: Array) -> None:
     """With scale 1, for each replicate from `first` on, by Marsaglia and Tsang's method (2000)."""
     d = shape + (shape < 1) - 1 / 3
     c = 1 / math.sqrt(9 * d)
+    squeeze = 0.0158 / d  # tighter than theirs; it bounds the log below wherever v > 1/8
     for replicate in range(len(drawn)):
         word = stream(key, first + replicate)
         x = _normal(word)
@@ -154,7 +155,7 @@ def gammas(key: State, first: int, shape: float, drawn: Array) -> None:
                 1 + c * x,
             )
             v, square = v * v * v, x * x
-            if u < 1 - 0.0331 * square * square:  # which a v below 0 never passes
+            if u < 1 - squeeze * square * square and v > 0.125:
                 break
             if v > 0 and math.log(u) < square / 2 + d * (1 - v + math.log(v)):
                 break

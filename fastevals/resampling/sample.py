@@ -164,7 +164,10 @@ class Sample:
             return [measure(metric, totals) for metric in metrics]
 
         batches = self._bootstrap.resampled(resamples, read, self.prior(smoothing), threads)
-        values = (np.concatenate(pieces, axis=-1) for pieces in zip(*batches, strict=True))
+        values = (
+            np.concatenate(each, axis=-1) if each[1:] else each[0]
+            for each in zip(*batches, strict=True)
+        )
         return dict(zip(metrics, values, strict=True))
 
 

@@ -67,7 +67,9 @@ class Terms(FewSums):
         side, terms = cells.sides[self._side], self._spans
         if "sums" in side or IS_SUMMARY in side:
             found = [side["sums"]] if "sums" in side else [side[term] for term in terms]
-            return np.arange(self.sums)[:, None], np.vstack([each.T for each in found])
+            return np.arange(self.sums)[:, None], np.ascontiguousarray(
+                np.vstack([each.T for each in found])
+            )
         # In one order in memory, as a row's sum over the classes rounds by it.
         rows = {"actual": cells.actual} | {k: np.ascontiguousarray(v) for k, v in side.items()}
         if self._centres is not None:
