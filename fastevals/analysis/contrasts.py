@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.analysis.estimates import Estimates, samples_of
-from fastevals.analysis.references import NONE, Against, references_of
+from fastevals.analysis.references import NONE, Against, References
 from fastevals.analysis.rest import assess_rests
 from fastevals.analysis.tables import MetricRows, long_table
 from fastevals.arrays import Array, Floats, Ints
@@ -32,8 +32,8 @@ from fastevals.statistics.rest import subtracts
 _UNSEEN = 2  # clusters, in which the two sides might not have moved together
 
 
-def with_contrasts(plan: Plan, against: Against, rules: Iterable[Rule]) -> Plan:
-    """Refuse what the rest cannot serve, and keep the cells that contrasts need."""
+def check_contrasts(plan: Plan, against: Against, rules: Iterable[Rule]) -> None:
+    """Refuse what the rest cannot serve."""
     metrics = plan.metrics(plan.presumed)
     needed = [rule.metric for rule in rules if rule.of == "gap"]
     needed += [] if any(subtracts(metric.statistic) for metric in metrics) else metrics
@@ -42,11 +42,10 @@ def with_contrasts(plan: Plan, against: Against, rules: Iterable[Rule]) -> Plan:
             f"--against rest cannot compare {unfit[0].title}, which ranks the rows within a slice. "
             "Name a slice to compare with, as in --against KEY=VALUE."
         )
-    return replace(plan, keeps_cells=plan.keeps_cells or "cluster" in plan.columns)
 
 
 def contrasts_table(
-    against: Against,
+    references: References,
     counts: Counts,
     estimates: Estimates,
     design: Design,
@@ -54,13 +53,12 @@ def contrasts_table(
     notes: list[str],
 ) -> pl.DataFrame:
     """For the gates it also holds both sides' estimates. `notes` gains what was left out."""
-    references = references_of(against, counts.slices, notes)
-    found = {}
+    against, found = references.against, {}
     for (model,), sample in samples_of(counts, replace(design, test=None)):
         if subtracts(sample.statistic) or not against.is_rest:
             own = estimates[model,]
-            for metric, arrays in _contrasts(sample, own, against, references, counts, runner):
-                found[model, metric] = arrays | _smaller_side(metric, against, references, counts)
+            for metric, arrays in _contrasts(sample, own, references, counts, runner):
+                found[model, metric] = arrays | _smaller_side(metric, references, counts)
     parts = [
         MetricRows(metric, {"model": model.name, "reference": against.title}, found[model, metric])
         for model in counts.plan.models
@@ -72,32 +70,32 @@ def contrasts_table(
         notes.append(note if counts.plan.named else Remark(note))
     table = long_table(parts, counts.slices.table, counts.task)
     method = pl.when(pl.col("lower").is_not_null()).then(pl.lit(METHOD))
-    table = table.filter((references != NONE)[table["slice"].to_numpy()])
+    table = table.filter((references.of_slice != NONE)[table["slice"].to_numpy()])
     return table.with_columns(difference="value", method=method)
 
 
 def _contrasts(
     sample: Sample,
     own: Assessed,
-    against: Against,
-    references: Ints,
+    references: References,
     counts: Counts,
     runner: Runner,
 ) -> Iterable[tuple[Metric, dict[str, Array]]]:
-    shared, has_reference = None, references != NONE
+    against, other = references.against, references.of_slice
+    shared, has_reference = None, other != NONE
     if sample.design.resamples and _shares_clusters(sample, counts.slices.bounds):
-        shared = covariation(sample, None if against.is_rest else references, runner)
+        shared = covariation(sample, None if against.is_rest else other, runner)
     if against.is_rest:
         others = assess_rests(sample, own, counts.slices, has_reference, shared, runner)
     else:
         others = {
-            metric: Assessment(*(each[:, references] for each in vars(own[metric]).values()))
+            metric: Assessment(*(each[:, other] for each in vars(own[metric]).values()))
             for metric in sample.metrics
         }
     for metric in sample.metrics:
         correlation: Floats | float = 0
         if shared:
-            seen = np.minimum(sample.size.rarest, sample.size.rarest[references])
+            seen = np.minimum(sample.size.rarest, sample.size.rarest[other])
             correlation = shared[metric].correlation
             correlation = np.minimum(correlation, correlation * (1 - _UNSEEN / (seen + _UNSEEN)))
         arrays = _arrays(own[metric], others[metric], correlation, metric, sample.design)
@@ -132,13 +130,12 @@ def _arrays(
     }
 
 
-def _smaller_side(
-    metric: Metric, against: Against, references: Ints, counts: Counts
-) -> dict[str, Array]:
+def _smaller_side(metric: Metric, references: References, counts: Counts) -> dict[str, Array]:
     """`rows` and `positives`."""
     sizes = {}
     for name, each in counts.sizes(metric).items():
         if each.ndim:
-            each = np.minimum(each, each[:, :1] - each if against.is_rest else each[:, references])
+            is_rest = references.against.is_rest
+            each = np.minimum(each, each[:, :1] - each if is_rest else each[:, references.of_slice])
         sizes[name] = each
     return sizes

@@ -1,18 +1,36 @@
 """The `curves` table: exact ROC and precision-recall points, from no alert to all."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from fastevals.analysis.tables import named, with_slices
 from fastevals.arrays import run_starts
-from fastevals.counting.curve_points import KEYS, SUMS
+from fastevals.counting.curve_points import KEYS, SUMS, CurvePointScan
 from fastevals.counting.encoding import Encoding
+from fastevals.counting.plan import Plan
+from fastevals.errors import InputError
+from fastevals.logs import Log
+from fastevals.runner import Runner
 from fastevals.statistics.accumulators import running_sums
 from fastevals.statistics.curve import Curve
 
 
-def curves_table(points: pl.DataFrame, encoding: Encoding) -> pl.DataFrame:
-    """From the state of a `CurvePointScan`. Counts are of rows, and rates follow the weights."""
+def with_curves(plan: Plan) -> Plan:
+    """Class probabilities and a regression have calibration alone."""
+    has_scores = any(model.kind != "prediction" for model in plan.models)
+    if not has_scores and plan.presumed.kind != "regression":
+        raise InputError(
+            "--curves needs scores, or a regression. Give --score or --class-scores, or for "
+            "predicted numbers --task regression."
+        )
+    return replace(plan, ranked_at="positives") if plan.presumed.is_binary else plan
+
+
+def curves_table(log: Log, encoding: Encoding, runner: Runner) -> pl.DataFrame:
+    """Counts are of rows, and rates follow the weights."""
+    points = encoding.rescan(CurvePointScan(encoding.plan, encoding), log, runner)
     origins = points.select("slice", "model").unique().with_columns(threshold=np.inf)
     points = pl.concat([origins, points], how="diagonal").fill_null(0).sort(KEYS)
     starts = run_starts(points["slice"].to_numpy(), points["model"].to_numpy())

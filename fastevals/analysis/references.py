@@ -29,7 +29,15 @@ class Against:
         return self.key is None
 
 
-def against_of(text: str, plan: Plan) -> Against:
+@dataclass(frozen=True)
+class References:
+    against: Against
+    of_slice: Ints  # a slice's number, or NONE. For the rest it is the slice's own.
+
+
+def against_of(text: str | None, plan: Plan) -> Against | None:
+    if text is None:
+        return None
     if not plan.keys:
         raise InputError(
             "--against compares slices, so it needs --by, as in --by arm --against arm=control."
@@ -56,8 +64,8 @@ def against_of(text: str, plan: Plan) -> Against:
     )
 
 
-def references_of(against: Against, slices: Slices, notes: list[str]) -> Ints:
-    """The number of each slice's reference, which for the rest is its own. It adds to `notes`."""
+def references_of(against: Against, slices: Slices, notes: list[str]) -> References:
+    """`notes` gains a line on any slices that have none."""
     references = np.full(len(slices), NONE)
     for slicing, index, start in zip(
         slices.plan.slicings, slices.indexes, slices.bounds, strict=False
@@ -83,7 +91,7 @@ def references_of(against: Against, slices: Slices, notes: list[str]) -> Ints:
             notes.append(Remark(f"No contrasts by {slicing.title}, which lacks that key."))
     if (references == NONE).all():
         notes.append(f"--against {against.title} finds no other rows to compare.")
-    return references
+    return References(against, references)
 
 
 def _is_named(keys: pl.Series, against: Against) -> pl.Series:

@@ -1,0 +1,138 @@
+"""The `draws` table: each resample's value, from the exact bootstrap."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from fastevals import memory
+from fastevals.arrays import Floats
+from fastevals.counting.cells import Aggregation
+from fastevals.counting.counts import Counts, Subject, count_cells
+from fastevals.counting.models import Model
+from fastevals.counting.plan import Plan
+from fastevals.counting.task import Task
+from fastevals.errors import InputError
+from fastevals.inference.scheduling import slice_batches
+from fastevals.logs import Log
+from fastevals.metrics import Metric
+from fastevals.resampling.batches import divided
+from fastevals.resampling.bootstrap import Bootstrap
+from fastevals.resampling.replicates import measure
+from fastevals.resampling.sample import Sample
+from fastevals.runner import Runner
+from fastevals.statistics.design import Design
+from fastevals.statistics.statistic import Statistic
+
+MAX_DRAWS = 50_000_000
+_BYTES_A_ROW = 80
+
+Drawn = dict[tuple[Model, Metric], Floats]  # by class, slice and resample
+
+
+def check_draws(plan: Plan, task: Task, slices: int, resamples: int) -> None:
+    """Before the log is read, one slice and the presumed task give a lower bound."""
+    if not resamples:
+        raise InputError("--draws writes the resamples, so it needs --resamples above 0.")
+    lines = sum(
+        len(_classes(metric, task))
+        for metric in plan.metrics(task)
+        for model in plan.models
+        if model.can_give(metric)
+    )
+    values, way_out = slices * lines * resamples, "Lower --resamples, or use fewer --by or metrics."
+    if values > MAX_DRAWS:
+        raise InputError(
+            f"--draws would write at least {values:,} values, over the limit of {MAX_DRAWS:,}. "
+            + way_out
+        )
+    memory.require(_BYTES_A_ROW * values, f"A table of {values:,} draws", way_out)
+
+
+def draws_table(log: Log, counts: Counts, design: Design, runner: Runner) -> pl.DataFrame:
+    """By model, metric and class, so that these parts can share the columns that they repeat."""
+    drawn, slices = _drawn(log, counts, design, runner), len(counts.slices)
+    slice_of = pl.Series(np.arange(slices, dtype=np.uint32).repeat(design.resamples))
+    shared = [each[slice_of] for each in counts.slices.table]
+    shared.append(pl.Series("resample", np.tile(np.arange(design.resamples), slices)))
+    constants: dict[tuple[str, str | None], pl.Series] = {}
+
+    def constant(column: str, text: str | None) -> pl.Series:
+        if (column, text) not in constants:
+            one = pl.Series(column, [text], pl.String)
+            constants[column, text] = one.new_from_index(0, len(slice_of))
+        return constants[column, text]
+
+    parts = [
+        pl.DataFrame(
+            [
+                *shared,
+                constant("model", model.name),
+                constant("metric", metric.title),
+                constant("class_label", name),
+                pl.Series("value", values.ravel(), nan_to_null=True),
+            ]
+        )
+        for model in counts.plan.models
+        for metric in counts.metrics
+        if (model, metric) in drawn
+        for name, values in zip(_classes(metric, counts.task), drawn[model, metric], strict=True)
+    ]
+    return pl.concat(parts, rechunk=False)
+
+
+def _classes(metric: Metric, task: Task) -> Sequence[str | None]:
+    return task.names if metric.per_class and not task.is_binary and task.names else [None]
+
+
+def _drawn(log: Log, counts: Counts, design: Design, runner: Runner) -> Drawn:
+    keys, tasks, places = counts.slices.streams(design.seed), [], []
+    drawn: Drawn = {}
+    for subject, sample in _samples(log, counts, design, runner):
+        classes = [len(_classes(metric, counts.task)) for metric in sample.metrics]
+        for metric, size in zip(sample.metrics, classes, strict=True):
+            for model in subject:
+                drawn[model, metric] = np.empty((size, len(keys), design.resamples))
+        batches = list(slice_batches(sample.cells, max(classes) * design.resamples))
+        for cells, span in batches:
+            for run in divided(design.resamples, -(-runner.workers // len(batches))):
+                tasks.append((replace(sample, cells=cells, keys=keys[span]), run))
+                places.append(([(m, each) for m in subject for each in sample.metrics], span, run))
+    for (lines, span, run), found in zip(places, runner.map("Drawing", _draw, tasks), strict=True):
+        for line, values in zip(lines, found, strict=True):
+            drawn[line][:, span, run.start : run.stop] = values
+    return drawn
+
+
+def _samples(
+    log: Log, counts: Counts, design: Design, runner: Runner
+) -> Iterator[tuple[Subject, Sample]]:
+    """With a baseline, all models share one, so that each resample draws the same rows for all."""
+    plan, groups = counts.plan, dict[tuple[Subject, Statistic], list[Metric]]()
+    for metric in counts.metrics:
+        able = [model for model in plan.models if model.can_give(metric)]
+        # The baseline goes last, as it does in a comparison's cells.
+        together = tuple(sorted(able, key=lambda model: model == plan.baseline))
+        for subject in [together] if plan.baseline else [(model,) for model in able]:
+            groups.setdefault((subject, metric.statistic), []).append(metric)
+    wanted = [Aggregation(statistic.columns, subject) for subject, statistic in groups]
+    cells = counts.cells
+    if missing := [each for each in wanted if each not in cells]:
+        cells = cells | count_cells(log, counts.encoding, missing, runner).cells
+    for each, metrics in zip(wanted, groups.values(), strict=True):
+        yield each.models, Sample(cells[each], np.zeros(0), tuple(metrics), design)
+
+
+def _draw(task: tuple[Sample, range]) -> list[Floats]:
+    """For each side, each metric's values."""
+    sample = replace(task[0])  # so that what it caches ends with the task
+    accumulators = sample.accumulators
+
+    def read(states: list[Floats]) -> list[Floats]:
+        sides = (each.read(state) for each, state in zip(accumulators, states, strict=True))
+        return [measure(metric, [totals]) for totals in sides for metric in sample.metrics]
+
+    bootstrap = Bootstrap(sample.cells, accumulators, sample.keys, sample.design.stratify)
+    batches = bootstrap.resampled(task[1], read)
+    return [np.concatenate(pieces, axis=-1) for pieces in zip(*batches, strict=True)]
