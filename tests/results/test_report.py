@@ -168,6 +168,22 @@ def test_of_many_gaps_the_surest_are_drawn():
     assert "20 surest" in figure.remarks[-1]
 
 
+def test_each_changed_series_is_drawn_with_its_date_and_those_that_last_first():
+    days = [date(2026, 1, day) for day in range(1, 6)]
+    keys = [{"slicing": "shop", "by_shop": name} for name in "abc"]
+    made = result(
+        series=[shop | {"period": day} for shop in keys for day in days],
+        changes=[keys[0] | {"since": days[2], "until": days[3]}, keys[2] | {"since": days[3]}],
+    )
+    made.metadata["reference"] = {"periods": 2}
+    changed, every = series.changes(made, MANY)
+    assert [chart.caption for chart in changed.charts] == ["recall, shop=c", "recall, shop=a"]
+    drawn = changed.charts[0].rows
+    assert drawn["latest"].to_list() == [None, None, None, "since 2026-01-04", None]
+    assert drawn["normal"].to_list() == [None, 1, None, None, None]
+    assert every.values["slice"] == ["shop=a", "shop=b", "shop=c"]
+
+
 def test_a_cut_matrix_keeps_the_worst_mistake_and_says_so():
     cells = [(f"c{n:02}", f"c{n:02}", 23) for n in range(60)] + [("c59", "c58", 77)]
     rows = [{"actual": a, "predicted": p, "count": n, "weight": n} for a, p, n in cells]

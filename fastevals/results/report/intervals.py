@@ -106,7 +106,9 @@ def contrasts(run: Run, most: int) -> Iterator[Figure]:
     surest = pl.col("p_adjusted").fill_null(1).rank("ordinal").over(shown) <= _MOST_LINES
     order = pl.col("metric").cast(pl.Enum(telling_first(run, distinct(table, "metric"))))
     first = pl.int_range(pl.len()).min().over(shown)
-    rows = table.filter(surest).sort(order, first, "difference").head(most)
+    # The chart opens on a choice that holds a real gap.
+    is_dull = (pl.col("finding") == "not distinguishable").all().over(shown)
+    rows = table.filter(surest).sort(is_dull, order, first, "difference").head(most)
     cells = rows.to_dicts()
     rows = rows.with_columns(metric=pl.Series(map(metric_name, cells)))
     names = pl.Series([slice_name(run, row) for row in cells])

@@ -84,6 +84,8 @@ def _parts(run: Run, share: float) -> Iterator[tuple[str, Section | Figure]]:
             sections = tables.every_slice(run, int(_ESTIMATES * share))
         else:
             sections = topic.sections(run, int(_LINES * share))
+        if topic.problems:  # a terminal ends on the verdict, and the page starts with it
+            sections.reverse()
         yield from ((topic.name, section) for section in sections)
         for figure in _figures(run, topic, int(_POINTS * share)):
             yield figure.topic or topic.name, figure

@@ -45,6 +45,7 @@ _TIME = {
         "tickCount": {"expr": "ceil(width / 110)"},
         "format": {
             "year": "%Y",
+            "quarter": "%b %d",
             "month": "%b %d",
             "week": "%b %d",
             "date": "%b %d",
@@ -163,17 +164,20 @@ def _line(point: Spec, rows: pl.DataFrame) -> list[Spec]:
 def changes(run: Run, most: int) -> Iterator[Figure]:
     if run.series is None or run.changes is None or run.series.is_empty():
         return
-    series = run.series.with_columns(time=_times(run.series["period"]))
+    series = run.series.with_columns(
+        time=_times(run.series["period"]),
+        ends_reference=pl.col("period").rank("dense") == run.metadata["reference"]["periods"],
+    )
     series = series.filter(pl.col("time").rank("dense", descending=True) <= _MOST_PERIODS)
     same = [*slice_columns(series), "model", "metric", "class_label"]
     found = run.changes.sort(pl.col("until").is_not_null(), maintain_order=True)
     changed = found.select(same).unique(maintain_order=True)
-    key = "The grey band is what the slice's own past leads us to expect."
+    key = "The band is what to expect from the periods up to the dashed line."
     shown = changed.head(max(1, min(_MOST_CHANGES, most // series["time"].n_unique())))
     charts = []
     for one in shown.iter_slices(1):
         row = one.row(0, named=True)
-        caption = f"{metric_name(row)} in {slice_name(run, row)}"
+        caption = f"{metric_name(row)}, {slice_name(run, row)}"
         caption += f" ({row['model']})" * (series["model"].n_unique() > 1)
         rows = series.join(one, on=same, nulls_equal=True).with_columns(slice=pl.lit(""))
         charts.append(_watched(run, caption, rows, found, same, 190))
@@ -194,27 +198,34 @@ def _watched(
     starts = found.select(
         *same,
         time=_times(found["since"]),
-        since=pl.Series([f"since {key_text(since)}" for since in found["since"]], dtype=pl.String),
+        since=pl.Series(list(map(key_text, found["since"])), dtype=pl.String),
     )
     rows = rows.join(
         starts, on=[*same, "time"], how="left", nulls_equal=True, maintain_order="left"
     )
     of_class = pl.concat_str("metric", "class_label", separator=" of ", ignore_nulls=True)
     rows = rows.with_columns(metric=of_class)
-    rows = _broken(rows, ["slice", "model", "metric"], timedelta(0))
-    gaps = pl.col("value").is_null().cum_sum().over("slice", "model", "metric")
+    line = ["slice", "model", "metric"]
+    rows = _broken(rows, line, timedelta(0))
+    gaps = pl.col("value").is_null().cum_sum().over(line)
     rows = rows.select(
         *("metric", "slice", "model", "period", "time", "value", "rows", "since"),
         *("expected", "expected_lower", "expected_upper"),
         piece=pl.col("piece") + gaps,
+        # Two dates side by side would overlap.
+        latest=pl.when(pl.col("since").cum_count(reverse=True).over(line) == 1).then(
+            "since " + pl.col("since")
+        ),
+        normal=pl.when("ends_reference").then(1),
     )
     point = {"x": _TIME, "y": _VALUE, "color": by_model(colours(run, rows))}
-    label = {"x": _TIME, "y": {"value": -8}, "text": {"field": "since"}}
+    label = {"x": _TIME, "y": {"value": -8}, "text": {"field": "latest"}}
     layers = [
         band(_TIME, _VALUE, {"color": {"value": GREY}}, ("expected_lower", "expected_upper")),
         *_line(point | {"detail": {"field": "piece"}}, rows),
+        mark("rule", {"x": _TIME}, "normal", strokeDash=[4, 4]),
         mark("rule", {"x": _TIME}, "since", color=RED, strokeWidth=1.5),
-        mark("text", label, "since", color=RED, align="right"),
-        hover(_TIME, _VALUE, tooltip(rows, "period", "value", "expected", "rows")),
+        mark("text", label, "latest", color=RED, align="right"),
+        hover(_TIME, _VALUE, tooltip(rows, "period", "value", "expected", "rows", "since")),
     ]
     return Chart(caption, rows, layers, height)

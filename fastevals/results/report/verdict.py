@@ -68,7 +68,7 @@ def _reason(run: Run, checks: pl.DataFrame) -> str:
     order = [IS_OVERALL, pl.col("value")]
     row = checks.sort(order, descending=[True, is_high_bad], nulls_last=True).row(0, named=True)
     said = "fails" if row["verdict"] == "fail" else "is inconclusive"
-    subject = f"--fail-if {row['rule']}" if rule["is_failure"] else row["rule"]
+    subject = f"The gate --fail-if {row['rule']}" if rule["is_failure"] else row["rule"]
     place = "overall" if row["slicing"] == "overall" else f"in {slice_name(run, row)}"
     place += "" if row["class_label"] is None else f", class {row['class_label']}"
     value = "undefined"
