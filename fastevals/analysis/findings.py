@@ -11,7 +11,6 @@ import polars as pl
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.requirements import notes_on_metrics
 from fastevals.errors import Remark
-from fastevals.logs import Column
 from fastevals.metrics import Metric
 from fastevals.metrics.registry import RANK
 from fastevals.metrics.rules import Rule
@@ -45,9 +44,10 @@ def findings(
         "thresholds": {m.name: None if m.by_slice else m.alerts_from for m in scores},
         "slice_thresholds": {m.name: m.by_slice.facts for m in scores if m.by_slice},
         "slicings": {
-            slicing.title: {_as_typed(plan.columns[key]): plan.titles[key] for key in slicing.by}
+            slicing.title: {plan.columns[key].as_typed: plan.titles[key] for key in slicing.by}
             for slicing in plan.slicings
         },
+        "versions": dict(encoding.versions),
         "rules": {rule.text: rule.facts for rule in rules},
     }
     final = {name: in_schema(t, name, as_of) for name, t in {**tables, "audit": audit}.items()}
@@ -74,10 +74,6 @@ def _note_on_k(metric: Metric) -> Remark:
         f"{metric.title} gives each slice or fold the whole k, not a share of it. For one budget "
         "over the whole log, give evaluate --budget."
     )
-
-
-def _as_typed(key: Column) -> str:
-    return f"{key.name}:{key.bucket}" if key.bucket else key.name
 
 
 def _facts_of(metric: Metric) -> dict[str, Any]:

@@ -1,27 +1,28 @@
-"""The `thresholds` table: the exact best threshold for each model and slice."""
+"""The `thresholds` and `sweep` tables: each model's and slice's best threshold, and the others."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fastevals.analysis.tables import MetricRows, long_table
-from fastevals.arrays import Array, Floats
-from fastevals.cells import BINS_A_STEP, Cells, Side
+from fastevals.analysis.tables import MetricRows, long_table, with_slices
+from fastevals.arrays import Array
+from fastevals.cells import BLOCK, Side
 from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
-from fastevals.inference.policy import MANY_UNDEFINED
+from fastevals.inference.candidates import NONE, Goal
 from fastevals.inference.scheduling import slice_batches
-from fastevals.inference.status import Status
-from fastevals.inference.thresholds import NO_STEP, Choice, Goal, Search
-from fastevals.resampling.batches import divided
+from fastevals.inference.thresholds import MOST_RESAMPLED, Choice, Search, Sweep, search
 from fastevals.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.statistics.statistic import ModelRows
 
-_OUTCOMES = ("tn", "fp", "fn", "tp")
+_OF_THE_CHOSEN = ("threshold", "value", "tp", "fp", "fn", "tn")
+_DRAWS_A_BATCH = 1 << 20  # cells times resamples, where slices are small
+_MOST_REACHED = 1000  # slices of which the metadata says what the rules reached
 
 
 @dataclass(frozen=True)
@@ -42,68 +43,64 @@ def aggregation_of(model: Model, goal: Goal) -> Aggregation:
     return Aggregation(_RankedPayoffs(needs), (model,))
 
 
-def thresholds_table(
+class Searched(NamedTuple):
+    tables: dict[str, pl.DataFrame]
+    reached: dict[str, Any]  # by model and rule: each slice's value, lower and upper
+
+
+def search_all(
     counts: Counts, goals: Mapping[Model, Goal], design: Design, runner: Runner
-) -> pl.DataFrame:
-    parts = [_rows_of(counts, model, goal, design, runner) for model, goal in goals.items()]
-    return long_table(parts, counts.slices.table, counts.task)
+) -> Searched:
+    parts, sweeps, reached = [], [], {}
+    for model, goal in goals.items():
+        choice, sweep = _search(counts, model, goal, design, runner)
+        columns = sweep._asdict()
+        columns["threshold"] = counts.thresholds[model.name].score_at(sweep.slice, sweep.step)
+        labels = {"model": model.name, "objective": goal.objective.title}
+        parts.append(MetricRows(goal.objective, labels, _of_the_chosen(choice, columns)))
+        table = pl.DataFrame(columns, nan_to_null=True)
+        sweeps.append(table.with_columns(**{name: pl.lit(text) for name, text in labels.items()}))
+        first = choice.reached[:_MOST_REACHED].swapaxes(0, 1)
+        (plain := first.astype(object))[np.isnan(first)] = None
+        reached[model.name] = dict(zip((r.text for r in goal.rules), plain.tolist(), strict=True))
+    swept = pl.concat(sweeps).sort("slice", maintain_order=True)
+    tables = {
+        "thresholds": long_table(parts, counts.slices.table, counts.task),
+        "sweep": with_slices(swept, swept["slice"], counts.slices),
+    }
+    return Searched(tables, reached)
 
 
-def _rows_of(
+def _search(
     counts: Counts, model: Model, goal: Goal, design: Design, runner: Runner
-) -> MetricRows:
+) -> tuple[Choice, Sweep]:
     cells, thresholds = counts.cells[aggregation_of(model, goal)], counts.thresholds[model.name]
     slices, keys = np.arange(cells.slices), counts.slices.streams(design.seed)
     can_stay_quiet = thresholds.score_at(slices, np.ones_like(slices)) < np.inf
+    lowest = np.diff(thresholds.bounds)
+    unscored = np.where(thresholds.score_at(slices, lowest) == -np.inf, lowest, NONE)
+    size = min(MOST_RESAMPLED, _DRAWS_A_BATCH // design.resamples) if design.resamples else BLOCK
+    batches = list(slice_batches(cells, 1, size))
+    # The overall slice is the largest, and comes first.
+    threads = [runner.workers if runner.shares_memory else 1] + [1] * (len(batches) - 1)
     searches = [
-        Search(batch, keys[span], can_stay_quiet[span], goal, design.stratify)
-        for batch, span in slice_batches(cells, values_a_slice=1)
+        Search(batch, keys[span], can_stay_quiet[span], unscored[span], goal, design, helpers)
+        for (batch, span), helpers in zip(batches, threads, strict=True)
     ]
-    found = runner.map("Searching", _choose, searches)
-    choice = Choice(*map(np.concatenate, zip(*found, strict=True)))
-    is_found = choice.step != NO_STEP
-    status = (
-        np.where(choice.is_defined, Status.RULES_NOT_MET.value, Status.UNDEFINED.value) * ~is_found
+    choices, sweeps = zip(*runner.map("Searching", search, searches), strict=True)
+    numbered = [
+        sweep._replace(slice=sweep.slice + span.start)
+        for sweep, (_, span) in zip(sweeps, batches, strict=True)
+    ]
+    return (
+        Choice(*map(np.concatenate, zip(*choices, strict=True))),
+        Sweep(*map(np.concatenate, zip(*numbered, strict=True))),
     )
 
-    corrected = np.full(cells.slices, np.nan)
-    if design.resamples:
-        total, defined = _optimism(searches, design.resamples, runner)
-        corrected = choice.value - total / np.where(defined > 0, defined, np.nan)
-        is_patchy = is_found & (defined < (1 - MANY_UNDEFINED) * design.resamples)
-        status |= is_patchy * Status.MANY_UNDEFINED.value
-    arrays = {
-        "threshold": np.where(is_found, thresholds.score_at(slices, choice.step), np.nan),
-        "value": choice.value,
-        "corrected_value": np.clip(corrected, *goal.objective.bounds),
-        **{
-            name: np.where(is_found, rows, np.nan)
-            for name, rows in _outcomes(cells, choice).items()
-        },
-        "status": status,
-    }
-    labels = {"model": model.name, "objective": goal.objective.title}
-    return MetricRows(goal.objective, labels, {name: array[None] for name, array in arrays.items()})
 
-
-def _outcomes(cells: Cells, choice: Choice) -> dict[str, Array]:
-    is_alert = cells.sides[0]["rank_bins"] // BINS_A_STEP <= choice.step[cells.slice]
-    outcome = (2 * cells.actual.astype(np.int64) + is_alert) * cells.slices + cells.slice
-    rows = np.bincount(outcome, cells.count, len(_OUTCOMES) * cells.slices)
-    return dict(zip(_OUTCOMES, rows.reshape(len(_OUTCOMES), -1), strict=True))
-
-
-def _optimism(searches: Sequence[Search], resamples: int, runner: Runner) -> Floats:
-    shares = divided(resamples, runner.workers)
-    tasks = [(search, batch) for batch in shares for search in searches]
-    totals = np.concatenate(list(runner.map("Resampling", _resample, tasks)), axis=1)
-    return np.asarray(totals.reshape(2, len(shares), -1).sum(axis=1))
-
-
-# Both work on a copy, so that what a search caches ends with its task.
-def _choose(search: Search) -> Choice:
-    return replace(search).choose()
-
-
-def _resample(task: tuple[Search, range]) -> Floats:
-    return replace(task[0]).optimism(task[1])
+def _of_the_chosen(choice: Choice, sweep: Mapping[str, Array]) -> dict[str, Array]:
+    arrays = {"corrected_value": choice.corrected_value, "status": choice.status}
+    for name in _OF_THE_CHOSEN:
+        arrays[name] = np.full(len(choice.status), np.nan)
+        arrays[name][sweep["slice"][sweep["is_chosen"]]] = sweep[name][sweep["is_chosen"]]
+    return {name: array[None] for name, array in arrays.items()}

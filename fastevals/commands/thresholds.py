@@ -1,10 +1,11 @@
 """`thresholds`: the exact best threshold for an objective under constraints, per slice."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from fastevals.analysis.findings import Findings, findings
-from fastevals.analysis.thresholds import aggregation_of, thresholds_table
+from fastevals.analysis.thresholds import aggregation_of, search_all
 from fastevals.commands.steps import design_of, open_plan
 from fastevals.counting.counts import count_cells
 from fastevals.counting.encoding import encode
@@ -12,12 +13,14 @@ from fastevals.counting.models import Model, model_named
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import check_inputs
 from fastevals.errors import InputError
+from fastevals.inference.candidates import Goal
 from fastevals.inference.policy import check_methods
-from fastevals.inference.thresholds import Goal
-from fastevals.metrics import metric_named
+from fastevals.inference.retuning import MOST_KEPT
+from fastevals.metrics import Metric, metric_named
 from fastevals.metrics.rules import rule
 from fastevals.options import Options
 from fastevals.runner import Runner
+from fastevals.statistics.design import Design
 
 
 def thresholds(given: Any, options: Options, runner: Runner) -> Findings:
@@ -26,6 +29,7 @@ def thresholds(given: Any, options: Options, runner: Runner) -> Findings:
     source, plan = open_plan(given, options)
     goals, design = _goals(plan, options), design_of(options, plan.presumed)
     check_methods([], design)
+    _check_resamples(max(goal.risks for goal in goals.values()), design)
     is_monotone = all(goal.spares_false_alarms for goal in goals.values())
     plan = replace(
         plan,
@@ -37,34 +41,65 @@ def thresholds(given: Any, options: Options, runner: Runner) -> Findings:
 
     aggregations = [aggregation_of(model, goal) for model, goal in goals.items()]
     counts = count_cells(log, encode(log, plan, runner), aggregations, runner)
-    tables = {"thresholds": thresholds_table(counts, goals, design, runner)}
+    tables, reached = search_all(counts, goals, design, runner)
     rules = [each for goal in goals.values() for each in goal.rules]
-    return findings(tables, counts, options.as_of, _notes(goals[plan.models[0]]), rules)
+    found = findings(tables, counts, options.as_of, _notes(goals[plan.models[0]]), rules)
+    is_sure = any(goal.risks for goal in goals.values())
+    facts = {"reached": reached, "rule_confidence": design.confidence if is_sure else None}
+    return replace(found, facts=found.facts | facts)
 
 
 def _goals(plan: Plan, options: Options) -> dict[Model, Goal]:
-    if bool(options.maximize) == bool(options.minimize):
-        raise InputError("Give one objective, with --maximize or with --minimize.")
-    objective = metric_named(options.maximize or options.minimize or "")
-    rules = [rule(text) for text in options.subject_to]
+    objective, sign = _objective(plan, options)
+    rules = [rule(text, plan.own) for text in options.subject_to]
     metrics = [objective, *(each.metric for each in rules)]
     for wanted in metrics:
-        if wanted.statistic.needs_scores or "binary" not in wanted.tasks:
+        is_sum = wanted.family not in ("confusion", "money") and wanted.terms
+        if is_sum or wanted.statistic.needs_scores or "binary" not in wanted.tasks:
             raise InputError(
                 f"{wanted.title} does not follow from a threshold. Choose a metric of the "
-                "confusion or money family; `fastevals metrics` lists them."
+                "confusion or money family, which `fastevals metrics` lists, or a formula of "
+                "tp, fp, fn and tn."
             )
+    if unused := [metric.title for metric in plan.own if metric not in metrics]:
+        raise InputError(
+            f"{unused[0]} is defined and never used. Name it in --maximize, --minimize or "
+            "--subject-to, or leave it out."
+        )
     check_inputs(metrics, plan)
     for each in rules:
-        if each.is_delta:
-            raise InputError(f"thresholds has no baseline for {each.text!r}. Leave out delta().")
+        if each.of != "value":
+            raise InputError(
+                f"thresholds has no baseline for {each.text!r}. Leave out {each.of}()."
+            )
         if each.model:
             model_named(each.model, plan.models, f"The rule {each.text!r}")
-    sign = 1 if options.maximize else -1
+    is_sure = "confidence" in options.given
     return {
-        model: Goal(objective, sign, tuple(r for r in rules if r.model in (None, model.name)))
-        for model in plan.models
+        m: Goal(objective, sign, tuple(r for r in rules if r.model in (None, m.name)), is_sure)
+        for m in plan.models
     }
+
+
+def _objective(plan: Plan, options: Options) -> tuple[Metric, int]:
+    """With 1 to maximise it, and -1 to minimise."""
+    if len(plan.own) == 1 and not (options.maximize or options.minimize):
+        return plan.own[0], 1 if plan.own[0].better == "higher" else -1
+    if bool(options.maximize) == bool(options.minimize):
+        raise InputError("Give one objective, with --maximize or with --minimize.")
+    name = options.maximize or options.minimize or ""
+    return metric_named(name, plan.own), 1 if options.maximize else -1
+
+
+def _check_resamples(risks: int, design: Design) -> None:
+    """Some resamples must lie beyond the end of each rule's interval."""
+    needed = math.ceil(2 * risks / design.tail - 1e-6)
+    if needed > min(design.resamples, MOST_KEPT):
+        way_out = "Give that many, or lower" if needed <= MOST_KEPT else "That is too many: lower"
+        raise InputError(
+            f"To meet the rules with --confidence {design.confidence} takes --resamples {needed}. "
+            f"{way_out} --confidence."
+        )
 
 
 def _notes(goal: Goal) -> list[str]:

@@ -32,7 +32,7 @@ def recode(values: pl.Series, column: str, code: Callable[[Any], Any], dtype: An
 def decision(batch: pl.DataFrame, model: Model) -> pl.Series:
     """An alert or none, a predicted value, or which of the class scores is highest."""
     if model.kind == "class_scores":
-        return pl.Series(model.key, _matrix(batch, model).argmax(axis=1), pl.UInt16)
+        return pl.Series(model.key, _highest(batch, model))
     said = batch[model.columns[0]]
     if model.kind == "prediction":
         return said.alias(model.key)
@@ -44,6 +44,16 @@ def threshold_of(batch: pl.DataFrame, model: Model) -> Array:
     """One for all rows, or one for each, rounded to the scores' own type."""
     thresholds = model.by_slice.of_rows(batch) if model.by_slice else model.alerts_from
     return np.asarray(thresholds).astype(batch[model.columns[0]].head(0).to_numpy().dtype)
+
+
+def _highest(batch: pl.DataFrame, model: Model) -> Array:
+    """The first of each row's highest class scores, found without a matrix of them all."""
+    winner, top = np.zeros(batch.height, np.uint16), np.full(batch.height, -np.inf)
+    for number, name in enumerate(model.columns):
+        scores = batch[name].to_numpy()
+        np.maximum(winner, (scores > top) * np.uint16(number), out=winner)
+        np.maximum(top, scores, out=top)
+    return winner
 
 
 def _matrix(batch: pl.DataFrame, model: Model) -> Floats:

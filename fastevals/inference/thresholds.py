@@ -1,143 +1,204 @@
-"""The best threshold under constraints, and the optimism of choosing it on the log."""
+"""The best threshold under rules, how far it can be trusted, and the thresholds around it.
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+Values and the choice come from every candidate. Only the resamples come from binned ones.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints
-from fastevals.cells import ABOVE, BINS_A_STEP, Cells, Side
+from fastevals.caching import cached_property
+from fastevals.cells import ABOVE, BINS_A_STEP, Cells
+from fastevals.inference.candidates import NONE, Candidates, Goal, Margins
+from fastevals.inference.method import FEW
+from fastevals.inference.policy import MANY_UNDEFINED
+from fastevals.inference.retuning import Retuning
+from fastevals.inference.status import Status
 from fastevals.metrics import Metric
-from fastevals.metrics.rules import Rule
-from fastevals.resampling.bootstrap import Bootstrap
-from fastevals.statistics.accumulators import Totals
-from fastevals.statistics.confusion import Outcomes, binary_totals
-from fastevals.statistics.curve import RunningTotals
+from fastevals.statistics.binning import binned
+from fastevals.statistics.design import Design, effective_size
 
-NO_STEP = -1
-
-
-@dataclass(frozen=True)
-class Goal:
-    objective: Metric
-    sign: int  # 1 to maximise, -1 to minimise
-    rules: tuple[Rule, ...]
-
-    @property
-    def metrics(self) -> list[Metric]:
-        return [self.objective, *(rule.metric for rule in self.rules)]
-
-    @property
-    def spares_false_alarms(self) -> bool:
-        """Whether fewer false alarms never hurt, so that the best is at a positive's score."""
-        wishes = [self.sign > 0, *(rule.is_floor for rule in self.rules)]
-        return all(
-            wants_more == (metric.better == "higher")
-            for metric, wants_more in zip(self.metrics, wishes, strict=True)
-        )
+MOST_SWEPT = 200  # thresholds of a slice
+_NEAR = 40  # of those, to each side of the best, at growing distances
+MOST_RESAMPLED = 2048  # candidates of a slice; more are binned
+FEW_OF_A_CLASS = 10
+FEW_CAUGHT = 3  # positives above a threshold
 
 
-class Candidates(RunningTotals):
-    """Totals for each step: the rows down to it get an alert, and the rest do not."""
+class Sweep(NamedTuple):
+    """For each of some thresholds, slice by slice and from the highest down."""
 
-    def __init__(self, cells: Cells, goal: Goal) -> None:
-        self._terms = list(dict.fromkeys(t for metric in goal.metrics for t in metric.terms))
-        super().__init__(cells, side=0, spare_points=0, further=2 * len(self._terms))
-
-    def point_of(self, rank_bins: Array) -> Ints:
-        return rank_bins.astype(np.int64) // BINS_A_STEP
-
-    def further(self, side: Side) -> list[Array]:
-        amount = side.get("amount")
-        alert: Any = {"profit": side.get("alert"), "amount": amount, "caught": amount}
-        quiet: Any = {"profit": side.get("quiet"), "amount": amount, "caught": 0}
-        return [term.value(rows) for term in self._terms for rows in (alert, quiet)]
-
-    def read(self, state: Floats) -> Totals:
-        above = self.running(state)
-        below = [self.spread(sums[self.bounds[1:] - 1]) - sums for sums in above]
-        confusion = binary_totals(Outcomes(*above[:2], *below[:2]))
-        sums = {term: above[2 * n] + below[2 * n + 1] for n, term in enumerate(self._terms, 1)}
-        return lambda m: tuple(sums[term] for term in m.terms) if m.terms else confusion(m)
-
-    def spread(self, by_slice: Array) -> Array:
-        return np.repeat(by_slice, np.diff(self.bounds), axis=0)
+    slice: Ints
+    step: Ints
+    value: Floats
+    lower: Floats
+    upper: Floats
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+    is_chosen: Bools
+    is_near_best: Floats  # 1 or 0, and NaN without resamples
 
 
 class Choice(NamedTuple):
-    """For each slice."""
+    """For each slice, beside what its chosen row of the sweep says."""
 
-    step: Ints  # NO_STEP where there is no best
-    value: Floats
-    is_defined: Bools  # whether the objective is, at any threshold
+    corrected_value: Floats
+    status: Array
+    reached: Floats  # by slice and rule: the value of its metric, and the ends of its interval
 
 
 @dataclass(frozen=True)
 class Search:
+    """Of a batch of slices."""
+
     cells: Cells
     keys: Array
     can_stay_quiet: Bools  # for each slice: not if it has an infinite score
+    unscored: Ints  # for each slice: the step whose score is minus infinity, or NONE
     goal: Goal
-    stratify: bool
+    design: Design
+    threads: int = 1
 
     @cached_property
     def _candidates(self) -> Candidates:
         return Candidates(self.cells, self.goal)
 
     @cached_property
-    def _bootstrap(self) -> Bootstrap:
-        return Bootstrap(self.cells, [self._candidates], self.keys, self.stratify)
+    def _values(self) -> dict[Metric, Floats]:
+        running = self._candidates.observed(self.cells)
+        return {metric: self._candidates.values(running, metric) for metric in self.goal.metrics}
 
     @cached_property
     def _is_threshold(self) -> Bools:
-        """Steps that have a score. The gap below the last has none."""
-        bounds, (steps, kinds) = (
-            self._candidates.bounds,
-            np.divmod(self.cells.sides[0]["rank_bins"], BINS_A_STEP),
+        """The gap below the last step has no score, and minus infinity stands for none."""
+        candidates, cells = self._candidates, self.cells
+        is_threshold = np.ones(len(candidates), np.bool_)
+        is_threshold[candidates.lasts] = (
+            cells.highest(cells.sides[0]["rank_bins"]) % BINS_A_STEP != ABOVE
         )
-        is_threshold = np.zeros(bounds[-1], np.bool_)
-        is_threshold[(bounds[self.cells.slice] + steps)[kinds != ABOVE]] = True
-        is_threshold[bounds[:-1]] = self.can_stay_quiet
+        is_threshold[(candidates.starts + self.unscored)[self.unscored != NONE]] = False
+        is_threshold[candidates.starts] = self.can_stay_quiet
         return is_threshold
 
-    def _best(self, state: Floats) -> tuple[Floats, Ints]:
-        """The objective at every candidate, and the best candidate of each slice and resample."""
-        totals, starts = self._candidates.read(state), self._candidates.bounds[:-1]
-        values = self.goal.objective(*totals(self.goal.objective))
-        merit = np.where(self._is_threshold[:, None], self.goal.sign * values, np.nan)
-        for rule in self.goal.rules:
-            merit[~rule.is_met_by(rule.metric(*totals(rule.metric)))] = np.nan
-        rounding = 1e-13 * np.fmax.reduceat(np.abs(merit), starts)
-        is_best = merit >= self._candidates.spread(np.fmax.reduceat(merit, starts) - rounding)
-        ranks = np.where(is_best, np.arange(len(merit))[:, None], len(merit))
-        highest = np.minimum.reduceat(ranks, starts)
-        return values, np.where(highest < len(merit), highest, NO_STEP)
+    def _is_allowed(self, margins: Margins) -> Bools:
+        return self._is_threshold[:, None] & self.goal.is_met(self._values.__getitem__, margins)
 
-    def choose(self) -> Choice:
-        values, best = self._best(*self._bootstrap.observed())
-        values, best = values[:, 0], best[:, 0]
-        starts, is_found = self._candidates.bounds[:-1], best != NO_STEP
-        is_defined = np.logical_or.reduceat(~np.isnan(values), starts)
-        return Choice(
-            np.where(is_found, best - starts, NO_STEP),
-            np.where(is_found, values[best], np.nan),
-            is_defined,
+    def _best(self, margins: Margins) -> Ints:
+        merit = self.goal.sign * self._values[self.goal.objective]
+        return self._candidates.best(merit, self._is_allowed(margins))[:, 0]
+
+    def _binned(self, best: Ints, swept: Ints) -> tuple[Retuning, Ints]:
+        """The search on the candidates that are resampled, and which ones those are."""
+        cells, kept = self.cells, np.arange(len(self._candidates))
+        if cells.slices == 1 and len(kept) > MOST_RESAMPLED:
+            cells, kept = binned(cells, [best[best != NONE].tolist()], swept.tolist())
+        return Retuning(cells, self.keys, self.goal, self.design, self.threads), kept
+
+    def _margins(self) -> Margins:
+        if not self.goal.risks:
+            return {}
+        retuning, kept = self._binned(self._best({}), np.zeros(0, np.int64))
+        every = np.arange(len(self._candidates))
+        return {
+            rule: np.interp(every, kept, margin[:, 0])[:, None]
+            for rule, margin in retuning.margins().items()
+        }
+
+    def run(self) -> tuple[Choice, Sweep]:
+        margins = self._margins()
+        best = self._best(margins)
+        swept, is_found = self._swept(best), best != NONE
+        slices = self._candidates.slice_of(swept)
+        nothing, is_chosen = np.full(len(swept), np.nan), swept == best[slices]
+        tp, fp, fn, tn = self._candidates.outcomes(self.cells, swept)
+        steps, value = swept - self._candidates.starts[slices], self._values[self.goal.objective]
+        sweep = Sweep(
+            slices, steps, value[swept, 0], nothing, nothing, tp, fp, fn, tn, is_chosen, nothing
+        )
+        reached = np.full((len(best), len(self.goal.rules), 3), np.nan)
+        for number, rule in enumerate(self.goal.rules):
+            reached[is_found, number, 0] = self._values[rule.metric][best[is_found], 0]
+        status = self._status(is_found, tp[is_chosen], fp[is_chosen])
+        choice = Choice(np.full(len(best), np.nan), status, reached)
+        return (
+            self._resampled(choice, sweep, best, margins)
+            if self.design.resamples
+            else (choice, sweep)
         )
 
-    def optimism(self, resamples: range) -> Floats:
-        """For each slice, its sum over the resamples and their number.
+    def _resampled(
+        self, choice: Choice, sweep: Sweep, best: Ints, margins: Margins
+    ) -> tuple[Choice, Sweep]:
+        """Both, with what the resamples add to them."""
+        goal, tail, is_found = self.goal, self.design.tail, best != NONE
+        swept, is_chosen = self._candidates.starts[sweep.slice] + sweep.step, sweep.is_chosen
+        retuning, kept = self._binned(best, swept)
+        places = np.searchsorted(kept, swept)
+        kept_margins = {rule: margin[kept] for rule, margin in margins.items()}
+        retuned = retuning.retune(self._is_threshold[kept], kept_margins, places)
 
-        It is what a threshold tuned on a resample scores there, less what it scores on the log.
-        """
-        on_log = self._best(*self._bootstrap.observed())[0][:, 0]
-        totals = np.zeros((2, self.cells.slices))
+        defined = (~np.isnan(retuned.optimism)).sum(axis=1)
+        mean = np.nansum(retuned.optimism, axis=1) / np.where(defined, defined, np.nan)
+        optimism = goal.sign * np.maximum(mean, 0)  # choosing never makes a value look worse
+        best_value = np.where(is_found, self._values[goal.objective][best, 0], np.nan)
+        is_patchy = is_found & (defined < (1 - MANY_UNDEFINED) * self.design.resamples)
 
-        def add(states: list[Floats]) -> None:
-            values, best = self._best(*states)
-            gaps = np.take_along_axis(values, best, axis=0) - on_log[best]
-            is_defined = (best != NO_STEP) & ~np.isnan(gaps)
-            totals[:] += np.where(is_defined, gaps, 0).sum(axis=1), is_defined.sum(axis=1)
+        reached, drawn = choice.reached.copy(), retuned.kept
+        at_best = drawn._replace(above=drawn.above[:, is_chosen], below=drawn.below[:, is_chosen])
+        for number, rule in enumerate(goal.rules):
+            ends = retuning.interval(rule.metric, at_best, places[is_chosen], tail)
+            reached[is_found, number, 1:] = ends.T
 
-        self._bootstrap.resampled(resamples, add)
-        return totals
+        ends = retuning.interval(goal.objective, drawn, places, tail)
+        # The chosen value is flattered, and so is the worse end of its interval.
+        ends[int(goal.sign < 0), is_chosen] -= np.nan_to_num(optimism[is_found])
+        lower, upper = ends.clip(*goal.objective.bounds)
+        behind = goal.sign * (best_value[sweep.slice] - sweep.value) - 1e-13 * np.abs(sweep.value)
+        is_close = behind <= np.fmax(retuning.reach(retuned, places), 0)
+        is_near = is_close & self._is_allowed(margins)[swept, 0]
+
+        corrected = np.clip(best_value - optimism, *goal.objective.bounds)
+        return (
+            Choice(corrected, choice.status | Status.MANY_UNDEFINED.where(is_patchy), reached),
+            sweep._replace(lower=lower, upper=upper, is_near_best=1.0 * is_near),
+        )
+
+    def _swept(self, best: Ints) -> Ints:
+        """Every threshold of a small slice. Else some evenly spaced, and more near the best."""
+        is_shown, bounds = self._is_threshold.copy(), self._candidates.bounds
+        counts = np.add.reduceat(is_shown, bounds[:-1], dtype=np.int64)
+        for number in np.flatnonzero(counts > MOST_SWEPT):
+            own = is_shown[bounds[number] : bounds[number + 1]]
+            first, last = own.argmax(), len(own) - 1 - own[::-1].argmax()
+            centre = max(best[number] - bounds[number], first)
+            near = np.geomspace(1, last, _NEAR)
+            spaced = np.linspace(first, last, MOST_SWEPT - 2 * _NEAR - 1)
+            steps = np.concatenate([spaced, [centre], centre - near, centre + near])
+            own[:] = False
+            own[steps.round().clip(first, last).astype(np.int64)] = True
+        return np.flatnonzero(is_shown)
+
+    def _status(self, is_found: Bools, tp: Floats, fp: Floats) -> Array:
+        """`tp` and `fp` are of the slices in which a threshold is found."""
+        objective = self.goal.objective
+        size = effective_size(self.cells, 2, lambda some: some.actual)
+        few_negatives, few_positives = size.effective < max(FEW_OF_A_CLASS, objective.holds_from)
+        few_positives[is_found] |= (tp + fp > 0) & (tp < FEW_CAUGHT)
+        doubts = (
+            Status.FEW_POSITIVES.where(few_positives)
+            | Status.FEW_NEGATIVES.where(few_negatives)
+            | Status.FEW_CLUSTERS.where(self.design.is_clustered & (size.units < FEW))
+        )
+        has_value = ~np.isnan(self._values[objective][:, 0])
+        is_defined = np.logical_or.reduceat(has_value & self._is_threshold, self._candidates.starts)
+        why_not = Status.RULES_NOT_MET.where(is_defined) | Status.UNDEFINED.where(~is_defined)
+        return np.where(is_found, doubts, why_not)
+
+
+def search(task: Search) -> tuple[Choice, Sweep]:
+    """On a copy, so that what a search caches ends with its task."""
+    return replace(task).run()
