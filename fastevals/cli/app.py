@@ -103,4 +103,7 @@ def demo(**flags: Any) -> None:
     log = demo.write_log(str(options.out))
     if not options.quiet:
         console.tell(f"Made a synthetic log. Now running:\n{demo.command_line(log, options)}\n")
-    raise typer.Exit(jobs.carry_out("evaluate", log, options))
+    code = jobs.carry_out("evaluate", log, options)
+    if not (options.quiet or options.json):
+        console.tell(demo.next_step(log))
+    raise typer.Exit(code)

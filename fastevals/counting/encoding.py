@@ -24,6 +24,10 @@ from fastevals.runner import Runner
 _MAX_ROWS = 2**53  # counts are summed as floats
 
 
+class NoRowsLeftError(InputError):
+    """The log has rows, and every one was left out."""
+
+
 @dataclass(frozen=True)
 class Encoding:
     plan: Plan
@@ -96,7 +100,7 @@ def _checked(profile: Profile | None, audit: dict[str, int], log: str, notes: li
         reasons = (
             f"{n:,} {why.replace('_', ' ')}" for why, n in audit.items() if n and why != "read"
         )
-        raise InputError(
+        raise NoRowsLeftError(
             f"{log} has no rows left to evaluate: of {counted(audit['read'])}, "
             f"{', '.join(reasons)}. Check the filters and the labels. {' '.join(notes)}".rstrip()
         )

@@ -132,28 +132,25 @@ def running_sums(values: OutFloats2, bounds: Ints) -> None:
 
 
 @kernel
-def area_gradients(
-    bounds: Ints, pairs: OutFloats2, precision: OutFloats2, sums: OutFloats2
-) -> None:
-    """What more weight in each step's rank bins would add to the last two sums of a `Ranking`.
+def area_gradients(bounds: Ints, steps: OutFloats2, sums: OutFloats2) -> None:
+    """Each run's four `sums` of a `Ranking`, and how more weight at each step would change them.
 
-    `pairs` comes with the bins' weights. `sums` gets the four sums of each run.
+    A row of `steps` comes with the weights of its rank bins. It leaves with the positives down to
+    it, the pairs and the precision that a positive there adds, and the precision a negative adds.
     """
     for run in range(len(bounds) - 1):
         tp = fp = concordant = precision_sum = 0.0
         for step in range(bounds[run], bounds[run + 1]):
-            tp, fp = tp + pairs[step, POSITIVE], fp + pairs[step, ABOVE] + pairs[step, TIED]
-            precision[step, 0], precision[step, 1] = tp, fp
-        sums[0, run], sums[1, run] = tp, fp
+            above, tied, found = steps[step, ABOVE], steps[step, TIED], steps[step, POSITIVE]
+            concordant += (above + tied) * tp + found * tied / 2
+            tp, fp = tp + found, fp + above + tied
+            precision_sum += found * _precision(tp, fp)
+            steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3] = tp, tied, found, fp
+        sums[0, run], sums[1, run], sums[2, run], sums[3, run] = tp, fp, concordant, precision_sum
         gains = losses = 0.0
         for step in range(bounds[run + 1] - 1, bounds[run] - 1, -1):
-            tp, fp = precision[step, 0], precision[step, 1]
-            found, tied, alerts = pairs[step, POSITIVE], pairs[step, TIED], max(tp + fp, 1e-150)
+            tp, tied, found, fp = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
+            alerts = max(tp + fp, 1e-150)
             gains, losses = gains + found * fp / alerts**2, losses + found * tp / alerts**2
-            pairs[step, ABOVE], pairs[step, TIED] = tp - found, tp - found / 2
-            pairs[step, POSITIVE] = sums[1, run] - fp + tied / 2
-            precision[step, ABOVE] = precision[step, TIED] = -losses
-            precision[step, POSITIVE] = tp / alerts + gains
-            concordant += found * pairs[step, POSITIVE]
-            precision_sum += found * (tp / alerts)
-        sums[2, run], sums[3, run] = concordant, precision_sum
+            steps[step, 1] = sums[1, run] - fp + tied / 2
+            steps[step, 2], steps[step, 3] = tp / alerts + gains, -losses

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
@@ -100,7 +101,9 @@ class Sample:
     def _stand_in(self) -> "Sample":
         if sides := list(zip(self._few_sums, self.states, strict=False)):
             cells = summarized(self.cells, sides, self.metrics, self.design)
-            return _Summarized(cells, self.keys, self.metrics, self.design, self.prior, sides)
+            # Not our own method: the circle would keep both in memory until a collection.
+            prior = partial(_prior_of, self.statistic, self.cells, self.design, self.size)
+            return _Summarized(cells, self.keys, self.metrics, self.design, prior, sides)
         curves = zip(self.accumulators, self.states, strict=True)
         anchors = [
             anchors_of(each.curve(state), self.metrics)
@@ -145,10 +148,7 @@ class Sample:
         return self._influence[by_class]
 
     def prior(self, smoothing: Smoothing) -> Prior | None:
-        if smoothing is Smoothing.NONE or not self.statistic.prior:
-            return None
-        each_class = smoothing is Smoothing.EACH_CLASS
-        return self.statistic.prior(PseudoRows(self.cells, self.design, self.size, each_class))
+        return _prior_of(self.statistic, self.cells, self.design, self.size, smoothing)
 
     def replicates(
         self, smoothing: Smoothing, metrics: Sequence[Metric], resamples: range, threads: int
@@ -159,16 +159,26 @@ class Sample:
             shifts = {m: self.estimate(m) - stand_in.estimate(m) for m in metrics}
             return {metric: drawn[metric] + shifts[metric][..., None] for metric in metrics}
 
+        prior = self.prior(smoothing)
+
         def read(states: list[Floats]) -> list[Floats]:
             totals = self._read(states)
             return [measure(metric, totals) for metric in metrics]
 
-        batches = self._bootstrap.resampled(resamples, read, self.prior(smoothing), threads)
+        batches = self._bootstrap.resampled(resamples, read, prior, threads)
         values = (
             np.concatenate(each, axis=-1) if each[1:] else each[0]
             for each in zip(*batches, strict=True)
         )
         return dict(zip(metrics, values, strict=True))
+
+
+def _prior_of(
+    statistic: Statistic, cells: Cells, design: Design, size: EffectiveSize, smoothing: Smoothing
+) -> Prior | None:
+    if smoothing is Smoothing.NONE or not statistic.prior:
+        return None
+    return statistic.prior(PseudoRows(cells, design, size, smoothing is Smoothing.EACH_CLASS))
 
 
 class _Exact(Sample):

@@ -15,6 +15,7 @@ from fastevals.statistics.design import Design, EffectiveSize
 # Rows of the heaviest kind that the lightest class must outweigh. Below that, one row near the top
 # of the ranking moves the precision too far for a straight line.
 _LINEAR_FROM = 200
+_WAY_OUT = "Leave out the ranking metrics, or keep a sample with --where."
 
 
 class Ranking(NamedTuple):
@@ -68,9 +69,8 @@ class Areas(FewSums):
 
     def adder(self, block: Cells, unit_of_cell: Ints, mass: Floats) -> Adder:
         if self._classes > 1:
-            way_out = "Leave out the ranking metrics, or keep a sample with --where."
             memory.require(
-                400 * self._classes * len(block), f"Ranking {self._classes} classes", way_out
+                400 * self._classes * len(block), f"Ranking {self._classes} classes", _WAY_OUT
             )
         rankings, rank_bins = self._bins_of(block)
         runs, rank_bins = (rankings * self.slices + block.slice).ravel(), rank_bins.ravel()
@@ -91,17 +91,26 @@ class Areas(FewSums):
         return lambda metric: (ranking,)
 
     def gradient(self, cells: Cells) -> Entries:
-        pairs, precision, _ = self._by_bin
         rankings, rank_bins = self._bins_of(cells)
-        bins = self._bin_bounds[rankings * self.slices + cells.slice] + rank_bins
-        is_positive = rank_bins % BINS_A_STEP == POSITIVE
-        values = np.concatenate([is_positive, ~is_positive, pairs[bins], precision[bins]])
+        own, kinds = np.divmod(rank_bins, BINS_A_STEP)
+        steps, at = self._steps[0], self._step_bounds[rankings * self.slices + cells.slice] + own
+        tp, pairs, gained, lost = np.moveaxis(steps.take(at, axis=0), -1, 0)
+        before, is_positive = np.where(own > 0, steps[at - 1, 0], 0), kinds == POSITIVE
+        beaten_by = np.where(kinds == ABOVE, before, (before + tp) / 2)
+        values = np.concatenate(
+            [
+                is_positive,
+                ~is_positive,
+                np.where(is_positive, pairs, beaten_by),
+                np.where(is_positive, gained, lost),
+            ]
+        )
         rankings = rankings if self._is_pairwise else rankings[:, :1]
         slots = np.arange(len(Ranking._fields))[:, None, None] * self._rankings + rankings
         return slots.reshape(len(values), -1), values
 
     def observed(self, cells: Cells) -> Floats:
-        return self._by_bin[2].ravel()
+        return self._steps[1].ravel()
 
     def is_nearly_linear(self, size: EffectiveSize) -> bool:
         return bool(
@@ -117,27 +126,25 @@ class Areas(FewSums):
         return missed
 
     @cached_property
-    def _bin_bounds(self) -> Ints:
-        """Where each run's bins begin."""
+    def _step_bounds(self) -> Ints:
+        """Where each run's steps begin."""
         last = np.atleast_2d(self._cells.highest(self._cells.sides[self._side]["rank_bins"]).T)
         last = np.repeat(last, self._rankings // self._classes, axis=0).ravel()
-        return bounds_of((last // BINS_A_STEP + 1 + PSEUDO_STEPS) * BINS_A_STEP)
+        return bounds_of(last // BINS_A_STEP + 1 + PSEUDO_STEPS)
 
     @cached_property
-    def _by_bin(self) -> tuple[Floats, Floats, Floats]:
-        """The gradients of the last two sums, from running totals, and each run's sums."""
-        bounds = self._bin_bounds
-        way_out = "Leave out the ranking metrics, or keep a sample with --where."
-        memory.require(16 * bounds[-1], f"A ranking of {len(self._cells):,} cells", way_out)
-        pairs, precision = np.zeros((2, bounds[-1]))
+    def _steps(self) -> tuple[Floats, Floats]:
+        """The gradients at each step, from running totals, and each run's sums."""
+        bounds = self._step_bounds
+        memory.require(32 * bounds[-1], f"A ranking of {len(self._cells):,} cells", _WAY_OUT)
+        steps, sums = np.zeros((bounds[-1], 4)), np.zeros((len(Ranking._fields), len(bounds) - 1))
         for block in cut_blocks(self._cells, 1 << 14):
             rankings, rank_bins = self._bins_of(block)
-            bins = bounds[rankings * self.slices + block.slice] + rank_bins
-            np.add.at(pairs, bins.ravel(), np.tile(block.mass, len(bins)))
-        sums = np.zeros((len(Ranking._fields), len(bounds) - 1))
-        by_step = pairs.reshape(-1, BINS_A_STEP), precision.reshape(-1, BINS_A_STEP)
-        kernels.area_gradients(bounds // BINS_A_STEP, *by_step, sums)
-        return pairs, precision, sums
+            own, kinds = np.divmod(rank_bins, BINS_A_STEP)
+            targets = 4 * (bounds[rankings * self.slices + block.slice] + own) + kinds
+            np.add.at(steps.ravel(), targets.ravel(), np.tile(block.mass, len(targets)))
+        kernels.area_gradients(bounds, steps, sums)
+        return steps, sums
 
 
 class PairwiseAreas(Areas):
