@@ -1,6 +1,7 @@
 """`discover`: false findings, power and coverage by simulation, and its speed and memory."""
 
 import tempfile
+import warnings
 from itertools import combinations
 from pathlib import Path
 
@@ -94,7 +95,8 @@ HEALTHY = {
 
 
 def _found(log, **options):
-    return fastevals.discover(log, **MODEL | options).discoveries
+    with warnings.catch_warnings(action="ignore", category=fastevals.InputWarning):
+        return fastevals.discover(log, **MODEL | options).discoveries
 
 
 def false_discoveries(logs=200):

@@ -1,5 +1,6 @@
 """The slices that a search tries: each condition, and each pair of conditions on two columns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from fastevals.counting.plan import Plan
 from fastevals.counting.scan import Scan
 from fastevals.counting.trials import Trials, ones_or
 
-_ROWS_AT_ONCE = 1 << 16  # so that their bins stay in the cache
+_PACKED_BINS = 400  # at most, so that a table stays in the cache
 
 
 class Candidate(NamedTuple):
@@ -82,36 +83,47 @@ class Candidates:
         """The trials of each result, on the first axis, in each candidate."""
         bins = [binning.bins(batch) for binning in self.binnings]
         sizes = [binning.size for binning in self.binnings]
-        starts = bounds_of(np.array(sizes, int))
-        spans = [
-            np.array([condition[1:3] for condition in binning.conditions]).T
-            for binning in self.binnings
-        ]
+        starts, packs = bounds_of(np.array(sizes, int)), _packs(bins, sizes)
+        spans = [np.array([c[1:3] for c in each.conditions]).T for each in self.binnings]
         all_spans = np.hstack([np.zeros((2, 0), int), *map(np.add, spans, starts)])
         singles, pairs = [np.bincount(results, shares, layers)[:, None]], []
         for first, size in enumerate(sizes):
             own = np.multiply(results, size, dtype=np.int32) + bins[first]
-            later = slice(first + 1, None)
-            tables = _crossed(own, layers * size, bins[later], sizes[later], shares)
-            by_condition = _in_spans(tables.reshape(-1, layers, size).T, spans[first]).T
+            tables = [np.bincount(own, shares, layers * size)[None]]
+            for pack in (pack for pack in packs if pack.features[-1] > first):
+                tables += pack.crossed(own, layers * size, shares, after=first)
+            by_bin = np.concatenate(tables).reshape(-1, layers, size)
+            by_condition = _in_spans(by_bin.T, spans[first]).T
             singles.append(by_condition[0])
             others = all_spans[:, self._bounds[first + 1] - 1 :] - starts[first + 1]
             pairs.append(_in_spans(by_condition[1:], others).transpose(1, 2, 0).reshape(layers, -1))
         return np.hstack(singles + pairs, dtype=np.float64)
 
 
-def _crossed(
-    own: Array, size: int, others: Sequence[Array], sizes: Sequence[int], shares: Floats | None
-) -> Floats:
-    """The trials in each of `own`'s bins: all of them, and then those in each bin of the others."""
-    tables = [np.zeros(size * each) for each in (1, *sizes)]
-    for start in range(0, len(own), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        firsts, weights = own[rows], None if shares is None else shares[rows]
-        tables[0] += np.bincount(firsts, weights, size)
-        for table, other in zip(tables[1:], others, strict=True):
-            table += np.bincount(other[rows] * np.int32(size) + firsts, weights, len(table))
-    return np.concatenate(tables).reshape(-1, size)
+class _Pack(NamedTuple):
+    """The bins of a few features as the digits of one number, so that one count serves them all."""
+
+    features: tuple[int, ...]
+    sizes: tuple[int, ...]
+    numbers: Array
+
+    def crossed(self, own: Array, size: int, shares: Floats | None, after: int) -> list[Array]:
+        """For each of its features after that one, the trials by its bin and by their own."""
+        numbers = self.numbers * np.int32(size) + own
+        table = np.bincount(numbers, shares, size * math.prod(self.sizes))
+        table, axes = table.reshape(*self.sizes, size), set(range(len(self.sizes)))
+        later = (axis for axis, feature in enumerate(self.features) if feature > after)
+        return [table.sum(axis=tuple(axes - {axis})) for axis in later]
+
+
+def _packs(bins: Sequence[Array], sizes: Sequence[int]) -> list[_Pack]:
+    packs: list[_Pack] = []
+    for feature, size in enumerate(sizes):
+        has_room = packs and math.prod(packs[-1].sizes) * size <= _PACKED_BINS
+        last = packs.pop() if has_room else _Pack((), (), np.zeros(1, np.uint16))
+        numbers = last.numbers * np.uint16(size) + bins[feature]
+        packs.append(_Pack((*last.features, feature), (*last.sizes, size), numbers))
+    return packs
 
 
 def _in_spans(counts: Floats, spans: Array) -> Floats:

@@ -21,7 +21,7 @@ LARGE_ERROR_RATE = replace(
     metric_named("error_rate"), name="large_error_rate", tasks=("regression",)
 )
 NO_TRIAL = -1
-_NOUNS = {(2, 3): "positive", (0, 1): "negative", (1, 3): "alert", (0, 2): "predicted negative"}
+_NOUNS = {"fn tp": "positive", "tn fp": "negative", "fp tp": "alert", "tn fn": "predicted negative"}
 _FINEST = 2.0**-24  # shares are multiples of it, so that their sums are exact in any order
 
 
@@ -55,7 +55,8 @@ class Trials:
     @property
     def noun(self) -> str:
         """What a trial is to the user."""
-        return _NOUNS.get(tuple(np.flatnonzero(self._results != NO_TRIAL).tolist()), "row")
+        outcomes = np.array(["tn", "fp", "fn", "tp"])[self._results != NO_TRIAL]
+        return _NOUNS.get(" ".join(outcomes), "row")
 
     @cached_property
     def _results(self) -> Array:

@@ -7,6 +7,7 @@ import fastevals
 from bench.discovery import HEALTHY
 from fastevals import InputError, InputWarning
 from fastevals.counting import histograms
+from fastevals.counting.candidates import CandidateScan
 from fastevals.inference.search import log_excess
 from tests.samples import assert_same_tables, run
 
@@ -275,3 +276,24 @@ def test_a_healthy_log_seldom_gives_a_finding(design):
     search = {"score": "score", "search": ["x0", "x1", "x2", "x10", "x11"]}
     found = [run(log, "discover", **search | options).discoveries.height for log, options in drawn]
     assert np.count_nonzero(found) <= 2
+
+
+def test_every_candidate_is_counted_as_its_rule_says(monkeypatch):
+    counted, update = [], CandidateScan.update
+    monkeypatch.setattr(
+        CandidateScan, "update", lambda *given: counted.append(given[0]) or update(*given)
+    )
+    numbers = pl.int_range(pl.len())
+    log = features(600).with_columns(
+        flag=pl.when(numbers % 7 > 0).then(numbers % 2 == 0), stars=numbers % 3, z=numbers % 11
+    )
+    discover(log := with_model(log, pl.lit(False)), metric="accuracy")
+    candidates, parents = counted[0].candidates, counted[0].candidates.parents()
+    is_wrong = (log["label"] != log["said"]).to_numpy().astype(int)
+    keys = {each.feature.key: log[each.feature.name] for each in candidates.binnings}
+    counts = candidates.count(pl.DataFrame(keys), is_wrong, 2, None)
+    holds = log.with_columns(
+        pl.sql_expr(candidates.of(n, parents).sql).fill_null(False).alias(str(n))
+        for n in range(len(candidates))
+    ).drop(log.columns)
+    assert counts.tolist() == (np.stack([1 - is_wrong, is_wrong]) @ holds.to_numpy()).tolist()
