@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from distributed import LocalCluster
 from scipy import stats
 
 import fastevals
@@ -10,6 +11,7 @@ from fastevals.counting import histograms
 from fastevals.counting.candidates import CandidateScan
 from fastevals.inference.search import log_excess
 from tests.samples import assert_same_tables, run
+from tests.test_distributed import LOOPBACK
 
 PAIR = "\"channel\" = 'app' AND \"country\" = 'BR'"
 IN_PAIR = (pl.col("channel") == "app") & (pl.col("country") == "BR")
@@ -297,3 +299,11 @@ def test_every_candidate_is_counted_as_its_rule_says(monkeypatch):
         for n in range(len(candidates))
     ).drop(log.columns)
     assert counts.tolist() == (np.stack([1 - is_wrong, is_wrong]) @ holds.to_numpy()).tolist()
+
+
+@pytest.mark.slow
+def test_dask_gives_the_same_tables(tmp_path):
+    WEAK.with_row_index("card").write_parquet(tmp_path, partition_by="country")
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp://", **LOOPBACK) as cluster:
+        found = discover(tmp_path, cluster="card", scheduler=cluster.scheduler_address)
+    assert_same_tables(found, discover(WEAK))
