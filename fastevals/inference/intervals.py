@@ -11,14 +11,14 @@ from fastevals.inference.method import Estimate, Interval, Invertible, Method
 from fastevals.metrics import Metric
 from fastevals.resampling.jackknife import Influence
 from fastevals.resampling.replicates import Replicates
-from fastevals.resampling.sample import Smoothing
+from fastevals.resampling.sample import Sample, Smoothing
 from fastevals.statistics.design import Design
 from fastevals.statistics.priors import DIRICHLET_UP_TO
 
 _OPTIMISM = 0.75  # standard errors by which a maximum over thresholds exceeds the truth, roughly
 
 
-def percentile(replicates: Replicates, tail: float) -> Interval:
+def percentile(replicates: Replicates, tail: Floats | float) -> Interval:
     return Interval(replicates.quantile(tail), replicates.quantile(1 - tail), replicates.std_error)
 
 
@@ -57,7 +57,7 @@ class Smoothed(Invertible):
     def apply(self, estimate: Estimate) -> Interval:
         value, metric, sample = estimate.value, estimate.metrics[0], estimate.sample
         replicates = estimate.replicates[self.smoothing(metric, sample.design)]
-        lower, upper, std_error, _ = percentile(replicates, sample.design.tail)
+        lower, upper, std_error, _ = percentile(replicates, _share_at(sample.design.tail, sample))
 
         def moved_back(end: Floats, bound: Floats) -> Floats:
             share = np.fmin((value - bound) / (replicates.median - bound), 1)
@@ -71,7 +71,29 @@ class Smoothed(Invertible):
 
     def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
         smoothing = self.smoothing(estimate.metrics[0], estimate.design)
-        return shares_beyond_zero(estimate.replicates[smoothing])
+        at_most, at_least = shares_beyond_zero(estimate.replicates[smoothing])
+        return _level_at(at_most, estimate.sample), _level_at(at_least, estimate.sample)
+
+
+def _share_at(level: float, sample: Sample) -> Floats | float:
+    """Of the replicates, beyond an end. The spread of a few clusters is itself unsure, and their
+    Dirichlet draws understate it, so their level is read on Student's t."""
+    if not sample.design.is_clustered:
+        return level
+    from scipy.special import ndtr, stdtrit
+
+    freedom = np.maximum(sample.size.units - 1, 1)
+    return np.asarray(ndtr(stdtrit(freedom, level) * np.sqrt(1 + 2 / freedom)))
+
+
+def _level_at(share: Floats, sample: Sample) -> Floats:
+    """The inverse of `_share_at`."""
+    if not sample.design.is_clustered:
+        return share
+    from scipy.special import ndtri, stdtr
+
+    freedom = np.maximum(sample.size.units - 1, 1)
+    return np.asarray(stdtr(freedom, ndtri(share) / np.sqrt(1 + 2 / freedom)))
 
 
 class Accelerated(Percentile, Invertible):

@@ -10,7 +10,7 @@ from fastevals import memory
 from fastevals.arrays import Bools, Floats
 from fastevals.cells import Cells, Side
 from fastevals.statistics.accumulators import Entries, FewSums, Formula, Totals
-from fastevals.statistics.design import Design, EffectiveSize, effective_size
+from fastevals.statistics.design import Design, effective_size
 from fastevals.statistics.priors import HALF, Prior, PseudoRows
 from fastevals.statistics.statistic import ModelRows, Statistic
 
@@ -71,13 +71,15 @@ def binary_totals(positive: Outcomes) -> Totals:
 
 
 def _prior(rows: PseudoRows) -> Prior:
+    masses = rows.masses(lambda cells, side: cells.actual == cells.sides[side]["predicted"])
+    own = rows.classes, rows.slices
     if rows.is_paired:
-        return rows.prior(_predictions)
+        return rows.prior(_predictions, HALF, masses[own])
     if rows.design.is_binary:
-        return rows.prior(_predictions, *_of_outcomes(rows.real, rows.size))
+        return rows.prior(_predictions, *_of_outcomes(rows.real, masses))
     # A class of a few rows mostly has an empty cell.
-    members = rows.size.effective[rows.classes, rows.slices]
-    return rows.prior(_predictions, np.maximum(HALF, 1 - HALF * members / _SMALL_CLASS))
+    counts = np.maximum(HALF, 1 - HALF * rows.size.effective[own] / _SMALL_CLASS)
+    return rows.prior(_predictions, counts, masses[own])
 
 
 def _predictions(rows: PseudoRows, side: int, is_right: Bools) -> Side:
@@ -90,13 +92,12 @@ def _predictions(rows: PseudoRows, side: int, is_right: Bools) -> Side:
     return {"predicted": np.where(is_right, classes, rivals)}
 
 
-def _of_outcomes(cells: Cells, classes: EffectiveSize) -> tuple[Floats, Floats]:
+def _of_outcomes(cells: Cells, masses: Floats) -> tuple[Floats, Floats]:
     """Sizes and weights for tn, fp, tp and fn, slice by slice. An empty cell gets a whole row."""
     outcomes = effective_size(
         cells, 4, lambda block: 2 * block.actual + (block.actual != block.sides[0]["predicted"])
     )
-    weights = np.repeat(classes.unit_mass(), 2, axis=0)
-    # An unseen cluster could fall wholly in one cell, whatever it holds now.
+    weights = np.repeat(masses, 2, axis=0)
     if cells.cluster is None:
         weights = outcomes.unit_mass(weights)
     sizes = np.maximum(HALF, 1 - HALF * outcomes.mass / weights)

@@ -7,16 +7,17 @@ docs/intervals.md has the coverage that these sizes give.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastevals.arrays import Bools, Floats
+from fastevals.arrays import Array, Bools, Floats, summed
 from fastevals.cells import Cells, Side
-from fastevals.statistics.design import Design, EffectiveSize
+from fastevals.statistics.design import Design, EffectiveSize, effective_size
 
 DIRICHLET_UP_TO = 256  # units; with more, whole counts are as smooth and ten times as fast
 HALF = 0.5  # Jeffreys' prior for a proportion
+_SURE = 0.95  # that a design effect is no larger than is assumed
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,33 @@ class PseudoRows:
         self.is_right = np.arange(len(self.slices)) % 2 == 0
         self.is_paired = len(real.sides) == 2
         self._share = 1 if each_class else np.minimum(1, 2 / is_present.sum(axis=0))[self.slices]
+
+    def masses(self, outcome: Callable[[Cells, int], Array]) -> Floats:
+        """For each class and slice, the weight that fares alike: a row, or a part of a cluster.
+
+        `outcome` says how a side did on each cell. A day's rows are nearly independent, and one
+        card's may be copies. This is an upper bound on the design effect, so it grows to a whole
+        cluster where few clusters hold an error.
+        """
+        whole, real = self.size.unit_mass(), self.real
+        if real.cluster is None:
+            return whole
+        from scipy.special import chdtri
+
+        def sums(cells: Cells, values: Array) -> EffectiveSize:
+            weighted = replace(cells, weight=cells.weight * values)
+            return effective_size(weighted, self.design.classes, lambda block: block.actual)
+
+        values = outcome(real, 0).astype(np.float64) - (outcome(real, 1) if self.is_paired else 0)
+        groups = real.actual.astype(np.int64) * real.slices + real.slice
+        means = summed(groups, real.mass * values, whole.size) / self.size.mass.ravel().clip(1e-300)
+        deviations = np.round(values - means[groups], 12)
+        between, within = sums(real, deviations).squares, sums(real, deviations**2)
+        row = summed(groups, real.mass * real.weight, whole.size).reshape(whole.shape)
+        row = np.where(row > 0, row / self.size.mass.clip(1e-300), whole)
+        alike = np.maximum(between / within.mass.clip(1e-300), row)
+        clusters = np.maximum(within.effective, 0.1)
+        return np.minimum(alike * clusters / chdtri(clusters, _SURE), whole)
 
     def prior(
         self,

@@ -5,10 +5,11 @@ each positive.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fastevals.arrays import Array, Bools
+from fastevals.arrays import Array, Bools, Floats, Ints
 from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED, Cells, Side
 from fastevals.statistics.accumulators import Formula
 from fastevals.statistics.areas import Areas, PairwiseAreas
@@ -19,6 +20,7 @@ from fastevals.statistics.statistic import ModelRows, Statistic
 
 # A pseudo-row at a ranking's very end is extreme, so it fades as the rarer class grows.
 _FADED_AT, _LASTING = 100, 0.25
+_PASSED = 20  # steps, at least, by which a heavy pseudo-row lies above the first negative
 
 
 def rank_bins(rows: ModelRows) -> Side:
@@ -32,24 +34,50 @@ def _positives(cells: Cells) -> Array:
 
 
 def prior_at_ends(rows: PseudoRows) -> Prior:
-    size, own = rows.size, (rows.classes, rows.slices)
-    rarest = size.rarest[rows.slices]
+    size, own, masses = rows.size, (rows.classes, rows.slices), rows.masses(_own_step)
     # One heavy row above a light class moves its precision as much as if that class were small.
+    effective = np.where(size.mass > 0, size.mass / masses, np.inf)
     lightest = np.where(size.mass > 0, size.mass, np.inf).min(axis=0)
-    outweighed = (lightest / size.unit_mass())[own]
-    fading = HALF * np.maximum(0, 1 - np.minimum(rarest, outweighed) / _FADED_AT)
-    lasts = (size.effective[own] <= rarest) & (~rows.is_right | rows.is_paired)
+    smallest = np.minimum(effective.min(axis=0), lightest / masses)[own]
+    fading = HALF * np.maximum(0, 1 - smallest / _FADED_AT)
+    lasts = (size.effective <= size.rarest)[own] & (~rows.is_right | rows.is_paired)
     # A row at opposite ends for two models is twice as extreme.
     counts = np.maximum(fading, _LASTING * lasts) / len(rows.real.sides)
-    return rows.prior(_ends, counts, is_last=(rows.classes == 1) != rows.is_right)
+    said = partial(_ends, masses=masses)
+    return rows.prior(said, counts, masses[own], is_last=(rows.classes == 1) != rows.is_right)
 
 
-def _ends(rows: PseudoRows, side: int, is_right: Bools) -> Side:
+def _own_step(cells: Cells, side: int) -> Array:
+    """In the ranking of the cell's own class, where each class has one."""
+    steps = cells.sides[side]["rank_bins"] // BINS_A_STEP
+    return steps if steps.ndim == 1 else steps[np.arange(len(cells)), cells.actual]
+
+
+def _ends(rows: PseudoRows, side: int, is_right: Bools, masses: Floats) -> Side:
     """Rank bins at the top or the bottom of each ranking."""
     is_positive = rows.classes == _positives(rows.real)
     last = rows.real.highest(rows.real.sides[side]["rank_bins"])[rows.slices].T // BINS_A_STEP
-    steps = np.where(is_positive == is_right, 0, last + np.where(is_positive, 1, 2))
+    top = _heavy_step(rows.real, side, masses)[rows.slices] if rows.design.is_binary else 0
+    steps = np.where(
+        is_positive == is_right,
+        np.where(is_positive, 0, top),
+        last + np.where(is_positive, 1, 2),
+    )
     return {"rank_bins": (steps * BINS_A_STEP + np.where(is_positive, POSITIVE, ABOVE)).T}
+
+
+def _heavy_step(cells: Cells, side: int, masses: Floats) -> Ints:
+    """Where an unseen negative goes that outweighs a positive. The many that it stands for would
+    not all lie at the very top, so it lies above the first one seen, further as it weighs more."""
+    ratio = masses[0] / masses[1]
+    if (ratio <= 1).all():
+        return np.zeros(cells.slices, np.int64)
+    steps = _own_step(cells, side)
+    of_negatives = np.where(cells.actual == 0, steps, steps.max())
+    first = np.minimum(np.minimum.reduceat(of_negatives, cells.bounds[:-1]), cells.highest(steps))
+    return np.asarray(
+        np.maximum(first - _PASSED - HALF * ratio, 0) * np.maximum(1 - 1 / ratio, 0), np.int64
+    )
 
 
 def all_tied(cells: Cells, design: Design, metric: Formula) -> Cells:
