@@ -1,6 +1,5 @@
 """Everything that we say of one metric on a batch of slices."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
@@ -132,7 +131,7 @@ def _applied(method: Method[Interval], estimate: Estimate) -> Interval:
 
 def _size_status(estimate: Estimate) -> Array:
     design, size, metric = estimate.design, estimate.sample.size, estimate.metrics[0]
-    if metric.holds_from == math.inf:
+    if metric.is_optimistic and design.interval != policy.AUTO:
         return Status.BIASED_RESAMPLES.where(True)
     least = max(metric.holds_from, 0 if design.interval == policy.AUTO else FEW)
     if design.is_binary:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from fastevals.metrics import Metric
 from fastevals.resampling.jackknife import Influence
 from fastevals.resampling.replicates import Replicates
 from fastevals.resampling.sample import Sample, Smoothing
-from fastevals.statistics.design import Design
+from fastevals.statistics.design import Design, EffectiveSize
 
 Output = TypeVar("Output")
 Drawn = Mapping[Smoothing, Mapping[Metric, Floats]]
@@ -63,6 +63,13 @@ class Estimate:
             if self.metrics[0] in values
         }
 
+    @cached_property
+    def rows(self) -> EffectiveSize:
+        """The size of each class, were the rows not clustered."""
+        if not self.design.is_clustered:
+            return self.sample.size
+        return replace(self.sample, cells=replace(self.sample.cells, cluster=None)).size
+
     def influence(self, by_class: bool) -> Influence:
         each = self.sample.influence(by_class)
         return Influence(*np.stack([each[metric] for metric in self.metrics], axis=1))
@@ -96,6 +103,10 @@ class Invertible(Method[Interval]):
     @abstractmethod
     def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
         """The one-sided levels at which its lower end, and its upper, would just reach 0."""
+
+    def std_error(self, estimate: Estimate) -> Floats:
+        smoothing = self.smoothing(estimate.metrics[0], estimate.design)
+        return estimate.replicates[smoothing or Smoothing.NONE].std_error
 
 
 def conflict_of_formulas(design: Design) -> str | None:

@@ -5,15 +5,12 @@ from typing import Any
 
 from fastevals.arrays import Bools
 from fastevals.errors import InputError, suggest
+from fastevals.inference.calibration_error import CalibrationError
 from fastevals.inference.formulas import DeLongInterval, DeLongTest, McNemar, Wilson
-from fastevals.inference.intervals import Accelerated, Basic, Percentile
-from fastevals.inference.method import Estimate, Interval, Method, Significance
-from fastevals.inference.significance import (
-    EXPANDED_BCA,
-    SMOOTHED,
-    BootstrapTest,
-    resampled_interval,
-)
+from fastevals.inference.intervals import Accelerated, Basic, Percentile, Smoothed
+from fastevals.inference.method import Estimate, Interval, Invertible, Method, Significance
+from fastevals.inference.padding import HeavyTailed, WorstRow
+from fastevals.inference.significance import BootstrapTest
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import APPROXIMATIONS, Smoothing
 from fastevals.statistics.design import Design
@@ -21,21 +18,39 @@ from fastevals.statistics.design import Design
 AUTO = "auto"
 MANY_UNDEFINED = 0.05  # of the resamples
 
+# Those that only `auto` gives, by the name that a metric's `interval` has for them.
+_AUTOMATIC: Mapping[str, Invertible] = {
+    method.names[0]: method
+    for method in (
+        Smoothed(),
+        Accelerated(is_expanded=True),
+        HeavyTailed(),
+        WorstRow(),
+        CalibrationError(),
+    )
+}
+
+
+def automatic_interval(metric: Metric) -> Invertible:
+    return _AUTOMATIC[metric.interval or ("smoothed" if metric.statistic.prior else "expanded_bca")]
+
+
 _DELONG = DeLongInterval()
 INTERVALS: Mapping[str, Method[Interval]] = {
     method.names[0]: method
     for method in (Percentile(), Basic(), Accelerated(is_expanded=False), Wilson(), _DELONG)
 }
 TESTS: Mapping[str, Method[Significance]] = {
-    method.names[0]: method for method in (BootstrapTest(), McNemar(), DeLongTest())
+    method.names[0]: method
+    for method in (BootstrapTest(automatic_interval), McNemar(), DeLongTest())
 }
 # An assessment's `method` is an index into these.
-_METHODS = (SMOOTHED, EXPANDED_BCA, *INTERVALS.values())
+_METHODS = (*_AUTOMATIC.values(), *INTERVALS.values())
 NAMES = (None, *APPROXIMATIONS, *(name for method in _METHODS for name in method.names))
 
 
 def interval_of(metric: Metric, design: Design) -> Method[Interval]:
-    return resampled_interval(metric) if design.interval == AUTO else INTERVALS[design.interval]
+    return automatic_interval(metric) if design.interval == AUTO else INTERVALS[design.interval]
 
 
 def better_intervals(estimate: Estimate) -> Iterator[tuple[Method[Interval], Bools]]:
@@ -56,7 +71,8 @@ def alike(metrics: Iterable[Metric], design: Design) -> list[list[Metric]]:
     """The metrics in groups that get the same interval, the same status and the same test."""
     groups: dict[object, list[Metric]] = {}
     for metric in metrics:
-        interval, test = interval_of(metric, design), metric.test if design.test else None
+        interval = interval_of(metric, design)
+        test = (metric.test, metric.interval) if design.test else None
         is_per_class = metric.per_class and not design.is_binary
         treatment = interval, test, is_per_class, metric.holds_from, metric.is_optimistic
         groups.setdefault(treatment, []).append(metric)

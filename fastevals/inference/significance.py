@@ -1,36 +1,33 @@
 """The bootstrap test, and the correction for many tests. Where models do not differ, p is 1."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fastevals.arrays import Floats
 from fastevals.inference.exceedance import two_sided
-from fastevals.inference.intervals import Accelerated, Smoothed
 from fastevals.inference.method import Estimate, Invertible, Method, Significance
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import Smoothing
 from fastevals.statistics.design import Design
 
-SMOOTHED, EXPANDED_BCA = Smoothed(), Accelerated(is_expanded=True)
-
-
-def resampled_interval(metric: Metric) -> Invertible:
-    """The interval that holds for a metric, of those that resample."""
-    return SMOOTHED if metric.statistic.prior else EXPANDED_BCA
-
 
 class BootstrapTest(Method[Significance]):
-    """The level at which that interval would just reach 0."""
+    """The level at which a metric's automatic interval would just reach 0."""
 
     names = ("bootstrap",)
 
-    def smoothing(self, metric: Metric, design: Design) -> Smoothing:
-        return resampled_interval(metric).smoothing(metric, design) or Smoothing.NONE
+    def __init__(self, interval_of: Callable[[Metric], Invertible]) -> None:
+        self._interval_of = interval_of
+
+    def smoothing(self, metric: Metric, design: Design) -> Smoothing | None:
+        return self._interval_of(metric).smoothing(metric, design)
 
     def apply(self, estimate: Estimate) -> Significance:
-        metric, difference = estimate.metrics[0], estimate.value
-        replicates = estimate.replicates[self.smoothing(metric, estimate.design)]
-        p_value = two_sided(difference, *resampled_interval(metric).reaches_zero(estimate))
-        statistic = np.where(replicates.std_error > 0, difference / replicates.std_error, np.nan)
+        interval, difference = self._interval_of(estimate.metrics[0]), estimate.value
+        std_error = interval.std_error(estimate)
+        statistic = np.where(std_error > 0, difference / std_error, np.nan)
+        p_value = two_sided(difference, *interval.reaches_zero(estimate))
         return Significance(np.where(difference == 0, 0, statistic), p_value)
 
 

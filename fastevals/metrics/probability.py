@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fastevals.arrays import Array, Floats
-from fastevals.metrics.registry import BINARY, CLASSIFICATION, NEVER, Parameter, family
+from fastevals.metrics.registry import BINARY, CLASSIFICATION, Parameter, family
 from fastevals.statistics.accumulators import Term
 from fastevals.statistics.sums import (
     PROBABILITY,
@@ -39,18 +39,35 @@ def _squared_distance(rows: Values) -> Array:
     return np.asarray(((rows["scores"] - truth) ** 2).sum(axis=1) / (2 if classes == 2 else 1))
 
 
+def _bin(rows: Values, bins: int) -> Array:
+    return np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], rows["score"])
+
+
 def _residual_by_bin(rows: Values, bins: int) -> tuple[Array, Array]:
-    inner_edges = np.linspace(0, 1, bins + 1)[1:-1]
-    return rows["actual"] - rows["score"], np.searchsorted(inner_edges, rows["score"])
+    return rows["actual"] - rows["score"], _bin(rows, bins)
 
 
-@metric(bounds=(0, math.inf), terms=(Term(_surprise), WEIGHT))
+def _spread_by_bin(rows: Values, bins: int) -> tuple[Array, Array]:
+    """The variance that the score promises its label. Only the interval reads it."""
+    return rows["score"] * (1 - rows["score"]), _bin(rows, bins)
+
+
+def _terms_of_ece(bins: int) -> tuple[Term, ...]:
+    return Term(_residual_by_bin, (bins,), bins), Term(_spread_by_bin, (bins,), bins), WEIGHT
+
+
+@metric(bounds=(0, math.inf), interval="worst_row", terms=(Term(_surprise), WEIGHT))
 def log_loss(surprise: Floats, weight: Floats) -> Floats:
     """The mean of -ln(the probability given to the true class), clipped at float64 epsilon."""
     return surprise / weight
 
 
-@metric(bounds=(0, 2), aliases=("brier_score",), terms=(Term(_squared_distance), WEIGHT))
+@metric(
+    bounds=(0, 2),
+    aliases=("brier_score",),
+    interval="worst_row",
+    terms=(Term(_squared_distance), WEIGHT),
+)
 def brier(distance: Floats, weight: Floats) -> Floats:
     """The mean of (score - label)², at most 1; with over two classes, summed over them."""
     return distance / weight
@@ -59,10 +76,11 @@ def brier(distance: Floats, weight: Floats) -> Floats:
 @metric(
     tasks=BINARY,
     parameter=BINS,
-    terms_at=lambda bins: (Term(_residual_by_bin, (bins,), slots=bins), WEIGHT),
-    holds_from=NEVER,  # noise only adds to it, and every resample adds more
+    terms_at=_terms_of_ece,
+    interval="debiased",
+    is_optimistic=True,
 )
-def ece(residuals: Floats, weight: Floats) -> Floats:
+def ece(residuals: Floats, spreads: Floats, weight: Floats) -> Floats:
     """Expected calibration error: over equal-width bins of the score (10 unless given), the mean
     distance between a bin's mean score and its share of positives. An edge joins the bin below."""
     return np.asarray(np.abs(residuals).sum(axis=0) / weight)

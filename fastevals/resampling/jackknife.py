@@ -21,6 +21,8 @@ class Influence(NamedTuple):
     acceleration: Floats  # Efron's: a sixth of the estimate's skewness
     freedom: Floats  # the degrees of freedom of the variance, which heavy tails lower
     size: Floats
+    lowest: Floats  # the most that one unit lowers the estimate, as a negative number
+    highest: Floats
 
 
 def jackknife(
@@ -37,6 +39,7 @@ def jackknife(
     powers = {
         metric: np.zeros((5, len(each), slices * strata)) for metric, each in estimates.items()
     }
+    extremes = {metric: np.zeros((2, *sums.shape[1:])) for metric, sums in powers.items()}
     for block in cut_blocks(cells, max(1, _FLOATS // sides[0][0].sums)):
         units = units_of(block)
         left_out = [_left_out(*side, block, units) for side in sides]
@@ -49,10 +52,16 @@ def jackknife(
             drop = drop[:, order]
             is_defined = ~np.isnan(drop)
             drop, term = np.where(is_defined, drop, 0), units.sizes[order] * is_defined
+            for extreme, how in zip(extremes[metric], (np.minimum, np.maximum), strict=True):
+                extreme[:, found] = how(extreme[:, found], how.reduceat(drop, starts, axis=1))
             for power in powers[metric]:
                 power[:, found] += np.add.reduceat(term, starts, axis=1)
                 term *= drop
-    return {r: _influence(sums.reshape(5, -1, slices, strata)) for r, sums in powers.items()}
+    shape = -1, slices, strata
+    return {
+        metric: _influence(sums.reshape(5, *shape), *extremes[metric].reshape(2, *shape))
+        for metric, sums in powers.items()
+    }
 
 
 def _left_out(accumulator: FewSums, state: Floats, block: Cells, units: Units) -> Totals:
@@ -68,7 +77,7 @@ def _for_units(by_slice: Floats, units: Units) -> Floats:
     return by_slice if by_slice.shape[1] == 1 else by_slice[:, units.slice]
 
 
-def _influence(powers: Floats) -> Influence:
+def _influence(powers: Floats, lowest: Floats, highest: Floats) -> Influence:
     """From the sums of the drops' powers 0 to 4, with the strata on the last axis."""
     n = np.maximum(powers[0], 1)
     mean, square, cube, fourth = powers[1:] / n
@@ -82,4 +91,5 @@ def _influence(powers: Floats) -> Influence:
         noise = (n * scale**4 * (fourth - second**2 * (n - 3) / np.maximum(n - 1, 1))).sum(axis=-1)
         freedom = np.fmax(np.fmin(2 * spread**2 / noise, size - 1), 1)
     variance = ((n - 1) * second).sum(axis=-1)
-    return Influence(variance, np.nan_to_num(skewness / 6, posinf=0, neginf=0), freedom, size)
+    acceleration = np.nan_to_num(skewness / 6, posinf=0, neginf=0)
+    return Influence(variance, acceleration, freedom, size, lowest.min(-1), highest.max(-1))

@@ -1,0 +1,120 @@
+"""Intervals of sums that allow for one row that the log lacks.
+
+The logs whose interval misses are those without the rare large row, so nothing in them can warn of
+it. Each end is therefore also read from replicates that hold one more row, of a random weight with
+mean 1, on that end's side. For a proportion this is about Clopper and Pearson's interval.
+"""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from fastevals.arrays import Floats
+from fastevals.inference.exceedance import shares_beyond_zero
+from fastevals.inference.intervals import Accelerated
+from fastevals.inference.method import Estimate, Interval
+from fastevals.metrics import Metric
+from fastevals.resampling.replicates import Replicates
+from fastevals.resampling.sample import Smoothing
+from fastevals.statistics.design import Design
+
+_LARGER = 2  # times the largest row; docs/intervals.md has the coverage that this gives
+_WORST_SCORE = 0.2  # of the true class, as a share of what a guess gives it
+
+
+class Padded(Accelerated):
+    """The expanded BCa interval, widened to those ends."""
+
+    name: str
+
+    def __init__(self) -> None:
+        super().__init__(is_expanded=True)
+        self.names = (self.name,)
+
+    @abstractmethod
+    def effects(self, estimate: Estimate) -> tuple[Floats, Floats]:
+        """How the row that lowers the estimate would change it, and the row that raises it."""
+
+    def _padded(self, estimate: Estimate) -> list[Replicates]:
+        drawn = [estimate.drawn[Smoothing.NONE][metric] for metric in estimate.metrics]
+        resamples = drawn[0].shape[-1]
+        # The replicates lie in random order, so the exponential weights can be its quantiles.
+        weights = -np.log((np.arange(resamples) + 0.5) / resamples)
+        return [
+            Replicates(
+                [each + own[..., None] * weights for each, own in zip(drawn, effect, strict=True)]
+            )
+            for effect in self.effects(estimate)
+        ]
+
+    def apply(self, estimate: Estimate) -> Interval:
+        lower, upper, std_error, _ = super().apply(estimate)
+        (lowered, raised), tail = self._padded(estimate), estimate.design.tail
+        lower = np.minimum(lower, lowered.quantile(tail))
+        return Interval(lower, np.maximum(upper, raised.quantile(1 - tail)), std_error)
+
+    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
+        (at_most, at_least), (lowered, raised) = (
+            super().reaches_zero(estimate),
+            self._padded(estimate),
+        )
+        at_most = np.maximum(at_most, shares_beyond_zero(lowered)[0])
+        return at_most, np.maximum(at_least, shares_beyond_zero(raised)[1])
+
+
+class HeavyTailed(Padded):
+    """For sums with no bound: a row, or a cluster, twice as far out as the furthest."""
+
+    name = "heavy_tailed"
+
+    def effects(self, estimate: Estimate) -> tuple[Floats, Floats]:
+        influence = estimate.influence(by_class=estimate.design.stratify)
+        lowest, highest = _LARGER * influence.lowest, _LARGER * influence.highest
+        if not (estimate.sample.is_paired and estimate.design.classes):
+            return lowest, highest
+        # Two classifiers could split either way on a row, and on one larger than any they did.
+        either = np.max([-influence.lowest, influence.highest, _typical_row(estimate)], axis=0)
+        return np.minimum(lowest, -either), np.maximum(highest, either)
+
+
+def _typical_row(estimate: Estimate) -> Floats:
+    """The part that a row of the rarest class has in either model's own estimate."""
+    sample, variances = estimate.sample, []
+    for side in sample.cells.sides:
+        alone = replace(sample, cells=replace(sample.cells, sides=(side,)))
+        variances.append(replace(estimate, sample=alone).influence(by_class=False).variance)
+    return np.asarray(np.sqrt(np.max(variances, axis=0) / estimate.rows.rarest))
+
+
+class WorstRow(Padded):
+    """For means over scores: a row of the heaviest class that the model gets right, or wrong."""
+
+    name = "worst_row"
+
+    def effects(self, estimate: Estimate) -> tuple[Floats, Floats]:
+        sample, design = estimate.sample, estimate.design
+        influence, size = estimate.influence(by_class=design.stratify), sample.size
+        mass = size.unit_mass().max(axis=0)
+        if design.is_clustered:
+            # Where clusters differ, the furthest shows how far one goes. Else any could fail whole.
+            is_alike = influence.variance <= 1e-24
+            mass = np.where(is_alike, mass, estimate.rows.unit_mass().max(axis=0))
+        share = mass / (size.mass.sum(axis=0) + mass)
+        low, high = np.array([_range_of_a_row(m, design) for m in estimate.metrics]).T[
+            ..., None, None
+        ]
+        if sample.is_paired:
+            low, high = low - high, high - low
+        return (
+            np.minimum(share * (low - estimate.value), influence.lowest),
+            np.maximum(share * (high - estimate.value), influence.highest),
+        )
+
+
+def _range_of_a_row(metric: Metric, design: Design) -> Floats:
+    """The metric on one row whose true class gets all of the probability, and almost none."""
+    truth = np.array([[1], [_WORST_SCORE / design.classes]])
+    scores = np.hstack([truth, np.tile((1 - truth) / (design.classes - 1), design.classes - 1)])
+    rows = {"actual": np.zeros(2, np.int64), "scores": scores}
+    return np.sort(metric(*(term.value(rows, *term.arguments) for term in metric.terms)))
