@@ -13,6 +13,8 @@ from scipy.special import ndtri
 
 import fastevals
 from bench import logs
+from bench.measuring import FASTEVALS, Figure, process
+from fastevals.inference.thresholds import Search
 from fastevals.metrics.rules import rule
 
 PROFIT = {"profit": ["tp=amount", "fp=-5"]}
@@ -68,6 +70,14 @@ def binormal(positives, shift=2.5, negatives_each=10, size=10_000):
     return Population.of("binormal", pl.DataFrame(rows | {"rate": rate}), positives)
 
 
+def flat(positives, precision, size=10_000):
+    """The worst case for a rule on precision, which every threshold here just fails."""
+    label = np.tile([1, 0], size)
+    rows = {"score": np.arange(2.0 * size) // 2, "label": label, "amount": 20.0}
+    rate = np.where(label, precision, 1 - precision)
+    return Population.of(f"flat at {precision}", pl.DataFrame(rows | {"rate": rate}), positives)
+
+
 def card_fraud(positives, model="boosted"):
     """The negatives between two positives are one row, which no chosen threshold parts."""
     log = logs.card_fraud().select("label", "amount", score=model).sort("score", descending=True)
@@ -97,12 +107,12 @@ def broken_rules(population, objective, rules, trials, **options):
 def rule_confidence(trials=400):
     designs = [
         (binormal(100), "recall", ["precision>=0.7"], 1),
-        (binormal(500), "recall", ["precision>=0.9"], 1),
-        (binormal(500), "recall", ["precision>=0.7"], 0.2),
+        (binormal(200), "recall", ["precision>=0.9"], 1),
+        (binormal(200), "recall", ["precision>=0.7"], 0.2),
         (binormal(100), "precision", ["recall>=0.8"], 1),
         (binormal(100), "recall", ["fpr<=0.01"], 1),
-        (binormal(500), "f1", ["precision>=0.7", "recall>=0.7"], 1),
-        (card_fraud(492), "recall", ["precision>=0.9"], 1),
+        (binormal(200), "f1", ["precision>=0.7", "recall>=0.5"], 1),
+        (flat(300, 0.895), "recall", ["precision>=0.9"], 1),
         (card_fraud(492, "logistic"), "recall", ["precision>=0.9"], 1),
     ]
     rows = [
@@ -161,10 +171,20 @@ def budget_coverage(trials=400, budget=0.05):
     return table.group_by("design", maintain_order=True).mean()
 
 
-def binned_against_exact(rows=50_000, resamples=4000):
-    """What binning the resamples changes, as ratios to the bootstrap of every candidate."""
-    log = logs.balanced(rows)
-    log = log.with_columns(amount=np.random.default_rng(1).lognormal(1, 1.5, rows))
+GOALS = {
+    "f1": {"maximize": "f1"},
+    "f1, weighted": {"maximize": "f1", "weight": "weight"},
+    "recall at a precision": {"maximize": "recall", "subject_to": "precision>=0.8"},
+    "profit": {"maximize": "profit", **PROFIT},
+}
+
+
+def binned_against_exact(rows=50_000, resamples=4000, goals=GOALS):
+    """What the smaller model changes, as ratios to the bootstrap of every cell."""
+    random = np.random.default_rng(1)
+    log = logs.balanced(rows).with_columns(
+        amount=random.lognormal(1, 1.5, rows), weight=random.lognormal(0, 1, rows)
+    )
 
     def measured(goal):
         result = run("thresholds", log, resamples=resamples, **goal)
@@ -174,12 +194,24 @@ def binned_against_exact(rows=50_000, resamples=4000):
         return np.array([(chosen["upper"] - chosen["lower"]).item(), optimism.item(), reach])
 
     found = []
-    for goal in (
-        {"maximize": "f1"},
-        {"maximize": "recall", "subject_to": "precision>=0.8"},
-        {"maximize": "profit", **PROFIT},
-    ):
-        binned = measured(goal)
-        with mock.patch("fastevals.inference.thresholds.MOST_RESAMPLED", rows + 2):
-            found.append((goal["maximize"], *binned / measured(goal)))
+    for name in goals:
+        binned = measured(GOALS[name])
+        with mock.patch.object(Search, "_is_large", False):
+            found.append((name, *binned / measured(GOALS[name])))
     return pl.DataFrame(found, ["objective", "width", "optimism", "near_best"], orient="row")
+
+
+def threshold_memory(rows=1_000_000):
+    """The growth of a whole process's peak memory, from a log of so many rows to thrice that."""
+    options = "--label", "label", "--score", "score", "--maximize", "f1"
+    paths = (
+        logs.made_once(
+            f"balanced-{n}.parquet", lambda path, n=n: logs.balanced(n).write_parquet(path)
+        )
+        for n in (rows, 3 * rows)
+    )
+    small, large = (process(FASTEVALS, "thresholds", path, *options) for path in paths)
+    growth = (large.megabytes - small.megabytes) * 1e6 / (2 * rows)
+    yield Figure(
+        "Memory for each further row, thresholds", growth, "the limit", 100, "B", at_most=1
+    )

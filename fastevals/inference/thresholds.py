@@ -18,7 +18,9 @@ from fastevals.inference.retuning import Retuning
 from fastevals.inference.status import Status
 from fastevals.metrics import Metric
 from fastevals.statistics.binning import binned
+from fastevals.statistics.coarsening import coarsened
 from fastevals.statistics.design import Design, effective_size
+from fastevals.statistics.summary import most_cells
 
 MOST_SWEPT = 200  # thresholds of a slice
 _NEAR = 40  # of those, to each side of the best, at growing distances
@@ -91,11 +93,18 @@ class Search:
         merit = self.goal.sign * self._values[self.goal.objective]
         return self._candidates.best(merit, self._is_allowed(margins))[:, 0]
 
+    @property
+    def _is_large(self) -> bool:
+        """A batch of several slices is always small."""
+        return self.cells.slices == 1 and len(self.cells) > MOST_RESAMPLED
+
     def _binned(self, best: Ints, swept: Ints) -> tuple[Retuning, Ints]:
         """The search on the candidates that are resampled, and which ones those are."""
         cells, kept = self.cells, np.arange(len(self._candidates))
-        if cells.slices == 1 and len(kept) > MOST_RESAMPLED:
+        if self._is_large and len(kept) > MOST_RESAMPLED:
             cells, kept = binned(cells, [best[best != NONE].tolist()], swept.tolist())
+        if self._is_large and len(cells) > most_cells(1) and cells.cluster is None:
+            cells = coarsened(cells)
         return Retuning(cells, self.keys, self.goal, self.design, self.threads), kept
 
     def _margins(self) -> Margins:

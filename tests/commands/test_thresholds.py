@@ -1,13 +1,18 @@
 import math
+import re
 
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 
+from bench import decisions
 from bench.studies import threshold_errors
 from fastevals import InputError
+from fastevals.cells import Cells
+from fastevals.statistics.coarsening import coarsened
 from tests.samples import assert_same_tables, random_log, row, run
 
 MONEY = {"amount": "amount", "profit": ["tp=amount - 5", "fp=amount / 10 - 4", "tn=-1"]}
@@ -157,8 +162,154 @@ def test_threads_change_nothing():
         ({"maximize": "roc_auc"}, "does not follow from a threshold"),
         ({"maximize": "profit"}, "needs --profit"),
         ({"maximize": "f1", "subject_to": "delta(f1)>0"}, "no baseline"),
+        ({"maximize": "f1", "subject_to": "gap(f1)>0"}, "Leave out gap"),
+        ({"gain": "money=sum(amount)"}, "does not follow from a threshold"),
+        ({"maximize": "f1", "gain": "hits=tp"}, "never used"),
+        ({"maximize": "f1", "subject_to": "fpr<1", "confidence": 0.999}, "--resamples 4000"),
     ],
 )
 def test_an_unfit_goal_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         run(random_log("binary"), "thresholds", score="new", **options)
+
+
+@pytest.mark.parametrize("goal", [{"maximize": "recall"}, {"maximize": "alert_rate"}])
+def test_a_row_without_a_score_is_never_an_alert(goal):
+    log = {"label": [1, 0, 1, 1, 0], "s": [0.9, 0.5, 0.2, None, None], "g": list("aaaab")}
+    result = run(log, "thresholds", score="s", missing_score="lowest", by="g", **goal)
+    assert result.thresholds["threshold"].to_list()[:2] == [0.2, 0.2]
+    assert result.sweep["threshold"].min() > -math.inf
+    short = run(
+        log, "thresholds", score="s", missing_score="lowest", subject_to="recall>0.9", **goal
+    )
+    assert row(short.thresholds)["status"] == "rules_not_met"
+
+
+@pytest.mark.parametrize(("rows", "weight"), [(90, "w"), (9000, None)])
+def test_the_sweep_holds_exact_values_around_the_chosen(rows, weight):
+    log = random_log("binary", rows, decimals=7)
+    options = {"maximize": "profit", "subject_to": "fpr<=0.5", "weight": weight, **MONEY}
+    result = run(log, "thresholds", score="new", by="g", resamples=40, **options)
+    for number, chosen in enumerate(result.thresholds.to_dicts()):
+        part = log.filter(g=chosen["by_g"]) if chosen["by_g"] else log
+        sweep = result.sweep.filter(pl.col("by_g").eq_missing(chosen["by_g"]))
+        mass = part[weight].to_numpy() if weight else np.ones(part.height)
+        assert sweep.height <= 200
+        assert sweep["threshold"].to_list() == sorted(set(sweep["threshold"]), reverse=True)
+        best = sweep.filter("is_chosen", "is_near_best").row(named=True)
+        assert all(best[name] == chosen[name] for name in ("threshold", "value", "tp", "tn"))
+        for each in sweep[::7].to_dicts():
+            values, alerts = at(part, each["threshold"], mass), part["new"] >= each["threshold"]
+            assert each["value"] == pytest.approx(values["profit"])
+            assert each["lower"] <= each["value"] <= each["upper"]
+            assert (each["tp"], each["tn"]) == (
+                part["label"].filter(alerts).sum(),
+                (1 - part["label"].filter(~alerts)).sum(),
+            )
+            assert values["fpr"] <= 0.5 or not each["is_near_best"]
+        reached = result.metadata["reached"]["new"]["fpr<=0.5"][number][0]
+        assert reached == pytest.approx(at(part, chosen["threshold"], mass)["fpr"])
+
+
+def test_the_interval_of_a_proportion_is_close_to_clopper_and_pearsons():
+    log = {"label": [1, 0, 1, 0, 0], "s": [3, 2, 1, 1, 0], "n": [30, 4, 30, 30, 900]}
+    sweep = run(
+        log, "thresholds", score="s", count="n", maximize="precision", resamples=20_000
+    ).sweep
+    for each in sweep.drop_nulls("value").to_dicts():
+        expected = binomtest(each["tp"], each["tp"] + each["fp"]).proportion_ci()
+        assert (each["lower"], each["upper"]) == pytest.approx(expected, abs=0.012)
+
+
+def test_without_resamples_the_sweep_has_only_values():
+    sweep = run(random_log("binary"), "thresholds", score="new", maximize="f1", resamples=0).sweep
+    assert sweep["is_chosen"].sum() == 1
+    assert sweep["lower"].count() == sweep["is_near_best"].count() == 0
+
+
+@pytest.mark.slow
+def test_the_sweep_covers_the_truth():
+    shares = decisions.sweep_shares(decisions.binormal(30), "f1", trials=150, resamples=200)
+    assert min(shares.values()) >= 0.9
+
+
+@pytest.mark.slow
+def test_rules_are_met_with_confidence_only_when_it_is_given():
+    design = decisions.binormal(50), "recall", ["precision>=0.6"], 150
+    assert decisions.broken_rules(*design, resamples=0)[1] > 0.25
+    found, broken = decisions.broken_rules(*design, confidence=0.9, resamples=200)
+    assert found > 0.8
+    assert broken <= 0.1
+
+
+def test_a_few_clean_alerts_do_not_make_a_precision_sure():
+    log = {"label": [1, 0], "s": [0.9, 0.1], "n": [20, 500]}
+    options = {"score": "s", "count": "n", "maximize": "recall", "subject_to": "precision>=0.9"}
+    assert row(run(log, "thresholds", **options).thresholds)["threshold"] == 0.9
+    result = run(log, "thresholds", confidence=0.95, **options)
+    assert row(result.thresholds)["status"] == "rules_not_met"
+    assert "whole interval" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("n", "objective", "status"),
+    [
+        ([6, 5, 0, 50], "f1", "few_positives"),
+        ([1, 5, 50, 50], "precision", "few_positives"),  # it rests on the one at the top
+        ([50, 1, 0, 1], "f1", "few_negatives"),
+        ([20, 5, 5, 50], "f1", "ok"),
+    ],
+)
+def test_a_threshold_chosen_on_few_rows_says_so(n, objective, status):
+    log = {"label": [1, 0, 1, 0], "s": [4, 3, 2, 1], "n": n}
+    result = run(log, "thresholds", score="s", count="n", maximize=objective)
+    assert row(result.thresholds)["status"] == status
+
+
+@pytest.mark.parametrize(("goal", "sign"), [("maximize", 1), ("minimize", -1)])
+def test_the_corrected_value_is_never_the_better(goal, sign):
+    log = random_log("binary", 400).with_columns(g=pl.int_range(400) // 5)
+    table = run(
+        log, "thresholds", score="new", by="g", resamples=50, **{goal: "profit"}, **MONEY
+    ).thresholds
+    assert (sign * (table["value"] - table["corrected_value"])).min() == 0
+
+
+def test_a_formula_of_counts_may_be_best_at_any_score():
+    log = random_log("binary", 60, decimals=2)
+    found = row(run(log, "thresholds", score="new", loss="off=(fp - 7) * (fp - 7)").thresholds)
+    assert (found["fp"], found["value"]) == (7, 0)
+
+
+def test_the_summary_gives_the_interval_the_range_and_the_rules():
+    options = {"maximize": "f1", "subject_to": "old:fpr<=0.2", "by": "g"}
+    result = run(random_log("binary"), "thresholds", score=["new", "old"], **options)
+    chosen, text = row(result.sweep, model="old", is_chosen=True), str(result)
+    near = result.sweep.filter("is_near_best", slicing="overall", model="old")["threshold"]
+    assert re.search(rf"overall +old .* \[{chosen['lower']:.3f}, {chosen['upper']:.3f}\]", text)
+    assert re.search(rf"overall +old +{near.min()} +{near.max()} ", text)
+    assert re.search(rf"overall +old +{chosen['fp'] / (chosen['fp'] + chosen['tn']):.3f} \[", text)
+
+
+def test_coarse_cells_keep_each_bins_sums_and_nearly_its_variance():
+    random, rows = np.random.default_rng(0), 20_000
+    bins, weight, money = np.arange(rows) // 5000, random.random(rows), random.lognormal(0, 2, rows)
+    side = {"rank_bins": bins, "alert": money}
+    cells = Cells(0 * bins, random.integers(1, 4, rows), bins % 2, weight, None, (side,))
+
+    def sums(cells, power):
+        side = cells.sides[0]
+        addends = cells.weight, cells.weight * side["alert"]
+        return np.array([np.bincount(side["rank_bins"], cells.count * a**power) for a in addends])
+
+    coarse = coarsened(cells)
+    assert len(coarse) < rows / 50
+    assert sums(coarse, 1) == pytest.approx(sums(cells, 1))
+    assert sums(coarse, 2) == pytest.approx(sums(cells, 2), rel=0.03)
+
+
+@pytest.mark.slow
+def test_a_large_slice_is_resampled_like_the_whole():
+    ratios = decisions.binned_against_exact(rows=18_000, resamples=1000, goals=["profit"])
+    assert ratios["width"].item() == pytest.approx(1, abs=0.1)
+    assert ratios["optimism"].item() == pytest.approx(1, abs=0.4)
