@@ -106,7 +106,7 @@ def _found(watch: Watch, number: int, timeline: Timeline, limit: float) -> Itera
     measured, z = watch.measured, watch.scores(timeline)
     metric, family = measured.metric, family_of(measured.metric.bounds)
     for side in _SIDES[metric.better]:
-        for own, since, detected, until in changes_in(side * z, limit):
+        for own, since, detected, until in changes_in(side * z, limit, timeline.reference):
             series = watch.watched[own]
             value, trials = measured.series.value[series], expectation.trials[own]
             during = since + np.flatnonzero(~np.isnan(z[own, since:until]))
@@ -135,7 +135,7 @@ def _found(watch: Watch, number: int, timeline: Timeline, limit: float) -> Itera
 def series_table(
     watches: Sequence[Watch], slices: pl.DataFrame, timeline: Timeline
 ) -> pl.DataFrame:
-    """Slice by slice. A metric's periods end with the last in which any slice has rows for it."""
+    """Slice by slice, and for each metric up to its last period."""
     rows = np.max([watch.measured.rows[: len(slices)] for watch in watches], axis=0)
     is_new = (rows > 0).argmax(axis=1) > timeline.reference - _shortest_past(timeline)
     has_stopped = _stopped(rows, timeline)
@@ -167,7 +167,7 @@ def _series_rows(
         "rows": measured.rows,
         "positives": measured.positives,
     }
-    periods = int(np.flatnonzero(measured.rows.any(axis=0))[-1]) + 1
+    periods = measured.last + 1
     class_of, slice_of, period = np.indices((classes, len(is_new), periods)).reshape(3, -1)
 
     def shown(values: Array) -> Array:

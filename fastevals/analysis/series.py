@@ -33,6 +33,11 @@ class Measured:
     rows: Floats
     positives: Floats
 
+    @property
+    def last(self) -> int:
+        """The last period in which any slice has rows for it."""
+        return int(np.flatnonzero(self.rows.any(axis=0))[-1])
+
 
 def slices_of(counts: Counts) -> pl.DataFrame:
     return counts.slices.table.drop(PERIOD).unique(maintain_order=True)
@@ -59,8 +64,8 @@ def series_of(
         grid[:, where[0], where[1]] = values
         return grid.reshape(-1, len(timeline))
 
-    if not all(metric.statistic.has_jackknife for metric in counts.metrics):
-        design = replace(design, resamples=_RESAMPLES)
+    have_jackknife = all(metric.statistic.has_jackknife for metric in counts.metrics)
+    design = replace(design, resamples=0 if have_jackknife else _RESAMPLES)
     for (model,), sample in samples_of(counts, design):
         pieces = list(runner.map("Measuring", _measure, list(batched(sample))))
         for metric in sample.metrics:

@@ -37,9 +37,13 @@ class TimeOptions:
         return _LENGTHS[self.every]
 
     @property
+    def tomorrow(self) -> str:
+        return str(min(self.as_of, date.max - timedelta(1)) + timedelta(1))
+
+    @property
     def now(self) -> datetime:
         """The start of --as-of, or if that is today, the present."""
-        start, end = self.calendar.instants(pl.Series([self.as_of, self.as_of + timedelta(1)]))
+        start, end = self.calendar.instants(pl.Series([str(self.as_of), self.tomorrow]))
         return clock if start <= (clock := datetime.now(UTC)) < end else start
 
     def parsed_reference(self) -> timedelta | datetime | None:
@@ -51,16 +55,22 @@ class TimeOptions:
             return span
         try:
             end = datetime.fromisoformat(self.reference.strip())
-        except ValueError:
+            end = end if end.tzinfo else self.calendar.from_the_clock(pl.Series([end])).item()
+            return end.astimezone(UTC)
+        except (ValueError, OverflowError):
             raise InputError(
                 "--reference must be a length such as 56d or 8w, or an end such as 2026-03-01, "
                 f"not {self.reference!r}."
             ) from None
-        return end if end.tzinfo else self.calendar.from_the_clock(pl.Series([end])).item()
 
 
 def with_periods(plan: Plan, options: TimeOptions) -> Plan:
     """Each period of a slice is counted as a slice of its own."""
+    if keys := [c for c in map(plan.columns.get, plan.keys) if c and c.name == options.time]:
+        raise InputError(
+            f"monitor already cuts {options.time!r} into periods. Leave out --by "
+            f"{keys[0].as_typed}, and choose their length with --every."
+        )
     columns = {**plan.columns, PERIOD: Column(options.time, "key", "time", options.every)}
     slicings = tuple(replace(slicing, within=(PERIOD,)) for slicing in plan.slicings)
     return replace(plan, columns=columns, slicings=slicings)
@@ -97,10 +107,14 @@ class Timeline:
         return self.options.calendar.instants(self.periods + self.options.length)
 
     @cached_property
+    def end(self) -> datetime:
+        now = self.options.now
+        return min(now, self.window.until or now).astimezone(UTC)
+
+    @cached_property
     def is_whole(self) -> Bools:
         """A period that is under way, or that --since or --until cuts, shows only some hours."""
-        since, until, now = self.window.since, self.window.until, self.options.now
-        is_whole = self._ends <= min(now, until or now).astimezone(UTC)
+        since, is_whole = self.window.since, self._ends <= self.end
         return (is_whole & (self._starts >= since) if since else is_whole).to_numpy()
 
     @cached_property
@@ -128,12 +142,10 @@ class Timeline:
     def periods_a_year(self) -> float:
         return timedelta(365.25) / self.options.length
 
-    @property
-    def silence(self) -> timedelta:
-        """From the end of the last period with a row to the end of the window."""
-        now = self.options.now
-        last: datetime = self._ends[-1]
-        return min(now, self.window.until or now) - last
+    def days_overdue(self, last: int, due: datetime) -> int:
+        """From the end of a last period to when rows were due. 0 if a pause explains it."""
+        silence: timedelta = min(due, self.end) - self._ends[last]
+        return silence.days if silence > max(2 * self.options.length, timedelta(3)) else 0
 
     def name(self, period: int) -> str:
         return str(self.periods[period])
@@ -144,7 +156,7 @@ class Timeline:
             return min(int(self.is_whole.sum()) // 2, LONGEST)
         if isinstance(given, timedelta):
             return given // self.options.length
-        return int((self._ends <= given.astimezone(UTC)).sum())
+        return int((self._ends <= given).sum())
 
     def _check(self, seen: pl.Series) -> None:
         every = self.options.every

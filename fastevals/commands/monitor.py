@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,10 @@ from fastevals.analysis.series import series_of, slices_of
 from fastevals.analysis.timeline import PERIOD, Timeline, TimeOptions, with_periods
 from fastevals.commands.steps import design_of, named_metrics, open_plan
 from fastevals.counting.counts import Counts, count
+from fastevals.counting.encoding import NoRowsLeftError
+from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import with_metrics
+from fastevals.counting.task import Task
 from fastevals.errors import InputError, Remark
 from fastevals.logs import ReadOptions, Source
 from fastevals.logs.selection import Window, span_of
@@ -29,31 +31,25 @@ DEFAULTS = {
 
 
 def monitor(given: Any, options: Options, runner: Runner) -> Findings:
-    if not options.time or not options.as_of:
-        raise InputError(
-            "monitor needs to know when each row happened. Name the column with --time."
-        )
+    if not options.time:
+        raise InputError("monitor needs to know when each row happened. Give --time its column.")
     times = options.narrow(TimeOptions)
-    times.parsed_reference()
-    # A backfill must not see what came after its day.
-    options = replace(options, until=options.until or str(options.as_of + timedelta(1)))
-    source, plan = open_plan(given, options, needs_labels=False)
+    times.parsed_reference()  # to refuse it before any reading
+    bounded = replace(options, until=options.until or times.tomorrow)  # for a backfill
+    source, plan = open_plan(given, bounded, needs_labels=False)
     money = ("mean_profit",) * bool(options.profit) + ("amount_recall",) * bool(options.amount)
     plan = replace(plan, defaults={task: names + money for task, names in DEFAULTS.items()})
     plan = with_metrics(with_periods(plan, times), named_metrics(options))
 
-    counts = count(source.select(plan.columns), plan, runner)
-    everything = _of_every_row(source, counts, runner)
-    window = Window.of(options.narrow(ReadOptions), times.calendar)
+    counted, notes = _count(source, plan, runner)
+    counts, widest = counted[0], counted[-1]
+    window = Window.of(bounded.narrow(ReadOptions), times.calendar)
     assert window
-    timeline = Timeline.of(everything.slices.table[PERIOD], times, window)
-    slices = slices_of(everything)
-    measured = {
+    timeline, slices = Timeline.of(widest.slices.table[PERIOD], times, window), slices_of(widest)
+    measured = {  # the later count's replace the earlier's
         (each.metric, each.model): each
-        for some in ([counts] if everything is counts else [counts, everything])
-        for each in series_of(
-            some, slices, timeline, design_of(options, some.task, resamples=0), runner
-        )
+        for some in counted
+        for each in series_of(some, slices, timeline, design_of(options, some.task), runner)
     }
     in_order = sorted(measured.values(), key=lambda each: counts.metrics.index(each.metric))
     watches = [Watch.of(each, timeline) for each in in_order]
@@ -63,33 +59,42 @@ def monitor(given: Any, options: Options, runner: Runner) -> Findings:
         "series": series_table(watches, slices, timeline),
         "changes": changes_table(watches, slices, timeline, limit),
     }
-    notes = [*_further(everything.notes, counts.notes), *_notes(watches, timeline, options)]
-    if everything is not counts:
-        titles = " and ".join(metric.title for metric in everything.metrics)
-        notes.append(Remark(f"Immature and unlabelled rows still count in {titles}."))
+    notes += [*_blind_spots(watches, timeline, options), *_remarks(counts, timeline, options)]
     found = findings(tables, counts, options.as_of, notes)
     found.facts["reference"] = {"periods": timeline.reference, "limit": limit}
     return found
 
 
-def _of_every_row(source: Source, counts: Counts, runner: Runner) -> Counts:
-    """The counts for the metrics that need no labels, with the rows that lack one."""
-    plan, task = counts.plan, counts.task
-    metrics = tuple(metric for metric in counts.metrics if not metric.needs_labels)
-    if not metrics or not (counts.audit["immature"] or counts.audit["unlabelled"]):
-        return counts
-    unread = {"label", "amount", *plan.summands, *(payoff.column for payoff in plan.payoffs)}
-    plan = replace(
+def _count(source: Source, plan: Plan, runner: Runner) -> tuple[list[Counts], list[str]]:
+    """The labelled rows and, if others are left, every row for the metrics that need no labels."""
+    try:
+        counts = count(source.select(plan.columns), plan, runner)
+    except NoRowsLeftError:
+        if not plan.has_labels or not (plan := _without_labels(plan, plan.presumed)).named:
+            raise
+        note = "No row has a mature label yet, so only the metrics that need none are watched."
+        return [count(source.select(plan.columns), plan, runner)], [note]
+
+    task = counts.task
+    plan = _without_labels(plan, task)
+    if not plan.named or not (counts.audit["immature"] or counts.audit["unlabelled"]):
+        return [counts], []
+    plan = replace(  # the predictions alone might suggest another task
         plan,
-        columns={name: column for name, column in plan.columns.items() if name not in unread},
         task_options=replace(plan.task_options, task=task.kind),
         presumed=plan.presumed if plan.presumed.kind == task.kind else replace(task, names=()),
-        named=metrics,
-        own=(),
-        payoffs=(),
-        ranked_at=None,
     )
-    return count(source.select(plan.columns), plan, runner)
+    widest = count(source.select(plan.columns), plan, runner)
+    titles = " and ".join(metric.title for metric in plan.named)
+    remark = Remark(f"Immature and unlabelled rows still count in {titles}.")
+    return [counts, widest], [*_further(widest.notes, counts.notes), remark]
+
+
+def _without_labels(plan: Plan, task: Task) -> Plan:
+    unread = {"label", "amount", *plan.summands, *(payoff.column for payoff in plan.payoffs)}
+    columns = {name: column for name, column in plan.columns.items() if name not in unread}
+    metrics = tuple(metric for metric in plan.metrics(task) if not metric.needs_labels)
+    return replace(plan, columns=columns, named=metrics, own=(), payoffs=(), ranked_at=None)
 
 
 def _further(notes: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -98,28 +103,37 @@ def _further(notes: Sequence[str], known: Sequence[str]) -> list[str]:
     return [note for note in notes if re.sub(r"[\d,.]+", "", note) not in wordings]
 
 
-def _notes(watches: Sequence[Watch], timeline: Timeline, options: Options) -> Iterator[str]:
+def _blind_spots(watches: Sequence[Watch], timeline: Timeline, options: Options) -> Iterator[str]:
     """Silence must mean health, so whatever blinds the job is a warning."""
-    every = options.every
     judged = {w.measured.metric for w in watches if not np.isnan(w.scores(timeline)).all()}
-    if blind := dict.fromkeys(
-        w.measured.metric.title for w in watches if w.measured.metric not in judged
-    ):
+    blind = [w.measured.metric.title for w in watches if w.measured.metric not in judged]
+    if blind:
         yield (
-            f"No slice is watched for {' or '.join(blind)}: too few rows have a value in the "
-            f"reference, which ends with {timeline.name(timeline.reference - 1)}, or none has "
-            "after it. Read further back with --since, or see --reference and --every."
+            f"No slice is watched for {' or '.join(dict.fromkeys(blind))}: too few rows have a "
+            f"value in the reference, which ends with {timeline.name(timeline.reference - 1)}, or "
+            "none has after it. Read further back with --since, or see --reference and --every."
         )
     is_nightly = options.since and span_of(options.since) is not None
-    if is_nightly and timeline.silence > max(2 * timeline.options.length, timedelta(3)):
+    last = min(watch.measured.last for watch in watches)
+    if is_nightly and (days := timeline.days_overdue(-1, timeline.end)):
         yield (
-            f"The log's last row is of {timeline.name(-1)}, {timeline.silence.days:,} days before "
-            "the window ends. Check that it is still being written."
+            f"The log's last row is of {timeline.name(-1)}, {days:,} days before the window ends. "
+            "Check that it is still being written."
         )
-    if every == "hour" and timeline.reference < 14 * 24:
+    elif is_nightly and (edge := timeline.window.mature_at) and timeline.days_overdue(last, edge):
+        yield (
+            f"The last row with a label is of {timeline.name(last)}, and later ones are old enough "
+            "to have theirs. Check that labels still arrive."
+        )
+
+
+def _remarks(counts: Counts, timeline: Timeline, options: Options) -> Iterator[Remark]:
+    if options.every == "hour" and timeline.reference < 14 * 24:
         yield Remark(
             f"A reference of {timeline.reference} hours cannot show how days differ, so expect "
             "more false alarms than --false-alarms allows. Give --reference 14d or more."
         )
     if options.unlisted and not options.mature_after:
         yield Remark("Labels that are still to come look like a change. See --mature-after.")
+    if counts.audit["filtered"] and not (options.where or options.since or options.until):
+        yield Remark(f"The filtered rows are later than the day of --as-of, {options.as_of}.")

@@ -13,7 +13,7 @@ _HINDSIGHT = 7  # periods after an alarm that help to date it
 _SHIFTS = (0.5, 3)  # that a recovery is held against, so that half a recovery is none
 _SETTLED = 2.5  # limits, past which a change has ended for good
 _OVERSHOOT = 1.166  # Siegmund's correction for a sum that moves in steps
-_MARGIN = 2  # for a window that slides, and tries the same days against many references
+_MARGIN = 2  # for days whose luck is not quite normal, nor quite independent
 
 
 class Change(NamedTuple):
@@ -41,29 +41,31 @@ def limit_for(false_alarms: float, reference: int) -> float:
     return float(np.interp(-np.log(false_alarms / _MARGIN), -np.log(rates), limits.ravel()))
 
 
-def changes_in(z: Floats, limit: float) -> Iterator[Change]:
+def changes_in(z: Floats, limit: float, reference: int) -> Iterator[Change]:
     """The rises of each series. A period whose score is NaN is passed over."""
     most = ALLOWANCE + _ONE_PERIOD * limit
     steps = np.nan_to_num(np.clip(z, -most, most) - ALLOWANCE)
     for series in np.flatnonzero((_cusum(steps) > limit).any(axis=1)).tolist():
         periods = np.flatnonzero(~np.isnan(z[series]))
-        while (found := _first_change(z[series, periods], most, limit)) is not None:
+        while (found := _first_change(z[series, periods], most, limit, reference)) is not None:
             since, detected, until = found
             last = None if until is None else int(periods[until])
             yield Change(series, int(periods[since]), int(periods[detected]), last)
             periods = periods[len(periods) if until is None else until :]
 
 
-def _first_change(z: Floats, most: float, limit: float) -> tuple[int, int, int | None] | None:
+def _first_change(
+    z: Floats, most: float, limit: float, reference: int
+) -> tuple[int, int, int | None] | None:
     clipped = np.clip(z, -most, most)
     if not (is_past := _cusum(clipped - ALLOWANCE) > limit).any():
         return None
     detected = int(is_past.argmax())
-    since = _start(clipped[: detected + 1], detected)
+    since = _start(clipped[: detected + 1], detected, reference)
     until = _recovery(clipped[since:], detected - since, limit)
     until = None if until is None else since + until
     seen = z[:until][: detected + 1 + _HINDSIGHT]
-    return _start(np.clip(seen, -2 * most, 2 * most), detected), detected, until
+    return _start(np.clip(seen, -2 * most, 2 * most), detected, reference), detected, until
 
 
 def _recovery(z: Floats, detected: int, limit: float) -> int | None:
@@ -82,11 +84,14 @@ def _recovery(z: Floats, detected: int, limit: float) -> int | None:
     return until if evidence > limit else None
 
 
-def _start(z: Floats, latest: int) -> int:
-    """Where the likeliest step begins, of those that last to the end."""
-    return int(
-        (np.cumsum(z[::-1]) / np.sqrt(np.arange(1, len(z) + 1)))[::-1][: latest + 1].argmax()
-    )
+def _start(z: Floats, latest: int, reference: int) -> int:
+    """Where the likeliest step begins, of those that last to the end.
+
+    All scores share the error of the reference's mean, which a long run would pile up.
+    """
+    lengths = np.arange(len(z), 0, -1)
+    steps = np.cumsum(z[::-1])[::-1] / np.sqrt(lengths * (1 + lengths / reference))
+    return int(steps[: latest + 1].argmax())
 
 
 def _cusum(steps: Floats) -> Floats:

@@ -55,7 +55,8 @@ def _binomial_deviance(value: Floats, mean: Floats) -> Floats:
 
 
 def _gamma_deviance(value: Floats, mean: Floats) -> Floats:
-    return 2 * (value / mean - 1 - _log_ratio(value, mean))
+    ratio = _log_ratio(value, mean)
+    return 2 * (np.expm1(ratio) - ratio)
 
 
 BINOMIAL = Family(_binomial_variance, _binomial_variance, _binomial_deviance, (0, 1))

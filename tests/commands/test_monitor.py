@@ -315,6 +315,9 @@ def test_the_order_and_the_form_of_the_rows_do_not_matter(tmp_path):
         ({"reference": "soon"}, "--reference must be"),
         ({"reference": "60d"}, "leaves no whole day"),
         ({"since": "27d"}, "first half.*--reference"),
+        ({"reference": "0001-01-01", "timezone": "Asia/Tokyo"}, "--reference must be"),
+        ({"by": "ts:week"}, "Leave out --by ts:week"),
+        ({"metric": "recall", "mature_after": "90d"}, "1,200 immature"),
         ({"every": "week"}, "9 weeks"),
         ({"label": None, "metric": "recall"}, "recall needs labels"),
     ],
@@ -336,13 +339,17 @@ def test_a_stray_early_time_is_refused_with_a_way_out():
     ("options", "words"),
     [
         ({"mature_after": "40d"}, "No slice is watched for recall or precision"),
+        ({"mature_after": "90d"}, "No row has a mature label yet"),
+        ({"label": "early", "since": "120d", "mature_after": "5d"}, "label is of 2026-04-15"),
         ({"since": "120d", "as_of": day(70)}, "last row is of 2026-04-30, 10 days before"),
     ],
 )
 def test_a_job_that_cannot_see_says_so(options, words):
     usual = {"label": "label", "score": "score", "time": "ts", "as_of": day(60)}
+    log = payments(rows=50).with_columns(early=pl.when(DAY < 45).then("label"))
     with pytest.warns(fastevals.InputWarning, match=words):
-        fastevals.monitor(payments(rows=50), **usual | options)
+        result = fastevals.monitor(log, **usual | options)
+    assert result.series.filter(metric="alert_rate")["status"].to_list() == ["ok"] * 60
 
 
 def test_the_demo_s_break_is_found():

@@ -19,10 +19,10 @@ def payments():
     """JP has always been weak. The champion loses a feature in BR, and chargebacks take days."""
     random = np.random.default_rng(0)
     days = np.datetime64(FIRST_NIGHT) + np.arange(-120, 30)
-    day = days.repeat(np.where(np.is_busday(days), 800, 500))
+    day = days.repeat(np.where(np.is_busday(days), 400, 250))
     rows = len(day)
     country = random.choice(["US", "BR", "JP"], rows, p=[0.45, 0.4, 0.15])
-    is_fraud = random.random(rows) < 0.08
+    is_fraud = random.random(rows) < 0.15
     evidence = random.normal(is_fraud * np.where(country == "JP", 3.4, 4.4))
     lost = 4 * is_fraud * (country == "BR") * (day >= np.datetime64(BREAK))
     return pl.DataFrame(

@@ -21,7 +21,7 @@ def test_a_proportion_s_score_is_the_root_of_the_g_test():
 def test_the_first_alarm_is_that_of_a_plain_loop():
     z = np.random.default_rng(0).normal(0.8, 1, (50, 100)).clip(-3, 3)
     first = {}
-    for change in changes_in(z, 5):
+    for change in changes_in(z, 5, 56):
         first.setdefault(change.series, change.detected)
     expected = {}
     for series, scores in enumerate(z):
@@ -34,14 +34,14 @@ def test_the_first_alarm_is_that_of_a_plain_loop():
 
 
 def test_one_period_neither_raises_an_alarm_nor_ends_one():
-    assert not list(changes_in(np.array([[0, 0, 99, 0, 0.0]]), 5))
-    (change,) = changes_in(np.array([[0, 9, 9, 9, -9, 9, 0.0]]), 5)
+    assert not list(changes_in(np.array([[0, 0, 99, 0, 0.0]]), 5, 56))
+    (change,) = changes_in(np.array([[0, 9, 9, 9, -9, 9, 0.0]]), 5, 56)
     assert change == (0, 1, 2, None)
 
 
 def test_a_lasting_change_is_nearly_always_one_change():
     z = np.random.default_rng(0).normal(2, 1, (300, 64))
-    changes = list(changes_in(z, 6))
+    changes = list(changes_in(z, 6, 56))
     assert len(changes) <= 305
     assert sum(change.until is None for change in changes) >= 298
 
@@ -72,6 +72,6 @@ def test_healthy_years_keep_to_their_false_alarms(kind):
     for _ in range(years):
         series, bounds = healthy(kind, random)
         z = expect(series, family_of(bounds), DAYS < 56, RHYTHM).z[:, 56:]
-        alarms += len(list(changes_in(np.vstack([z, -z]), limit)))
+        alarms += len(list(changes_in(np.vstack([z, -z]), limit, 56)))
         assert np.std(z) > 0.7  # and not by being blind
     assert alarms <= years
