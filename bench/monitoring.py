@@ -106,7 +106,7 @@ def monitor_false_alarms(years=60):
     return pl.DataFrame(rows, ["world", "a year", "std_error", "three sigma"], orient="row")
 
 
-def monitor_nightly(years=10):
+def monitor_nightly(years=5):
     """A run every night on the last 120 days. An alarm counts on the first night that it lasts."""
     rows = []
     for name, world in list(WORLDS.items())[:3]:
@@ -125,7 +125,7 @@ def monitor_nightly(years=10):
     return pl.DataFrame(rows, ["world", "a year", "failed nights a year"], orient="row")
 
 
-def monitor_delays(runs=300):
+def monitor_delays(runs=200):
     """Days of data from a break to its alarm, the first counted, and how that night dates it."""
     cases = [(name, recall) for name in list(WORLDS)[:3] for recall in (0.65, 0.3)]
     rows = []
@@ -135,13 +135,13 @@ def monitor_delays(runs=300):
         dated = np.mean(error[np.isfinite(ours)] <= 2)
         seen = np.mean(ours <= 2), np.isfinite(ours).mean()
         rows.append((name, recall, np.median(ours), *seen, dated, np.median(usual)))
-    names = ["world", "recall", "median days", "in 2 days", "in 60", "dated", "three sigma"]
+    names = ["world", "recall", "median days", "in 2 days", "in 30", "dated", "three sigma"]
     return pl.DataFrame(rows, names, orient="row")
 
 
 def _delays(world, recall, seed):
     first = world.reference + 14 + seed % 7
-    log, since = simulated(world, first + 60, seed, recall, first), START + timedelta(first)
+    log, since = simulated(world, first + 30, seed, recall, first), START + timedelta(first)
     is_broken = (pl.col("by_segment") == BROKEN) & (pl.col("metric") == "recall")
     run = monitored(log, world)
     usual = three_sigma(run.series, world).filter(is_broken, pl.col("period") >= since)["period"]

@@ -37,13 +37,13 @@ class TimeOptions:
         return _LENGTHS[self.every]
 
     @property
-    def tomorrow(self) -> str:
-        return str(min(self.as_of, date.max - timedelta(1)) + timedelta(1))
+    def tomorrow(self) -> date:
+        return min(self.as_of, date.max - timedelta(1)) + timedelta(1)
 
     @property
     def now(self) -> datetime:
         """The start of --as-of, or if that is today, the present."""
-        start, end = self.calendar.instants(pl.Series([str(self.as_of), self.tomorrow]))
+        start, end = self.calendar.instants(pl.Series([self.as_of, self.tomorrow]))
         return clock if start <= (clock := datetime.now(UTC)) < end else start
 
     def parsed_reference(self) -> timedelta | datetime | None:

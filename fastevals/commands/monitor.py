@@ -35,7 +35,7 @@ def monitor(given: Any, options: Options, runner: Runner) -> Findings:
         raise InputError("monitor needs to know when each row happened. Give --time its column.")
     times = options.narrow(TimeOptions)
     times.parsed_reference()  # to refuse it before any reading
-    bounded = replace(options, until=options.until or times.tomorrow)  # for a backfill
+    bounded = replace(options, until=options.until or str(times.tomorrow))  # for a backfill
     source, plan = open_plan(given, bounded, needs_labels=False)
     money = ("mean_profit",) * bool(options.profit) + ("amount_recall",) * bool(options.amount)
     plan = replace(plan, defaults={task: names + money for task, names in DEFAULTS.items()})

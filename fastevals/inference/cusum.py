@@ -34,7 +34,7 @@ def limit_for(false_alarms: float, reference: int) -> float:
     errors, weights = np.polynomial.hermite_e.hermegauss(24)
     drift = (ALLOWANCE - errors / np.sqrt(reference))[:, None]
     variance = np.exp(errors / np.sqrt(2 * reference))
-    limits = np.arange(2, 60, 0.05)[:, None, None]
+    limits = np.geomspace(2, 60, 80)[:, None, None]
     ratio = np.minimum(2 * drift * (limits + _OVERSHOOT) / variance, 700)
     run_length = (np.expm1(ratio) - ratio) * variance / (2 * drift**2)
     rates = (np.outer(weights, weights) / run_length).sum(axis=(1, 2)) / weights.sum() ** 2
