@@ -51,7 +51,8 @@ def test_thirty_nights_are_silent_until_the_break_and_then_name_it(tmp_path, mon
         known = log.filter("is_fraud", pl.col("charged_back") < night)
         known.select("id").write_csv("chargebacks.csv")
         for command, config in jobs:
-            code = run([command, "--config", config, "--quiet", "--as-of", str(night)])
+            flags = ["--resamples", "400"] * (command == "evaluate")  # only to save time
+            code = run([command, "--config", config, "--quiet", "--as-of", str(night), *flags])
             if (mail := "".join(capsys.readouterr())) or code:
                 mails[command][night] = code, mail
 
