@@ -70,7 +70,7 @@ class PseudoRows:
         row = np.where(row > 0, row / self.size.mass.clip(1e-300), whole)
         alike = np.maximum(between / within.mass.clip(1e-300), row)
         clusters = np.maximum(within.effective, 0.1)
-        return np.minimum(alike * clusters / chdtri(clusters, _SURE), whole)
+        return np.asarray(np.minimum(alike * clusters / chdtri(clusters, _SURE), whole))
 
     def prior(
         self,
