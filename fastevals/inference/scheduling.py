@@ -1,4 +1,9 @@
-"""Spreading the work: small slices go in batches, and a heavy slice is split by resamples."""
+"""Spreading the work: small slices go in batches, and a heavy slice is split by resamples.
+
+Threads share a heavy slice's blocks, and take more tasks than there are threads, so that a faster
+core takes more. Two further threads, mostly idle, prepare the next blocks and compute the estimate.
+Dask workers share no memory, so each gets the whole slice and an equal part of the resamples.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,10 @@
-"""Drawing a block's units. A segment gets the cheapest exact method, judged by its cells alone."""
+"""Drawing a block's units. A segment gets the cheapest exact method, judged by its cells alone.
+
+Few heavy cells take a chain of binomials. Many light ones take Poisson counts from tables, aimed
+just short of the total and topped up row by row: given their sum, such counts are multinomial. A
+cell of a few rows takes most of its counts from 16 random bits, by comparisons that vectorise. What
+16 bits cannot resolve comes from a table of the remainder, so every chance is right to 2^-32.
+"""
 
 from collections.abc import Callable
 from functools import partial
