@@ -6,25 +6,42 @@ from pathlib import Path
 
 import polars as pl
 
-from bench import in_memory, logs, processes, scaling, stages, studies
+from bench import (
+    contrasts,
+    decisions,
+    discovery,
+    in_memory,
+    large,
+    library,
+    logs,
+    monitoring,
+    processes,
+    reading,
+    scaling,
+    stages,
+    studies,
+)
 
 RESULTS = Path(__file__).with_name("results")
 SPEED = [
     *(in_memory.confusion, in_memory.ranking, in_memory.sums, in_memory.folds),
-    *(scaling.options, scaling.threads, scaling.bytes_a_row),
+    *(large.large_slices, large.exact_curves, scaling.options, scaling.threads, scaling.memory),
+    *(processes.start_up, processes.nightly, processes.late_labels, processes.hundred_million),
+    *(processes.dask, reading.text_ids, reading.small_files, reading.new_keys, reading.checksums),
+    *(contrasts.against, contrasts.draws, monitoring.monitor_speed),
     *(
-        processes.start_up,
-        processes.nightly,
-        processes.late_labels,
-        processes.large,
-        processes.dask,
+        discovery.discovery_speed,
+        discovery.discovery_memory,
+        library.two_arrays,
+        library.own_metrics,
     ),
 ]
 STUDIES = [
-    studies.interval_coverage,
-    studies.false_alarms,
-    studies.fold_false_alarms,
-    studies.optimism,
+    *(studies.interval_coverage, studies.false_alarms, studies.fold_false_alarms, studies.optimism),
+    *(large.large_intervals, contrasts.gap_coverage, contrasts.gap_false_alarms),
+    *(monitoring.monitor_false_alarms, monitoring.monitor_nightly, monitoring.monitor_delays),
+    *(discovery.false_discoveries, discovery.discovery_power, decisions.rule_confidence),
+    *(decisions.sweep_coverage, decisions.budget_coverage, decisions.binned_against_exact),
 ]
 TABLES = [*STUDIES, stages.stages]
 CHOICES = {"speed": SPEED, "studies": STUDIES} | {each.__name__: [each] for each in SPEED + TABLES}

@@ -1,5 +1,6 @@
 """Large slices: every job beside its peer, and its intervals beside the exact bootstrap's."""
 
+import os
 from functools import cache, partial
 
 import numpy as np
@@ -76,6 +77,17 @@ def large_slices(rows=1_000_000):
     ours, result = best_time(partial(run, log, options), runs=2)
     assert_allclose(result.metrics["value"], auc, rtol=1e-9)
     yield Figure("roc_auc_ovr of 10 classes", ours, "its bare value", theirs, at_most=2)
+
+
+def exact_curves(rows=300_000):
+    log = binary(rows)
+    unit, _ = best_time(partial(roc_auc_score, log["label"].to_numpy(), log["new"].to_numpy()))
+    exact = partial(run, log, SCORE, metric=POINTS[1], interval="percentile")
+    before, (seconds, _) = os.times(), best_time(exact, runs=2)
+    user, system, *_ = np.subtract(os.times(), before)
+    work = f"The exact bootstrap of {POINTS[1]}, {rows:,} rows"
+    yield Figure(work, seconds, "one bare AUC", unit)
+    yield Figure(f"{work}, in the system", system, "in all", user + system, at_most=0.2)
 
 
 RARE = partial(binary, share=0.01, lead=2)

@@ -37,14 +37,6 @@ def nightly():
     work = "Nightly log, default metrics with intervals"
     yield Figure(work, ours.seconds, "polars-ds, bare AUCs", min(theirs).seconds, at_most=0.6)
 
-    flags = [word for name in CONFUSION for word in ("--metric", name)]
-    ours, theirs = side_by_side(
-        nightly_job(10, *flags, "--resamples", 0), peer("group_by", logs.nightly(10))
-    )
-    assert_allclose(written("accuracy")[0], float(theirs.output))
-    work = "Nightly log, confusion metrics, no intervals"
-    yield Figure(work, ours.seconds, "one Polars group-by", theirs.seconds, at_most=1.5)
-
 
 def late_labels():
     late = "--labels", logs.chargebacks(), "--id", "id", "--unlisted", "negative"
@@ -72,12 +64,20 @@ def start_up():
     )
 
 
-def large():
+def hundred_million():
     small, big = side_by_side(nightly_job(10), nightly_job(100), runs=2)
     work = "Nightly log of 100 million rows"
     yield Figure(work, big.seconds, "10 million", small.seconds, at_most=12)
     yield Figure(work, big.megabytes, "10 million", small.megabytes, "MB", at_most=2.5)
     yield Figure(work, big.megabytes, "the limit", 1500, "MB", at_most=1)
+
+    flags = [word for name in CONFUSION for word in ("--metric", name)]
+    ours, theirs = side_by_side(
+        nightly_job(100, *flags, "--resamples", 0), peer("group_by", logs.nightly(100)), runs=5
+    )
+    assert_allclose(written("accuracy")[0], float(theirs.output))
+    work += ", confusion metrics, no intervals"
+    yield Figure(work, ours.seconds, "one Polars group-by", theirs.seconds, at_most=1.25)
 
 
 def dask():

@@ -6,12 +6,15 @@ from time import perf_counter
 import numpy as np
 
 import fastevals
+from bench import large as made
 from bench import logs
 from bench.measuring import FASTEVALS, Figure, best_time, in_turns, process, side_by_side
 from bench.simulate import Binormal
 from fastevals.commands.evaluate import evaluate as analyse
 from fastevals.commands.resolve import resolve
 from fastevals.runner import Threads
+
+EXACT = {"score": "score", "interval": "percentile"}
 
 
 def seconds(log, command=fastevals.evaluate, runs=7, **options):
@@ -63,34 +66,44 @@ def _slices(count):
 
 def threads():
     for work, log, given in (
-        ("one slice of a million balanced rows", logs.balanced(1_000_000), {"score": "score"}),
+        ("one slice of a million balanced rows", logs.balanced(1_000_000), EXACT),
         ("3,000 small slices", _slices(3000), {"score": "model", "by": "trial"}),
     ):
-        two, one = in_turns(*(partial(_resampling_seconds, log, n, given) for n in (2, 1)), runs=10)
+        two, one = in_turns(*(partial(_resampling_seconds, log, n, given) for n in (2, 1)), runs=5)
         yield Figure(f"Resampling on two threads, {work}", two, "on one", one, at_least=1.7)
     many, few = (seconds(_slices(n), runs=3, score="model", by="trial") for n in (10_000, 1000))
     yield Figure("10,000 slices", many, "1,000", few, at_most=12)
 
 
-def bytes_a_row():
-    """Where every row is its own cell: the growth of peak memory from 10 to 30 million rows."""
-    for make, model in (
-        (logs.balanced, ["--score"]),
-        (logs.regression, ["--task", "regression", "--prediction"]),
+def memory():
+    """Peak memory where every row is a cell of its own: how it grows, or how high it gets."""
+
+    def megabytes(make, millions, line):
+        command, *flags = line.split()
+        log = logs.in_parts(make, millions)
+        return process(FASTEVALS, command, log, "--label", "label", *flags).megabytes
+
+    for line, most in (
+        ("evaluate --score new", 40),
+        ("evaluate --score new --score old --baseline old", 100),
+        ("thresholds --score new --maximize f1", 100),
     ):
-        small, large = (
-            process(
-                FASTEVALS,
-                "evaluate",
-                logs.in_parts(make, millions),
-                "--label",
-                "label",
-                *model,
-                "score",
-            )
-            for millions in (10, 30)
-        )
-        growth = (large.megabytes - small.megabytes) / 20
-        yield Figure(
-            f"Memory for each further row, {make.__name__}", growth, "the limit", 40, "B", at_most=1
-        )
+        growth = (megabytes(two_models, 15, line) - megabytes(two_models, 5, line)) / 10
+        yield Figure(f"Each further row, {line}", growth, "the limit", most, "B", at_most=1)
+    for make, line in (
+        (logs.regression, "evaluate --task regression --prediction score"),
+        (logs.balanced, "evaluate --score score --metric log_loss --metric brier"),
+    ):
+        used = megabytes(make, 100, line)
+        yield Figure(f"100 million rows, {line}", used, "the limit", 600, "MB", at_most=1)
+    wide = logs.made_once(
+        "classes.parquet", lambda path: made.multiclass(200_000, classes=200).write_parquet(path)
+    )
+    used = process(FASTEVALS, "evaluate", wide, "--label", "label", "--class-scores", "p_{class}")
+    yield Figure(
+        "200,000 rows of 200 classes", used.megabytes, "their scores", 320, "MB", at_most=2
+    )
+
+
+def two_models(rows, seed):
+    return made.binary(rows, seed).drop("card", "w")

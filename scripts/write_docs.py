@@ -10,7 +10,7 @@ from fastevals.commands.table import COMMANDS, commands_with
 from fastevals.metrics import Metric
 from fastevals.metrics.registry import UNDEFINED
 from fastevals.options import declarations, flag
-from fastevals.schemas import SLICED
+from fastevals.schemas import SLICED, UNSLICED
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PAGES = (DOCS / "reference.md", DOCS / "metrics.md")
@@ -19,15 +19,31 @@ _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DO
 
 def current(page: Path) -> str:
     """The page with each generated part made afresh."""
-    parts = {"options": options, "tables": tables, "metrics": metrics, "undefined": undefined}
+    parts = {part.__name__: part for part in (commands, options, tables, metrics, undefined)}
     return _GENERATED.sub(lambda m: f"{m[1]}\n{parts[m[2]]()}\n{m[3]}", page.read_text("utf-8"))
+
+
+def commands() -> str:
+    rows = [
+        (f"`{c.name} {c.argument}...`", c.help, _codes(c.tables), _codes(c.on_request))
+        for c in COMMANDS.values()
+    ]
+    return _table(("command", "job", "tables", "on request"), rows)
+
+
+def _takers(option: str) -> str:
+    takers = commands_with(option)
+    others = [name for name in COMMANDS if name not in takers]
+    if len(others) >= len(takers):
+        return ", ".join(takers)
+    return f"all but {', '.join(others)}" if others else "all"
 
 
 def options() -> str:
     rows = [
         (
             f"`{f'{flag(name)} {declaration.metavar}'.strip()}`",
-            "all" if commands_with(name) == list(COMMANDS) else ", ".join(commands_with(name)),
+            _takers(name),
             help_of(declaration),
         )
         for name, declaration in declarations().items()
@@ -36,8 +52,11 @@ def options() -> str:
 
 
 def tables() -> str:
-    rows = [(f"`{name}`", _codes(columns)) for name, columns in SLICED.items()]
-    return _table(("table", "columns between the slice's and `as_of`"), rows)
+    rows = [
+        (f"`{name}`", "yes" if name in SLICED else "no", _codes(columns))
+        for name, columns in (SLICED | UNSLICED).items()
+    ]
+    return _table(("table", "by slice", "its own columns"), rows)
 
 
 def metrics() -> str:
