@@ -41,8 +41,7 @@ class Candidate(NamedTuple):
         """Whether they differ only in ranges that touch or overlap."""
         features = [[binning.feature for binning in each.binnings] for each in (self, other)]
         return features[0] == features[1] and all(
-            a == b or (a.is_range and b.is_range and a.start <= b.stop and b.start <= a.stop)
-            for a, b in zip(self.conditions, other.conditions, strict=True)
+            map(Condition.adjoins, self.conditions, other.conditions)
         )
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from fastevals.arrays import Array
 from fastevals.counting.features import IDS, Feature
 from fastevals.counting.histograms import Histogram
+from fastevals.errors import quoted
 from fastevals.logs.sql import sql_equals, sql_name, sql_value
 
 FEWEST_TRIALS = 10  # of a slice that is tried
@@ -30,6 +31,13 @@ class Condition(NamedTuple):
     start: int
     stop: int
     is_range: bool = False
+    ranks: tuple[int, int] | None = None  # among the column's numbers: its first, and past its last
+
+    def adjoins(self, other: "Condition") -> bool:
+        """Whether one is a range that the other continues."""
+        if not (self.ranks and other.ranks and (self.is_range or other.is_range)):
+            return self == other
+        return self.ranks[0] <= other.ranks[1] and other.ranks[0] <= self.ranks[1]
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,7 @@ def binning_of(feature: Feature, histogram: Histogram) -> Binning:
 
 def why_not_tried(feature: Feature, histogram: Histogram) -> str:
     if _is_id(feature, histogram):
-        return IDS
+        return f"numbers among text such as {quoted(feature.stray)}" if feature.stray else IDS
     return ONE_VALUE if len(histogram.rows) + bool(histogram.missing) == 1 else FEW_ROWS
 
 
@@ -110,9 +118,10 @@ def _of_numbers(feature: Feature, histogram: Histogram, total: float) -> Found:
             _sql(feature, each),
             int(edges.searchsorted(each.low, "right")),
             int(edges.searchsorted(each.high)) + 1,
-            not each.is_value,
+            not each.is_value or feature.kind == "time",
+            ranks,
         )
-        for each in distinct.values()
+        for ranks, each in distinct.items()
     ]
     return pl.Series(edges, dtype=pl.Float64), conditions
 

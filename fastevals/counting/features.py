@@ -35,6 +35,7 @@ class Feature:
     calendar: Calendar
     is_code: bool = False  # its numbers name things, and have no order
     is_lookalike: bool = False  # its text would pass for another kind, as 007 does
+    stray: str = ""  # a value that keeps a column of numbers from being one
 
     @property
     def column(self) -> Column:
@@ -66,11 +67,12 @@ class _Seen(NamedTuple):
     whole: int = 0  # how many whole numbers
     least: float = np.inf
     most: float = -np.inf
+    stray: str = ""
 
     def __or__(self, other: "_Seen") -> "_Seen":
         ends = min(self.least, other.least), max(self.most, other.most)
         kinds = self.looks & other.looks, self.kinds & other.kinds
-        return _Seen(*kinds, self.whole + other.whole, *ends)
+        return _Seen(*kinds, self.whole + other.whole, *ends, max(self.stray, other.stray))
 
 
 _KINDS = ("number", "time", "truth")
@@ -107,7 +109,8 @@ def features_of(
         is_code = kind == "number" and (counts_rows or bool(_NAMES_A_CODE.search(name)))
         is_lookalike = is_text and kind == "text" and bool(found.looks)
         key = f"feature{len(features)}"
-        features.append(Feature(key, name, kind, variable.dtype, calendar, is_code, is_lookalike))
+        traits = is_code, is_lookalike, found.stray
+        features.append(Feature(key, name, kind, variable.dtype, calendar, *traits))
     return features, reasons
 
 
@@ -142,19 +145,22 @@ def _seen_in_part(keys: list[str], calendar: Calendar, part: Part) -> list[_Seen
 
 
 def _seen_in(values: pl.Series, calendar: Calendar) -> _Seen:
-    looks, kinds = set(_KINDS), {"number"}
+    looks, kinds, stray = set(_KINDS), {"number"}, ""
     if not values.dtype.is_numeric():
         text = present(values.cast(pl.String)).drop_nulls()
         operands = {kind: Operand(pl.String(), kind, calendar, False) for kind in _KINDS}
         for sample in (text.head(100), text):  # the first few settle most columns
             looks = {kind for kind in looks if operands[kind].fits(sample).all()}
+        if "number" not in looks and operands["number"].fits(text.head(100)).any():
+            others = text.filter(~operands["number"].fits(text))
+            stray = str(others.max()) if len(others) < len(text) / 2 else ""
         read = {kind: _read_as(kind, text, calendar) for kind in looks}
         kinds = {kind for kind in looks if read[kind] is not None}
         values = pl.Series(dtype=pl.Float64) if (numbers := read.get("number")) is None else numbers
     numbers = values.cast(pl.Float64)
     whole = numbers.filter(numbers % 1 == 0).to_numpy()
     ends = whole.min(initial=np.inf), whole.max(initial=-np.inf)
-    return _Seen(frozenset(looks), frozenset(kinds), len(whole), *ends)
+    return _Seen(frozenset(looks), frozenset(kinds), len(whole), *ends, stray)
 
 
 def _read_as(kind: str, text: pl.Series, calendar: Calendar) -> pl.Series | None:

@@ -307,3 +307,17 @@ def test_dask_gives_the_same_tables(tmp_path):
     with LocalCluster(n_workers=1, processes=False, protocol="tcp://", **LOOPBACK) as cluster:
         found = discover(tmp_path, cluster="card", scheduler=cluster.scheduler_address)
     assert_same_tables(found, discover(WEAK))
+
+
+def test_a_day_beside_a_weak_range_is_no_finding_of_its_own():
+    log = features().with_columns(day=pl.date(2026, 3, 1 + pl.int_range(pl.len()) % 28))
+    result = discover(with_model(log, pl.col("day").dt.day() >= 21, 0.1))
+    assert result.discoveries["rule"].to_list() == ["\"day\" >= '2026-03-22'"]
+    assert "The next range is weak too: \"day\" >= '2026-03-21'" in str(result)
+
+
+def test_a_stray_word_among_numbers_is_named(tmp_path):
+    amounts = WEAK["amount"].cast(str).scatter(7000, "#VALUE!")
+    WEAK.with_columns(amounts).write_csv(path := tmp_path / "log.csv")
+    (note,) = discover(path).metadata["notes"]
+    assert "'amount' (numbers among text such as '#VALUE!')" in note
