@@ -12,9 +12,9 @@ from fastevals.arrays import Array, Floats
 from fastevals.counting.candidates import Candidate, Candidates, CandidateScan, Sizes, SizeScan
 from fastevals.counting.conditions import FEWEST_TRIALS, Binning, binning_of, why_not_tried
 from fastevals.counting.features import Feature
-from fastevals.counting.histograms import ErrorScan, HistogramScan
 from fastevals.counting.scan import Scan, State, run_scan
 from fastevals.counting.trials import Trials, UnitScan
+from fastevals.counting.values import ErrorScan, ValueScan
 from fastevals.errors import InputError, listing
 from fastevals.inference.formulas import SMALLEST_P
 from fastevals.inference.search import Search, failure_interval
@@ -56,7 +56,7 @@ class Searcher:
         self, trials: Trials, features: Sequence[Feature]
     ) -> tuple[Candidates, dict[str, str]]:
         """Also why each feature that gives none does not."""
-        scan = HistogramScan(trials.plan, trials, features)
+        scan = ValueScan(trials.plan, trials, features)
         if len(self.log.parts) > _FEW_PARTS:  # a search far too large shows in the first of them
             first = run_scan(scan, replace(self.log, parts=self.log.parts[:1]), self.runner).state
             _candidates(list(map(binning_of, features, first or ())), 2 * MOST_CANDIDATES)

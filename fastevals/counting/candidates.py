@@ -125,7 +125,7 @@ def _packs(bins: Sequence[Array], sizes: Sequence[int]) -> list[_Pack]:
     return packs
 
 
-def _in_spans(counts: Floats, spans: Array) -> Floats:
+def _in_spans(counts: Array, spans: Array) -> Floats:
     """Sums over the first axis, from each start to its stop."""
     below = np.concatenate([np.zeros((1, *counts.shape[1:])), counts]).cumsum(axis=0)
     return np.asarray(below[spans[1]] - below[spans[0]])

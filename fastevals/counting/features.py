@@ -56,7 +56,7 @@ class Feature:
         elif values.dtype in _PRECISIONS and values.dtype != self.stored:
             values = values.cast(pl.String)  # beside other files, SQL goes by its digits
         numbers = values.to_physical() if self.kind == "time" else values
-        return np.asarray(numbers.cast(pl.Float64).to_numpy() + 0.0)  # -0 becomes 0
+        return numbers.cast(pl.Float64).to_numpy()
 
 
 class _Seen(NamedTuple):

@@ -9,6 +9,7 @@ from bench.discovery import HEALTHY
 from fastevals import InputError, InputWarning
 from fastevals.counting import histograms
 from fastevals.counting.candidates import CandidateScan
+from fastevals.counting.values import ValueScan
 from fastevals.inference.search import log_excess
 from tests.samples import assert_same_tables, run
 from tests.test_distributed import LOOPBACK
@@ -246,10 +247,8 @@ def test_refusals(options, message):
 def test_a_search_far_too_large_is_refused_from_its_first_part(monkeypatch):
     monkeypatch.setattr("fastevals.logs.formats.reader.BATCH_ROWS", WEAK.height)
     wide = WEAK.with_columns((pl.int_range(pl.len()) % 400).alias(f"{n}_id") for n in range(8))
-    batches, update = [], histograms.HistogramScan.update
-    monkeypatch.setattr(
-        histograms.HistogramScan, "update", lambda *given: batches.append(1) or update(*given)
-    )
+    batches, update = [], ValueScan.update
+    monkeypatch.setattr(ValueScan, "update", lambda *given: batches.append(1) or update(*given))
     with pytest.raises(InputError, match="Name fewer with --search"):
         discover(pl.concat([wide] * 5), metric="accuracy")
     assert len(batches) == 1
