@@ -160,7 +160,7 @@ def _cost(work, log, options, extra):
 
 
 def against():
-    fraud = logs.card_fraud()
+    fraud = logs.card_fraud().with_columns(fold=pl.int_range(pl.len()) % 5)
     dense = logs.balanced(300_000).with_columns(g=pl.int_range(pl.len()) % 5000)
     numbers = logs.regression(1_000_000).with_columns(g=pl.int_range(pl.len()) % 20)
     cases = {

@@ -26,7 +26,8 @@ from fastevals.statistics.design import Design
 from fastevals.statistics.statistic import Statistic
 
 MAX_DRAWS = 50_000_000
-_BYTES_A_ROW = 80
+_BYTES_A_ROW = 80  # once the table is written or copied
+_CHUNK = 1 << 16
 
 Drawn = dict[tuple[Model, Metric], Floats]  # by class, slice and resample
 
@@ -52,34 +53,33 @@ def check_draws(plan: Plan, task: Task, slices: int, resamples: int) -> None:
 
 def draws_table(log: Log, counts: Counts, design: Design, runner: Runner) -> pl.DataFrame:
     """By model, metric and class, so that these parts can share the columns that they repeat."""
-    drawn, slices = _drawn(log, counts, design, runner), len(counts.slices)
-    slice_of = pl.Series(np.arange(slices, dtype=np.uint32).repeat(design.resamples))
-    shared = [each[slice_of] for each in counts.slices.table]
-    shared.append(pl.Series("resample", np.tile(np.arange(design.resamples), slices)))
-    constants: dict[tuple[str, str | None], pl.Series] = {}
+    drawn, slices, resamples = _drawn(log, counts, design, runner), counts.slices, design.resamples
+    shared = [_repeated(each, resamples) for each in slices.table]
+    shared.append(pl.Series("resample", np.tile(np.arange(resamples), len(slices))))
 
-    def constant(column: str, text: str | None) -> pl.Series:
-        if (column, text) not in constants:
-            one = pl.Series(column, [text], pl.String)
-            constants[column, text] = one.new_from_index(0, len(slice_of))
-        return constants[column, text]
+    def part(values: Floats, **names: str | None) -> pl.DataFrame:
+        texts = (pl.Series(column, [name], pl.String) for column, name in names.items())
+        constants = (_repeated(each, values.size) for each in texts)
+        return pl.DataFrame(
+            [*shared, *constants, pl.Series("value", values.ravel(), nan_to_null=True)]
+        )
 
     parts = [
-        pl.DataFrame(
-            [
-                *shared,
-                constant("model", model.name),
-                constant("metric", metric.title),
-                constant("class_label", name),
-                pl.Series("value", values.ravel(), nan_to_null=True),
-            ]
-        )
+        part(values, model=model.name, metric=metric.title, class_label=name)
         for model in counts.plan.models
         for metric in counts.metrics
         if (model, metric) in drawn
         for name, values in zip(_classes(metric, counts.task), drawn[model, metric], strict=True)
     ]
     return pl.concat(parts, rechunk=False)
+
+
+def _repeated(values: pl.Series, times: int) -> pl.Series:
+    """Each value so many times. A long run of one value holds the same chunk again and again."""
+    if len(values) > 1:
+        return values.gather(np.arange(len(values), dtype=np.uint32).repeat(times))
+    chunk = values.new_from_index(0, min(times, _CHUNK))
+    return pl.concat([chunk] * -(-times // _CHUNK), rechunk=False).head(times)
 
 
 def _classes(metric: Metric, task: Task) -> Sequence[str | None]:
