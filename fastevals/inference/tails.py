@@ -4,6 +4,9 @@ Resamples show an interval's end, but not the one-in-a-million tail that a corre
 thousands of slices asks for. So the p-value is the interval's own level at its end, and falls from
 there as a likelihood ratio does: a binomial's between two bounds, a gamma's beside one, and else
 a normal's. It is below 1 - confidence just where the interval leaves out the point.
+
+It serves contrasts and gates, which have intervals alone. Where a difference's own replicates are
+at hand, exceedance.py counts those, which is sharper with few resamples.
 """
 
 import math

@@ -61,7 +61,7 @@ def _cells(run: Run, row: Row, notes: Footnotes) -> list[Text]:
         Text(slice_name(run, row)),
         Text(metric_name(row)),
         notes.estimate(row, "difference", signed=True),
-        Text("") if row["ratio"] is None else Text(*with_interval(*ratio, decimals=2)),
+        Text("") if row["ratio_lower"] is None else Text(*with_interval(*ratio, decimals=2)),
         Text(p_value(row["p_adjusted"]), is_count=True),
         Text(row["finding"] or "not tested", tone=TONES.get(row["finding"], "")),
     ]
