@@ -1,6 +1,6 @@
 """The `contrasts` table: each slice against other rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -23,6 +23,7 @@ from fastevals.inference.status import Status
 from fastevals.inference.tails import Ends, p_value_of_difference
 from fastevals.metrics import Metric
 from fastevals.metrics.rules import Rule
+from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
 from fastevals.resampling.shared import covariation
 from fastevals.runner import Runner
@@ -57,6 +58,7 @@ def contrasts_table(
     for (model,), sample in samples_of(counts, replace(design, test=None)):
         if subtracts(sample.statistic) or not against.is_rest:
             own = estimates[model,]
+            notes += _notes_on_totals(sample, counts.plan)
             for metric, arrays in _contrasts(sample, own, references, counts, runner):
                 found[model, metric] = arrays | _smaller_side(metric, references, counts)
     parts = [
@@ -80,7 +82,7 @@ def _contrasts(
     references: References,
     counts: Counts,
     runner: Runner,
-) -> Iterable[tuple[Metric, dict[str, Array]]]:
+) -> Iterator[tuple[Metric, dict[str, Array]]]:
     against, other = references.against, references.of_slice
     shared, has_reference = None, other != NONE
     if sample.design.resamples and _shares_clusters(sample, counts.slices.bounds):
@@ -102,6 +104,21 @@ def _contrasts(
         p_values = np.where(has_reference, arrays["p_value"], np.nan).T
         adjusted = [holm(p_values[a:b]) for a, b in pairwise(counts.slices.bounds)]
         yield metric, arrays | {"p_adjusted": np.concatenate(adjusted).T}
+
+
+def _notes_on_totals(sample: Sample, plan: Plan) -> Iterator[str]:
+    """A total, such as profit, is a metric that changes when every row counts twice."""
+    if not subtracts(sample.statistic):
+        return
+    whole = replace(sample, cells=sample.cells[: sample.cells.bounds[1]])
+    twice = [whole.accumulators[0].read(2 * whole.states[0])]
+    for metric in sample.metrics:
+        if not np.allclose(measure(metric, twice)[..., 0], whole.estimate(metric), 1e-9, 0, True):
+            note = (
+                f"{metric.title} grows with the rows, so its gaps also show which side is larger. "
+                "Compare a mean instead, such as mean_profit."
+            )
+            yield note if metric in plan.named + plan.further else Remark(note)
 
 
 def _shares_clusters(sample: Sample, slicings: Ints) -> bool:

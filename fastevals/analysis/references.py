@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -100,13 +100,20 @@ def _is_named(keys: pl.Series, against: Against) -> pl.Series:
     if (is_exact := texts.eq_missing(against.value)).any():
         return is_exact
     distinct, wanted = texts.unique(maintain_order=True), _meaning(against.value)
-    if len(alike := [text for text in distinct if _meaning(text) == wanted]) == 1:
+    if len(alike := [text for text in distinct if _is_same(_meaning(text), wanted)]) == 1:
         return texts.is_in(alike, nulls_equal=True)
     hint = suggest(against.value, distinct.fill_null(_NULL), "values")
     raise InputError(f"--against {against.title}: no row has {quoted(against.value)}. {hint}")
 
 
-def _meaning(text: str | None) -> str | float | date:
+def _is_same(key: str | float | datetime, typed: str | float | datetime) -> bool:
+    """A time without a zone is read on the key's own clock."""
+    if isinstance(key, datetime) and isinstance(typed, datetime) and not typed.tzinfo:
+        return key.replace(tzinfo=None) == typed
+    return key == typed
+
+
+def _meaning(text: str | None) -> str | float | datetime:
     """So that 1 is 1.0, True is true, and a month may go without its day."""
     text = _NULL if text is None else folded(text)
     with suppress(ValueError):
@@ -115,5 +122,5 @@ def _meaning(text: str | None) -> str | float | date:
         return text if text == "nan" else float(text)
     for spelled in (text.upper(), f"{text}-01"):
         with suppress(ValueError):
-            return datetime.fromisoformat(spelled).replace(tzinfo=None)
+            return datetime.fromisoformat(spelled)
     return _NULL if text == "null" else text

@@ -5,6 +5,7 @@ from typing import Any
 from fastevals.analysis.calibration import calibration_table
 from fastevals.analysis.contrasts import check_contrasts, contrasts_table
 from fastevals.analysis.curves import curves_table, with_curves
+from fastevals.analysis.dispersion import notes_on_periods
 from fastevals.analysis.draws import check_draws, draws_table
 from fastevals.analysis.estimates import estimate
 from fastevals.analysis.findings import Findings, findings
@@ -45,6 +46,7 @@ def evaluate(given: Any, options: Options, runner: Runner) -> Findings:
 
     design = design_of(options, counts.task)
     estimates = estimate(counts, design, runner)
+    notes += notes_on_periods(counts, estimates, design)
 
     tables = {"metrics": metrics_table(counts, estimates), "confusion": confusion_table(counts)}
     if not plan.has_labels and not options.metric:

@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 import polars as pl
@@ -138,6 +138,21 @@ def test_a_value_is_found_as_people_type_it(keys, by, against):
 def test_what_cannot_be_compared_is_refused(options, words):
     with pytest.raises(InputError, match=words):
         run(random_log("binary"), **{"score": "new", "by": "g"} | options)
+
+
+def test_a_time_with_a_zone_is_that_instant():
+    times = [datetime(2026, 3, 1, hour, tzinfo=UTC) for hour in (0, 1)]
+    options = {"prediction": "said", "by": "k:hour", "timezone": "Europe/Berlin", "resamples": 0}
+    for typed, gap in (("2026-03-01T01:00Z", 1), ("2026-03-01T01:00", -1)):
+        log = {"label": [1, 1], "said": [1, 0], "k": times}
+        found = run(log, metric="recall", against=f"k:hour={typed}", **options).contrasts
+        assert found["difference"].to_list() == [gap]
+
+
+def test_the_gap_of_a_total_gets_a_note():
+    options = {"by": "g", "against": "g=x", "loss": "cost=5*fp", "resamples": 0}
+    notes = run(random_log("binary"), **MODELS["binary"], **options).metadata["notes"]
+    assert {note.split()[0] for note in notes if "grows with" in note} == {"profit", "cost"}
 
 
 def test_a_gap_in_a_gate():
