@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, cast
+from typing import Literal
 
 from fastevals.counting.class_scores import check_positions, class_columns
 from fastevals.counting.slice_thresholds import SliceThresholds
@@ -89,21 +89,6 @@ def models_in(source: Source, options: ModelOptions) -> tuple[Model, ...]:
         replace(model, key=f"model{number}", threshold=thresholds.get(model.name))
         for number, model in enumerate(models.values())
     )
-
-
-def models_of(options: ModelOptions, names: Sequence[str]) -> tuple[Model, ...]:
-    return models_in(cast(Source, _Names(names)), options)
-
-
-@dataclass
-class _Names:
-    names: Sequence[str]
-
-    def label_classes(self) -> list[set[str]]:
-        return []
-
-    def classes_in(self, name: str, option: str) -> list[str]:
-        return []
 
 
 def _of_long_log(given: list[Model], source: Source) -> dict[str, Model]:

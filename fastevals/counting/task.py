@@ -175,9 +175,6 @@ def notes_on_classes(task: Task, options: TaskOptions, seen: Seen) -> list[str]:
     ]
 
 
-notes_on_negatives = notes_on_classes
-
-
 def _names(seen: Seen) -> dict[str | None, str]:
     """Each class's name, the commonest first: the spelling that sorts first among its own."""
     rows: Counter[str | None] = Counter()

@@ -70,8 +70,7 @@ class Source:
 
     def label_classes(self) -> Iterator[set[str | None]]:
         """Those of each batch, whatever the options leave out."""
-        if not self._options.listed:
-            label = self._options.label or "label"
+        if (label := self._options.label) and not self._options.listed:
             for values in (self._labels or self._catalog).values(label, "label"):
                 with about(self.name, "label", label):
                     yield set(meanings(values.unique().head(_MOST_SPELLINGS)))
