@@ -10,8 +10,9 @@ import polars as pl
 from fastevals.arrays import Array, bounds_of
 from fastevals.counting.groups import as_plain, dense_groups
 from fastevals.counting.plan import Plan
-from fastevals.errors import InputError, listing
+from fastevals.errors import InputError, Remark, listing
 
+_MANY_FRACTIONS, _MANY_WHOLE = 100, 1000
 CHANGED = "The log changed while it was being read. Run again when nothing is writing to it."
 
 
@@ -115,8 +116,23 @@ class Slices:
 
     def notes(self) -> Iterator[str]:
         for key, title in self.plan.titles.items():
+            yield from _many_numbers(self.table[title], self.plan.columns[key].as_typed)
             if self.table[title].dtype == pl.String:
                 yield from lookalikes(self.table[title], f"Keys of {self.plan.source(key)!r}")
+
+
+def _many_numbers(keys: pl.Series, name: str) -> Iterator[str]:
+    if len(keys) > _MANY_FRACTIONS and (keys.dtype.is_numeric() or keys.dtype == pl.String):
+        numbers = keys.drop_nulls().unique().cast(pl.Float64, strict=False)
+        is_whole = (numbers % 1 == 0).all()
+        if not numbers.has_nulls() and len(numbers) > (
+            _MANY_WHOLE if is_whole else _MANY_FRACTIONS
+        ):
+            note = (
+                f"--by {name} has {len(numbers):,} values. For ranges of them, give --by {name}:q4 "
+                f"or --by {name}:10/100."
+            )
+            yield Remark(note) if is_whole else note  # whole numbers may well be ids
 
 
 def lookalikes(values: pl.Series, what: str) -> Iterator[str]:

@@ -73,6 +73,7 @@ class Catalog:
             common_type(stored.dtype for stored in kinds),
             any(stored.is_untyped for stored in kinds),
             lambda: map(as_text, self.values(name, option)),
+            any(stored.dtype == pl.Binary for stored in kinds),
         )
 
     def _lack(self, name: str, option: str, lacking: set[int]) -> InputError:

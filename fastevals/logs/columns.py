@@ -56,6 +56,8 @@ def parse_slicing(text: str, names: Collection[str]) -> list[Column]:
     """The keys of one --by. A column that is really called `a,b` or `a:day` wins."""
     if match(text, names) is not None:
         return [Column(text, "key", "by")]
+    if re.search(r":-?[\d.]+(,\s*-?[\d.]+)+$", text) and match(text.split(",")[-1], names) is None:
+        raise InputError(f"--by {text}: write the edges of bins with slashes, as in amount:10/100.")
     texts = (each if each in names else each.strip() for each in text.split(","))
     return list(dict.fromkeys(parse_key(each, names, "by") for each in texts))
 

@@ -17,6 +17,8 @@ def refuse_any(values: pl.Series, what: str, way_out: str) -> None:
 
 def wrong_type(dtype: pl.DataType, wanted: str) -> ConversionError:
     hint = "Name one of its fields, as in a.b" if dtype == pl.Struct else "Name another column"
+    if dtype in (pl.Date, pl.Datetime) and wanted == "a number":
+        hint += ", or slice it by :day, :week or :month"
     return ConversionError(f"is of the type {dtype}, which cannot be {wanted}. {hint}.")
 
 

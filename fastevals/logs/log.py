@@ -10,7 +10,7 @@ from fastevals.errors import InputError, counted
 from fastevals.logs import keys
 from fastevals.logs.conversion import ConversionError
 from fastevals.logs.diagnostics import Diagnostics
-from fastevals.logs.formats.reader import BATCH_ROWS, outermost
+from fastevals.logs.formats.reader import BATCH_ROWS, batch_rows, outermost, ranges
 from fastevals.logs.fragments import Fragment, Layout, StoredBatch
 from fastevals.logs.late_labels import ID
 from fastevals.logs.projection import Projection
@@ -57,8 +57,9 @@ class Part:
             return
         for fragment in self.fragments:
             for frame in fragment.reader.read(columns):
-                stored = StoredBatch([fragment], self.layout, frame)
-                yield self.projection.batch(stored, names, diagnostics)
+                for span in ranges(frame.height, batch_rows(names)):  # a list makes many columns
+                    stored = StoredBatch([fragment], self.layout, frame.slice(*span))
+                    yield self.projection.batch(stored, names, diagnostics)
 
 
 def parts_of(located: Sequence[tuple[Fragment, Layout]], projection: Projection) -> list[Part]:

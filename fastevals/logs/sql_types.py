@@ -44,6 +44,7 @@ class Variable:
     dtype: pl.DataType  # that holds every file's values
     is_untyped: bool
     batches: Callable[[], Iterable[pl.Series]]
+    has_bytes: bool = False
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,7 @@ def test_counts_pass_32_bits():
         (log_of("abcb"), {"score": [], "prediction": "label", "classes": "a,b"}, "'c'.*--classes"),
         (log_of(), {"task": "regression"}, "--prediction"),
         (log_of(), {"score": []}, "No model"),
-        (log_of(), {"label": None}, "--label"),
+        (log_of(), {"label": None, "metric": "recall"}, "--label"),
         (log_of(), {"threshold": [0.2, 0.3]}, "twice"),
         (log_of(), {"threshold": "x=0.3"}, "names no --score"),
         (log_of(s=[0.1, None, math.nan, 0.2]), {}, "'s' is missing in 2 rows.*--missing-score"),

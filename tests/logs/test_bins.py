@@ -4,6 +4,7 @@ import pytest
 
 import fastevals
 from fastevals.logs import Column, ReadOptions, open_source
+from fastevals.logs.bins import quantile_edges
 from tests.logs.reading import values, write
 
 
@@ -23,6 +24,11 @@ def test_a_bin_holds_its_lower_edge(dtype):
 def test_bad_edges_are_refused(text):
     with pytest.raises(fastevals.InputError, match="rising edges"):
         bins({"x": [1]}, text)
+
+
+def test_edges_with_commas_are_refused():
+    with pytest.raises(fastevals.InputError, match="slashes"):
+        bins({"x": [1]}, "x:10,100")
 
 
 def test_quantiles_have_short_edges_and_are_those_of_the_kept_rows():
@@ -52,3 +58,21 @@ def test_bins_are_listed_in_order_and_count_each_row_that_is_stood_for():
 def test_a_cluster_may_be_a_bucket_of_time():
     log = {"ts": ["2026-03-01T01:00", "2026-03-01T23:00", "2026-03-02T00:00"]}
     assert [day.day for day in values(log, Column("ts:day", "key", "cluster"))] == [1, 1, 2]
+
+
+@pytest.mark.parametrize("most", [1 << 18, 500])
+def test_quantiles_tell_close_numbers_apart_in_any_batches(most, monkeypatch):
+    monkeypatch.setattr("fastevals.logs.bins._MOST_VALUES", most)
+    seconds = pl.Series(1_770_000_000.0 + np.arange(6000))
+    edges = quantile_edges([(seconds, None)], 4)
+    assert edges == pytest.approx([1_770_001_500, 1_770_003_000, 1_770_004_500], abs=15)
+    assert quantile_edges([(seconds[at::7], None) for at in range(7)], 4) == edges
+    assert quantile_edges([(pl.Series([0.1, 0.7], dtype=pl.Float32), None)], 2) == [0.7]
+
+
+def test_a_key_of_many_numbers_points_to_bins():
+    log = {"y": [1, 0] * 60, "s": [0.9] * 120, "x": np.arange(120) / 8}
+    write("a.csv", pl.DataFrame(log).write_csv())
+    for each in (log, "a.csv"):
+        with pytest.warns(fastevals.InputWarning, match="x:q4"):
+            fastevals.evaluate(each, label="y", score="s", by="x", metric="f1", resamples=0)

@@ -237,3 +237,19 @@ def test_what_pandas_cuts_and_indexes_is_read_as_it_prints(form):
     ).to_list() == ["(100, 1000]", "(30, 100]", None]
     assert found.drop("band").rows() == [(10, "2026-03"), (12, None), (14, "2025-12")]
     assert select(log, columns).typed_keys(found["band"]).to_list() == [100, 30, None]
+
+
+@pytest.mark.parametrize("form", ["frame", "parquet", "lists"])
+def test_a_batch_of_many_columns_has_fewer_rows(form, monkeypatch):
+    monkeypatch.setattr("fastevals.logs.formats.reader._BATCH_VALUES", 100)
+    scores, classes = np.arange(250.0).reshape(25, 10), tuple("0123456789")
+    columns = {name: Column(name, "number", "class_scores") for name in classes}
+    log = pl.DataFrame(scores, classes)
+    if form == "lists":
+        log = {"p": scores}
+        columns = {
+            n: Column("p", "number", "class_scores", of=(n,), among=classes) for n in classes
+        }
+    found = batches(select(write("a", log) if form == "parquet" else log, columns), columns)
+    assert list(map(len, found)) == [10, 10, 5]
+    assert (pl.concat(found).to_numpy() == scores).all()

@@ -11,7 +11,7 @@ import polars as pl
 from fastevals import remote
 from fastevals.errors import InputError, import_extra
 from fastevals.logs.files import FAILURES, cause_of
-from fastevals.logs.formats.reader import BATCH_ROWS, Reader, Schema, only
+from fastevals.logs.formats.reader import BATCH_ROWS, Reader, Schema, batch_rows, only
 
 
 @dataclass
@@ -39,7 +39,8 @@ class Delta(Reader):
         with _opened(self.name, self.location, self.version) as (_, scan):
             for key, values in self.kept.items():
                 scan = scan.filter(pl.col(key).is_in(values.implode(), nulls_equal=True))
-            yield from only(scan, self.schema, columns).collect_batches(chunk_size=BATCH_ROWS // 2)
+            scan = only(scan, self.schema, columns)
+            yield from scan.collect_batches(chunk_size=batch_rows(columns) // 2)
 
 
 @contextmanager

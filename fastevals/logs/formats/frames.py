@@ -11,7 +11,15 @@ import polars as pl
 
 from fastevals.errors import InputError, listing
 from fastevals.logs.files import reading
-from fastevals.logs.formats.reader import BATCH_ROWS, Address, Reader, only, outermost, ranges
+from fastevals.logs.formats.reader import (
+    BATCH_ROWS,
+    Address,
+    Reader,
+    batch_rows,
+    only,
+    outermost,
+    ranges,
+)
 
 NAME = "the log"
 _WAY_OUT = "Give each column one type, and all the same length."
@@ -29,7 +37,7 @@ class Frame(Reader):
         frame = pl.DataFrame(
             [self.frame[name] for name in outermost(needed)] or None, height=self.rows
         )
-        return [Frame(frame.slice(*span)) for span in ranges(self.rows)]
+        return [Frame(frame.slice(*span)) for span in ranges(self.rows, batch_rows(needed))]
 
 
 class Query(Reader):
@@ -42,7 +50,7 @@ class Query(Reader):
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         with reading(self.name, "Check the LazyFrame's query."):
             query = only(self.query, self.schema, columns)
-            yield from query.collect_batches(chunk_size=BATCH_ROWS // 2)
+            yield from query.collect_batches(chunk_size=batch_rows(columns) // 2)
 
 
 def reader_of(log: Any) -> Reader:

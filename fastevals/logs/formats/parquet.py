@@ -18,6 +18,7 @@ from fastevals.logs.formats.reader import (
     Reader,
     Schema,
     Together,
+    batch_rows,
     only,
     ranges,
 )
@@ -68,12 +69,13 @@ class ArrowParquet(Reader):
 
     def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
         coded = [name for name in repetitive if self.schema.get(name) == pl.String]
-        return [replace(self, start=at, rows=rows, coded=coded) for at, rows in self._ranges()]
+        spans = self._ranges(batch_rows(needed))
+        return [replace(self, start=at, rows=rows, coded=coded) for at, rows in spans]
 
-    def _ranges(self) -> list[tuple[int, int]]:
+    def _ranges(self, size: int) -> list[tuple[int, int]]:
         cuts = [0]
         for end, next_end in pairwise(self.group_ends):
-            cuts += [end] * (next_end - cuts[-1] > BATCH_ROWS)
+            cuts += [end] * (next_end - cuts[-1] > size)
         return [(start, stop - start) for start, stop in pairwise([*cuts, self.rows])]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -92,7 +94,7 @@ class ArrowParquet(Reader):
             row = spans[groups[0]][0] if groups else start
             index = _range_index(stored)
             wanted = [name for name in columns if name not in index] or list(self.schema)[:1]
-            for batch in stored.iter_batches(BATCH_ROWS, groups, wanted, use_threads=False):
+            for batch in stored.iter_batches(batch_rows(wanted), groups, wanted, use_threads=False):
                 first, row = row, row + batch.num_rows
                 if first < stop and row > start:
                     frame = frame_of(batch[max(start - first, 0) : stop - first], coded)
@@ -115,13 +117,14 @@ class Parquet(ArrowParquet):
         rows = scan.select(pl.len()).collect().item() if is_counted else file.size // _BYTES_A_ROW
         return cls(file, file.name, dict(scan.collect_schema()), rows, is_counted=is_counted)
 
-    def _ranges(self) -> list[tuple[int, int]]:
-        return ranges(self.rows) if self.is_counted else [(0, self.rows)]
+    def _ranges(self, size: int) -> list[tuple[int, int]]:
+        return ranges(self.rows, size) if self.is_counted else [(0, self.rows)]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         start, stop = self.start, self.start + self.rows if self.is_counted else None
+        size = batch_rows(columns)
         while True:
-            rows, frame = BATCH_ROWS if stop is None else min(BATCH_ROWS, stop - start), None
+            rows, frame = size if stop is None else min(size, stop - start), None
             with reading(self.name), suppress(*FAILURES):
                 frame = self._scan([self.file.location], columns).slice(start, rows).collect()
             if frame is None or (stop is not None and frame.height != rows):

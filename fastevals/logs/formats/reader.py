@@ -1,12 +1,13 @@
 """What every format offers: a schema, and chosen columns in batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 
 import polars as pl
 
 BATCH_ROWS = 1 << 20
+_BATCH_VALUES = 8 << 20
 
 # A column's name, and then those of the struct fields that lead down from it.
 Address = tuple[str, ...]
@@ -38,7 +39,7 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """At least these columns, in frames of about BATCH_ROWS at most."""
+        """At least these columns, in frames of about `batch_rows` at most."""
 
     def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence["Reader"]:
         """Readers that can run side by side. They may give repetitive text as CODED."""
@@ -62,9 +63,13 @@ class Reader(ABC):
         return pl.concat(frames, how="vertical_relaxed"), pl.concat(owners) if owners else None
 
 
-def ranges(rows: int) -> list[tuple[int, int]]:
+def batch_rows(columns: Sized) -> int:
+    return min(BATCH_ROWS, _BATCH_VALUES // max(len(columns), 1))
+
+
+def ranges(rows: int, size: int = BATCH_ROWS) -> list[tuple[int, int]]:
     """The start and the length of each batch. An empty file has one, of no rows."""
-    return [(start, min(BATCH_ROWS, rows - start)) for start in range(0, rows or 1, BATCH_ROWS)]
+    return [(start, min(size, rows - start)) for start in range(0, rows or 1, size)]
 
 
 def only(frame: pl.LazyFrame, names: Iterable[str], columns: Sequence[str]) -> pl.LazyFrame:
