@@ -152,6 +152,15 @@ def test_each_near_best_range_is_shaded_apart():
     assert drawn.drop_nulls("chosen")["threshold"].to_list() == [2]
 
 
+def test_a_chart_opens_on_the_whole_log_and_the_most_telling_metric():
+    shop = {"slicing": "shop", "by_shop": "a"}
+    rows = [{"objective": "f1", "threshold": 0.5}, {"objective": "f1", "threshold": 0.1, **shop}]
+    figure = only(curves.sweep(result("thresholds", sweep=rows), MANY))
+    assert figure.values == {"slice": ["overall", "shop=a"]}
+    made = result(metrics=[*daily([1, 2], metric="fpr"), *daily([2, 3])])
+    assert only(series.over_time(made, MANY)).values["metric"] == ["recall", "fpr"]
+
+
 def test_a_capped_regression_shows_its_error():
     top = {"predicted": 200.0, "observed": 260.0, "lower": 250.0, "upper": 275.0}
     figure = only(curves.calibration(result(task="regression", calibration=[top]), MANY))

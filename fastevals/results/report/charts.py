@@ -150,6 +150,11 @@ def hover(x: Spec, y: Spec, values: list[Spec]) -> Spec:
     return mark("circle", {"x": x, "y": y, "tooltip": values}, y["field"], size=260, opacity=0)
 
 
+def in_groups(rows: pl.DataFrame, keys: Sequence[str], order: str) -> pl.DataFrame:
+    """Each group's rows together and sorted, with the groups in the order that they first came."""
+    return rows.with_row_index().sort(pl.min("index").over(keys), order).drop("index")
+
+
 def first_slices(run: Run, table: pl.DataFrame, most: int) -> tuple[pl.DataFrame, list[str]]:
     """As many whole slices as fit in `most` rows, named in `slice`, and a remark on the others."""
     keys = slice_columns(table)

@@ -15,18 +15,25 @@ from fastevals.results.report.charts import (
     colours,
     first_slices,
     hover,
+    in_groups,
     mark,
     number,
     on,
     tooltip,
     zero,
 )
-from fastevals.results.run import Run, bounds
+from fastevals.results.run import Run, bounds, option
 from fastevals.results.summary import confusion
 from fastevals.results.summary.names import IS_OVERALL
 
 _GRID = 300  # steps across a chart: points closer than one step look the same
 _RARE = 20  # negatives per positive, from which only the lowest false positive rates matter
+_BY_ROWS = {
+    "field": "rows",
+    "type": "quantitative",
+    "scale": {"type": "log", "range": [12, 90]},
+    "legend": None,
+}
 _DOTTED: Spec = {"color": GREY, "strokeWidth": 1, "strokeDash": [4, 4]}
 
 
@@ -116,12 +123,12 @@ def sweep(run: Run, most: int) -> Iterator[Figure]:
         # Alerting on everything can lose so much that the rest of the line would look flat.
         best = pl.col("value").filter("is_chosen").first().over(line)
         width = (pl.col("upper") - pl.col("lower")).filter("is_chosen").first().over(line)
-        is_far = (pl.col("value") - best).abs() > pl.max_horizontal(1.1 * best.abs(), 4 * width)
+        is_far = (pl.col("value") - best).abs() > pl.max_horizontal(1.1 * best.abs(), 2 * width)
         near = rows.filter(~(is_far & (best != 0)).fill_null(False) | pl.col("is_near_best"))
         remarks += ["Thresholds far from the best value are left out."] * (len(near) < len(rows))
         rows = near
     is_near = pl.col("is_near_best").fill_null(False)
-    rows = rows.sort(pl.int_range(pl.len()).min().over(line), "threshold")
+    rows = in_groups(rows, line, "threshold")
     rows = rows.with_columns(stretch=is_near.rle_id().over(line))
     stretch = [*line, "stretch"]
     opens = is_near & pl.col("stretch").is_first_distinct().over(line)
@@ -132,10 +139,17 @@ def sweep(run: Run, most: int) -> Iterator[Figure]:
         last_threshold=pl.when(opens).then(pl.max("threshold").over(stretch)),
     )
     legend = colours(run, rows)
+    rows = rows.with_columns(
+        bar=-4 - 8 * pl.col("model").cast(pl.Enum(list(legend))).to_physical().cast(int)
+    )
     x, y, colour = number("threshold", "threshold", nice=False), number("value"), by_model(legend)
-    point, span = {"x": x, "y": y, "color": colour}, {"x": x, "x2": {"field": "last_threshold"}}
+    point = {"x": x, "y": y, "color": colour}
+    span = {"x": x, "x2": {"field": "last_threshold"}, "color": colour}
+    above = {"field": "bar", "type": "quantitative", "scale": None}  # in pixels
     layers = [
-        mark("rect", span | {"color": colour}, "last_threshold", opacity=0.1),
+        # The shades of several models would run together.
+        *[mark("rect", span, "last_threshold", opacity=0.1)] * (len(legend) == 1),
+        mark("rule", span | {"y": above}, "last_threshold", strokeWidth=4, strokeCap="round"),
         band(x, y, {"color": colour}),
         mark("line", point),
         mark("circle", point, "chosen", size=130, stroke="white", strokeWidth=1.5),
@@ -146,11 +160,11 @@ def sweep(run: Run, most: int) -> Iterator[Figure]:
     key = {
         "chosen": "A dot marks the chosen threshold.",
         "lower": "The band is the interval.",
-        "last_threshold": "Thresholds in the shaded range cannot be told from the best.",
+        "last_threshold": "Thresholds under the bar cannot be told from the best.",
     }
     remarks.insert(0, " ".join(words for column, words in key.items() if rows[column].count()))
     chart = Chart("", rows, layers, 300)
-    yield Figure(f"{objective} at each threshold", [chart], remarks, legend, ["slice"])
+    yield Figure(f"{objective} at each threshold", [chart], remarks, legend, ["slice"], "Objective")
 
 
 def calibration(run: Run, most: int) -> Iterator[Figure]:
@@ -162,6 +176,9 @@ def calibration(run: Run, most: int) -> Iterator[Figure]:
             yield Figure(title, [], ["For this chart, run with --report or --curves."], topic=topic)
         return
     rows, remarks = first_slices(run, run.calibration, most // 4)
+    places = {name: place for place, name in enumerate(option(run, "classes") or ())}
+    place = pl.col("class_label").replace_strict(places, default=len(places))
+    rows = rows.sort(place, maintain_order=True) if places else rows
     rows = rows.select(
         *("slice", "model", "rows", "predicted", "observed", "lower", "upper"),
         pl.col("class_label").alias("class"),
@@ -174,8 +191,8 @@ def calibration(run: Run, most: int) -> Iterator[Figure]:
         layers = [
             ideal,
             mark("rule", point | {"y": on(y, "lower"), "y2": {"field": "upper"}}, opacity=0.6),
-            mark("line", point, strokeWidth=1.5),
-            mark("circle", point, size=40),
+            mark("line", point, strokeWidth=1, opacity=0.5),
+            mark("circle", point | {"size": _BY_ROWS}),
             hover(x, y, tooltip(rows, *values)),
         ]
         return Chart(caption, rows, layers)
@@ -197,5 +214,5 @@ def calibration(run: Run, most: int) -> Iterator[Figure]:
     charts.append(
         chart("Where the errors lie", errors.drop("observed"), x, y, zero("y", y, **_DOTTED))
     )
-    key = "A dot for each range of the prediction, with its interval. The dashed line is the ideal."
+    key = "A dot is a range of predictions, larger with more rows. The dashed line is the ideal."
     yield Figure(title, charts, [key, *remarks], legend, ["slice", "class"], topic)

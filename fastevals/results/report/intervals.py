@@ -14,6 +14,7 @@ from fastevals.results.report.charts import (
     Spec,
     by_model,
     colours,
+    in_groups,
     mark,
     number,
     on,
@@ -105,10 +106,10 @@ def contrasts(run: Run, most: int) -> Iterator[Figure]:
     table = table.with_columns(finding=pl.when(~is_doubted).then("finding"))
     surest = pl.col("p_adjusted").fill_null(1).rank("ordinal").over(shown) <= _MOST_LINES
     order = pl.col("metric").cast(pl.Enum(telling_first(run, distinct(table, "metric"))))
-    first = pl.int_range(pl.len()).min().over(shown)
     # The chart opens on a choice that holds a real gap.
     is_dull = (pl.col("finding") == "not distinguishable").all().over(shown)
-    rows = table.filter(surest).sort(is_dull, order, first, "difference").head(most)
+    rows = in_groups(table.filter(surest), shown, "difference")
+    rows = rows.sort(is_dull, order, maintain_order=True).head(most)
     cells = rows.to_dicts()
     rows = rows.with_columns(metric=pl.Series(map(metric_name, cells)))
     names = pl.Series([slice_name(run, row) for row in cells])

@@ -18,6 +18,7 @@ from fastevals.results.report.charts import (
     colours,
     first_slices,
     hover,
+    in_groups,
     mark,
     number,
     on,
@@ -140,7 +141,7 @@ def _metrics_over_time(run: Run, key: str, rows: pl.DataFrame, most: int) -> Fig
 
 def _broken(rows: pl.DataFrame, line: Sequence[str], step: timedelta) -> pl.DataFrame:
     """Numbers each line's unbroken pieces. With no `step`, a period is the least gap of all."""
-    rows = rows.sort(pl.int_range(pl.len()).min().over(line), "time")
+    rows = in_groups(rows, line, "time")
     least = pl.lit(step) if step else pl.col("time").unique().sort().diff().min()
     is_after_gap = pl.col("time").diff().over(line) > least * 1.5
     is_daily = (rows["time"].dt.truncate("1d") == rows["time"]).all()
