@@ -90,7 +90,7 @@ def features_of(
         except InputError:
             reasons[name] = "missing from some files"
             continue
-        if _kind_of(variable.dtype):
+        if _kind_of(variable.dtype) and not _holds_blobs(variable):
             variables[name] = variable
         elif variable.dtype != pl.Struct:  # whose fields are columns of their own
             reasons[name] = "neither numbers nor text"
@@ -119,6 +119,15 @@ def _kind_of(dtype: pl.DataType) -> str:
         return "number"
     kinds = {pl.Date: "time", pl.Datetime: "time", pl.Boolean: "truth", pl.String: "text"}
     return next((kind for each, kind in kinds.items() if dtype == each), "")
+
+
+def _holds_blobs(variable: Variable) -> bool:
+    """Some programs store text as bytes too."""
+    try:
+        next(iter(variable.batches() if variable.has_bytes else ()), None)
+    except ConversionError:
+        return True
+    return False
 
 
 def _seen(

@@ -132,14 +132,15 @@ def test_columns_with_a_role_are_left_out_and_others_are_named():
         shop_id=numbers % 3,
         tags=pl.concat_list("country"),
         site=pl.lit("a"),
+        vector=pl.lit(b"\xff\x00"),
         ts=pl.date(2026, 3, 1 + numbers % 9),
     )
     result = fastevals.discover(log, label="label", prediction="said", time="ts")
     columns = result.metadata["searches"]["said"]["columns"]
     assert columns == ["amount", "channel", "country", "shop_id"]
     assert result.metadata["notes"] == [
-        "The search passed over 'note', 'txn' (ids or free text); 'tags' (neither numbers nor "
-        "text); 'site' (one value)."
+        "The search passed over 'note', 'txn' (ids or free text); 'tags', 'vector' (neither "
+        "numbers nor text); 'site' (one value)."
     ]
     with pytest.warns(InputWarning, match="'site'"):
         fastevals.discover(log, label="label", prediction="said", search="site,ts")
