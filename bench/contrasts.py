@@ -145,11 +145,11 @@ def false_gaps(recall, positives, trials):
 
 
 def gap_false_alarms():
-    sizes = {str(size): np.full(50, size) for size in (5, 30, 300)}
+    sizes = {str(size): np.full(50, size) for size in (5, 300)}
     sizes["300 to 5"] = np.geomspace(300, 5, 50).round().astype(int)
     return pl.DataFrame(
         {"positives": name, "recall": recall} | false_gaps(recall, sizes[name], 400)
-        for name, recall in product(sizes, (0.5, 0.8, 0.95))
+        for name, recall in product(sizes, (0.8, 0.95))
     )
 
 

@@ -7,9 +7,8 @@ import polars as pl
 
 from fastevals.analysis.tables import named, with_slices
 from fastevals.arrays import Floats, bounds_of
-from fastevals.counting.calibration import KEYS, OUTSIDE, CalibrationScan
+from fastevals.counting.calibration import KEYS, OUTSIDE, CalibrationScan, PredictionScan, starts_of
 from fastevals.counting.encoding import Encoding
-from fastevals.counting.quantiles import BucketScan
 from fastevals.errors import Remark
 from fastevals.logs import Log
 from fastevals.runner import Runner
@@ -23,7 +22,7 @@ def calibration_table(
     """`notes` gains a line for each model whose scores are no probabilities."""
     plan, task, starts = encoding.plan, encoding.task, []
     if task.kind == "regression":
-        starts = [each.starts() for each in encoding.rescan(BucketScan(plan), log, runner)]
+        starts = list(map(starts_of, encoding.rescan(PredictionScan(plan), log, runner)))
     sums = encoding.rescan(CalibrationScan(plan, encoding, starts), log, runner)
     unfit = sums.filter(bin=OUTSIDE)["model"].unique().sort().to_list()
     notes += [

@@ -87,7 +87,7 @@ def _classes(metric: Metric, task: Task) -> Sequence[str | None]:
 
 
 def _drawn(log: Log, counts: Counts, design: Design, runner: Runner) -> Drawn:
-    keys, tasks, places = counts.slices.streams(design.seed), [], []
+    keys, tasks, targets = counts.slices.streams(design.seed), [], []
     drawn: Drawn = {}
     for subject, sample in _samples(log, counts, design, runner):
         classes = [len(_classes(metric, counts.task)) for metric in sample.metrics]
@@ -98,8 +98,8 @@ def _drawn(log: Log, counts: Counts, design: Design, runner: Runner) -> Drawn:
         for cells, span in batches:
             for run in divided(design.resamples, -(-runner.workers // len(batches))):
                 tasks.append((replace(sample, cells=cells, keys=keys[span]), run))
-                places.append(([(m, each) for m in subject for each in sample.metrics], span, run))
-    for (lines, span, run), found in zip(places, runner.map("Drawing", _draw, tasks), strict=True):
+                targets.append(([(m, each) for m in subject for each in sample.metrics], span, run))
+    for (lines, span, run), found in zip(targets, runner.map("Drawing", _draw, tasks), strict=True):
         for line, values in zip(lines, found, strict=True):
             drawn[line][:, span, run.start : run.stop] = values
     return drawn

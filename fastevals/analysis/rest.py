@@ -10,7 +10,6 @@ import numpy as np
 
 from fastevals.arrays import Bools, Floats, Ints
 from fastevals.cells import Cells, cut_blocks
-from fastevals.columns import Columns, condense
 from fastevals.counting.slices import Slices
 from fastevals.inference.assessment import Assessment
 from fastevals.inference.scheduling import Assessed, assess_all
@@ -82,13 +81,5 @@ def _cells_of_rest(sample: Sample, slicings: Ints, number: int) -> Cells:
     cells = replace(cells, slice=np.zeros_like(cells.slice))
     if cells.cluster is not None:
         return cells[np.argsort(cells.cluster, kind="stable")]
-    if sample.statistic is not CONFUSION:
-        return cells
-    # Every slice repeats the same few cells.
-    columns: Columns = {"predicted": cells.sides[0]["predicted"]}
-    columns |= {name: getattr(cells, name) for name in ("slice", "actual", "weight", "count")}
-    pooled = condense(columns)
-    side = {"predicted": pooled["predicted"]}
-    return Cells(
-        pooled["slice"], pooled["count"], pooled["actual"], pooled["weight"], None, (side,)
-    )
+    # A confusion matrix has the same few cells in every slice.
+    return cells.condensed() if sample.statistic is CONFUSION else cells

@@ -1,5 +1,6 @@
 """The sums behind calibration, for each bin of a score or a prediction."""
 
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Array, Floats
+from fastevals.arrays import Array, Floats, run_starts
+from fastevals.counting import histograms
 from fastevals.counting.audit import Audit
 from fastevals.counting.encoding import Encoding
+from fastevals.counting.histograms import Histogram
 from fastevals.counting.plan import Plan
 from fastevals.counting.rows import Rows, Said
 from fastevals.counting.scan import Scan
@@ -23,6 +26,34 @@ OUTSIDE = -1  # the bin of a score that is no probability
 _LOW = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05])
 _EDGES = np.concatenate([_LOW, np.arange(1, 10) / 10, 1 - _LOW[::-1]]).astype(np.float32)
 _ROUNDING = 1e-6  # by which a sum of class scores may pass 1
+_RANGES = 20  # of a regression's predictions
+
+
+@dataclass(frozen=True)
+class PredictionScan(Scan[list[Histogram]]):
+    """How each model's predicted numbers are spread."""
+
+    plan: Plan
+    stage = "Binning predictions"
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> list[Histogram]:
+        count = rows["count"].to_numpy() if "count" in rows.columns else None
+        said = (rows[model.columns[0]].to_numpy() for model in self.plan.models)
+        return [histograms.of_numbers(each, count) for each in said]
+
+    def merge(self, states: Sequence[list[Histogram]]) -> list[Histogram]:
+        return list(map(histograms.merged, zip(*states, strict=True)))
+
+    def size(self, state: list[Histogram]) -> int:
+        return sum(len(each.rows) for each in state)
+
+
+def starts_of(predictions: Histogram) -> Floats:
+    """Where bins of about equal size begin. Ties stay together, and a small log has fewer."""
+    rows = predictions.rows
+    middles = (np.cumsum(rows) - rows / 2) / rows.sum()
+    bins = np.floor(middles * min(_RANGES, math.ceil(math.sqrt(rows.sum()))))
+    return predictions.values.to_numpy()[run_starts(bins)]
 
 
 @dataclass(frozen=True)
@@ -55,7 +86,9 @@ class CalibrationScan(Scan[pl.DataFrame]):
         return pl.concat(tables)
 
     def merge(self, states: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(states).group_by(*KEYS, *self.plan.present(["cluster"])).sum()
+        return (
+            pl.concat(states, how="diagonal").group_by(*KEYS, *self.plan.present(["cluster"])).sum()
+        )
 
     def size(self, state: pl.DataFrame) -> int:
         return state.height

@@ -9,12 +9,12 @@ It serves contrasts and gates, which have intervals alone. Where a difference's 
 at hand, exceedance.py counts those, which is sharper with few resamples.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fastevals.arrays import Bools, Floats
+from fastevals.inference.families import family_of
 from fastevals.inference.formulas import SMALLEST_P
 from fastevals.statistics.design import Design
 
@@ -80,16 +80,7 @@ def _p_value(at_point: Floats, at_end: Floats, design: Design) -> Floats:
 
 def _deviance(value: Floats, truth: Floats | float, bounds: Bounds) -> Floats:
     """How badly a truth explains a value, up to a factor."""
-    from scipy.special import kl_div
-
-    low, high = bounds
-    # The distances of both from each bound.
-    above, below = (value - low, truth - low), (high - value, high - truth)
-    if math.isfinite(low) and math.isfinite(high):
-        terms = [kl_div(seen, np.maximum(true, 0)) for seen, true in (above, below)]
-        return np.asarray(np.maximum(terms[0] + terms[1], 0))
-    if math.isfinite(low) or math.isfinite(high):
-        seen, true = above if math.isfinite(low) else below
-        ratio = np.where(seen == true, 1, seen / np.maximum(true, 0))
-        return np.asarray(np.maximum(kl_div(1, np.minimum(ratio, 1e300)), 0))
-    return np.asarray((value - truth) ** 2)
+    family = family_of(bounds)
+    return np.maximum(
+        family.deviance(family.standard(value), family.standard(np.asarray(truth))), 0
+    )

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from fastevals.counting.quantiles import _BUCKETS
+from fastevals.counting.histograms import MOST_VALUES
 from tests.samples import CLASSES, MODELS, assert_same_tables, random_log, run
 
 QUICK = {"curves": True, "resamples": 0}
@@ -66,7 +66,7 @@ def test_scores_that_are_no_probabilities_get_a_note():
 
 
 def test_bins_do_not_depend_on_files_or_the_order_of_rows(tmp_path):
-    said = np.append(np.random.default_rng(0).standard_cauchy(4 * _BUCKETS), np.zeros(4000))
+    said = np.append(np.random.default_rng(0).standard_cauchy(3 * MOST_VALUES), np.zeros(4000))
     log = pl.DataFrame({"label": said + 1, "said": said})
     for number, part in enumerate(log.sort("said", descending=True).iter_slices(6000)):
         part.write_parquet(tmp_path / f"{number}.parquet")
@@ -74,6 +74,14 @@ def test_bins_do_not_depend_on_files_or_the_order_of_rows(tmp_path):
     assert_same_tables(whole, run(tmp_path, **REGRESSION), ["calibration"])
     assert whole.calibration.height >= 16
     assert whole.calibration["rows"].max() < 4000 + log.height / 15
+
+
+def test_sums_merge_in_any_grouping(tmp_path, monkeypatch):
+    log, options = random_log("binary"), {"score": "new", "cluster": "card", **QUICK}
+    for number, part in enumerate(log.iter_slices(40)):
+        part.write_parquet(tmp_path / f"{number}.parquet")
+    monkeypatch.setattr("fastevals.runner.MERGE_FROM_CELLS", 1)
+    assert_same_tables(run(log, **options), run(tmp_path, **options), ["calibration"])
 
 
 def test_a_regressions_report_brings_its_calibration(tmp_path):

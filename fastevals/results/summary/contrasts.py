@@ -30,8 +30,8 @@ def gaps(run: Run, most: int) -> list[Section]:
 def _blocks(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
     real = table.filter(pl.col("finding") != _CHANCE)
     by_chance, untested = table.filter(finding=_CHANCE).height, table["finding"].null_count()
-    tally = f"{counted(table.height, 'gap')}: {real.height:,} real, {by_chance:,} within chance"
-    blocks: list[Block] = [Text(tally + f", {untested:,} not tested" * bool(untested) + ".")]
+    totals = f"{counted(table.height, 'gap')}: {real.height:,} real, {by_chance:,} within chance"
+    blocks: list[Block] = [Text(totals + f", {untested:,} not tested" * bool(untested) + ".")]
     # With one slice to compare, as in an A/B test, how large each gap could be is the answer.
     is_pair = table.select("^(slicing|by_.*)$").n_unique() == 1 and table.height <= most
     shown, notes = _largest(real, most), Footnotes()
