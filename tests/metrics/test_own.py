@@ -1,5 +1,7 @@
 """The user's own metrics. Most are checked against the built-in metric of the same formula."""
 
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
@@ -101,6 +103,40 @@ def test_thresholds_finds_the_best_of_all(text):
     alerts = BINARY["a"].to_numpy() >= BINARY["a"].to_numpy()[:, None]
     counts = [(said & (y == _LABEL)).sum(axis=1) for said in (alerts, ~alerts) for y in (1, 0)]
     assert found["value"].item() == pytest.approx(np.nanmax(defined(text)(Outcomes(*counts))))
+
+
+@pytest.mark.parametrize(("log", "models", "twin", "text"), TWINS)
+def test_monitor(log, models, twin, text):
+    days = pl.date_range(date(2026, 1, 1), date(2026, 3, 1), eager=True).to_frame("day")
+    log = log.join(days, how="cross").sample(6000, seed=0)
+    is_broken = pl.col("day") > date(2026, 2, 20)
+    log = log.with_columns(a=pl.when(is_broken).then(pl.col("a") / 2).otherwise("a"))
+    options = {"time": "day", "as_of": "2026-03-01", "metric": twin, "loss": f"mine={text}"}
+    result = run(log, "monitor", **models, **options)
+    assert_twins(result.series, twin, ["model", "period", "value"])
+    assert_twins(result.changes, twin, ["model", "since", "until"])
+
+
+@pytest.mark.slow
+def test_a_large_log_on_threads_and_on_dask():
+    from distributed import Client, LocalCluster
+
+    random = np.random.default_rng(0)
+    log = pl.DataFrame({"label": (sales := random.gamma(3, 10, 50_000)), "a": random.gamma(sales)})
+    options = {
+        "prediction": "a",
+        "task": "regression",
+        "metric": ["rmse", "msle"],
+        "by": "label:q2",
+    }
+    options["loss"] = f"mine={TWINS[1][-1]}"
+    table = run(log, **options).metrics
+    assert_twins(table, "rmse", ["value"])
+    assert_twins(table, "rmse", ["lower", "upper"], rel_tol=0.003)
+    loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    loopback["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, **loopback) as cluster, Client(cluster) as client:
+        assert_frame_equal(run(log, **options, scheduler=client).metrics, table)
 
 
 def test_a_formula_of_counts_is_per_class():
