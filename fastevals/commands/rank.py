@@ -116,6 +116,7 @@ def _read(source: Source, columns: dict[str, Column]) -> tuple[pl.DataFrame, lis
         raise InputError(f"{log.name} has no rows to rank. Check the path, and any --where.")
     rows = rows.with_columns(pl.exclude("value").cast(pl.String), pl.col("value").cast(pl.Float64))
     for key in sorted({"dataset", "model"} & set(columns)):
+        rows = rows.with_columns(pl.col(key).str.replace_all("\xa0", " ").str.strip_chars())
         if empty := int(is_blank(rows[key]).sum()):
             raise InputError(
                 f"{log.name}: {flag(columns[key].option)} {columns[key].name!r} is empty in "

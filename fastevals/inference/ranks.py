@@ -9,6 +9,8 @@ from scipy import stats
 from fastevals.arrays import Array, Floats
 from fastevals.inference.significance import holm
 
+_PERMUTED_UP_TO = 13  # data sets
+
 
 class Ranks(NamedTuple):
     mean_rank: Floats  # 1 is best
@@ -29,13 +31,23 @@ def ranks_of(gains: Floats, baseline: int | None, confidence: float) -> Ranks:
     differs = gains != gains[baseline]  # two infinities tie
     differences = np.subtract(gains, gains[baseline], out=np.zeros_like(gains), where=differs)
     sizes = stats.rankdata(np.where(differs, abs(differences), np.nan), axis=1, nan_policy="omit")
-    is_behind = np.nansum(sizes * np.sign(differences), axis=1) < 0
-    p_value = np.array([stats.wilcoxon(each).pvalue if each.any() else 1.0 for each in differences])
+    signed_ranks = np.nan_to_num(sizes) * np.sign(differences)
+    is_behind = signed_ranks.sum(axis=1) < 0
+    p_value = np.array([_wilcoxon(each) for each in signed_ranks])
     p_value[baseline] = math.nan
     # Nemenyi's: two mean ranks that are this far apart differ, among all pairs of methods.
     spread = stats.studentized_range.ppf(confidence, methods, math.inf)
     critical = spread * math.sqrt(methods * (methods + 1) / (12 * datasets))
     return Ranks(mean_rank, baseline, is_behind, p_value, holm(p_value), _friedman(gains), critical)
+
+
+def _wilcoxon(signed_ranks: Floats) -> float:
+    if not signed_ranks.any():
+        return 1.0
+    if len(signed_ranks) > _PERMUTED_UP_TO:
+        return float(stats.wilcoxon(signed_ranks).pvalue)
+    # As `wilcoxon` does here if there are ties, but it ranks each permutation anew, for seconds.
+    return float(stats.permutation_test((signed_ranks,), np.sum, permutation_type="samples").pvalue)
 
 
 def _friedman(gains: Floats) -> float:

@@ -1,6 +1,5 @@
 """What we record about a metric."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -16,7 +15,6 @@ Formula = TypeVar("Formula", bound=Callable[..., Any])
 BINARY = ("binary",)
 MULTICLASS = ("multiclass",)
 CLASSIFICATION = BINARY + MULTICLASS
-NEVER = math.inf
 
 
 class Parameter(NamedTuple):

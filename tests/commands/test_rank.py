@@ -41,9 +41,16 @@ def test_the_table_equals_the_references(baseline, row):
 
 def test_direction_order_and_format_change_nothing(tmp_path):
     shuffled = table_of(-VALUES).sample(fraction=1, shuffle=True, seed=0)
+    shuffled[0, "method"] += "\xa0"
     shuffled.write_csv(tmp_path / "scores.csv", separator=";", decimal_comma=True)
     lowest = ranks(tmp_path / "scores.csv", minimize="auc").with_columns(-pl.col("mean_value"))
     assert_frame_equal(lowest, ranks(table_of(VALUES)))
+
+
+@pytest.mark.parametrize("differences", [[1, 2, -3, 4, 5, 6, 7], [0, 1, 1, -1, 2, 2, 3], [0, -1]])
+def test_few_data_sets_get_scipys_exact_p_value(differences):
+    found = ranks_of(np.array([differences, np.zeros(len(differences))]), 1, 0.95)
+    assert found.p_value[0] == pytest.approx(stats.wilcoxon(differences).pvalue)
 
 
 def test_values_equal_but_for_rounding_tie():
