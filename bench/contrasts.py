@@ -1,5 +1,6 @@
 """Whether gaps between different rows hold and keep quiet, and what they and --draws cost."""
 
+import tempfile
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from bench import logs
-from bench.measuring import Figure, in_turns, timed
+from bench.measuring import FASTEVALS, Figure, in_turns, side_by_side, timed
 from bench.simulate import Binormal, Errors, evaluate
 
 CORE = ["recall", "precision", "f1", "roc_auc"]
@@ -179,3 +180,17 @@ def draws():
     metrics = ["accuracy", "balanced_accuracy", "precision", "recall", "fpr", "f1", "mcc"]
     options = {"score": "boosted", "metric": metrics, "resamples": 1_000_000}
     yield _cost("--draws, a million of card fraud", logs.card_fraud(), options, {"draws": True})
+    words = [
+        FASTEVALS,
+        "evaluate",
+        logs.card_fraud_path(),
+        "--label",
+        "label",
+        "--score",
+        "boosted",
+    ]
+    words += [f"--metric={metric}" for metric in metrics]
+    with tempfile.TemporaryDirectory() as folder:
+        words += ["--resamples", 1_000_000, "--out", folder]
+        ours, theirs = side_by_side([*words, "--draws"], words, runs=3)
+    yield Figure("the same as a process", ours.seconds, "without it", theirs.seconds, at_most=2)

@@ -20,7 +20,7 @@ from fastevals.inference.contrasts import METHOD, difference_of, ratio_of
 from fastevals.inference.scheduling import Assessed
 from fastevals.inference.significance import holm
 from fastevals.inference.status import Status
-from fastevals.inference.tails import Ends, p_value_of_difference
+from fastevals.inference.tails import Ends, Tail, p_value_of_difference
 from fastevals.metrics import Metric
 from fastevals.metrics.rules import Rule
 from fastevals.resampling.replicates import measure
@@ -60,7 +60,7 @@ def contrasts_table(
             own = estimates[model,]
             notes += _notes_on_totals(sample, counts.plan)
             for metric, arrays in _contrasts(sample, own, references, counts, runner):
-                found[model, metric] = arrays | _smaller_side(metric, references, counts)
+                found[model, metric] = arrays
     parts = [
         MetricRows(metric, {"model": model.name, "reference": against.title}, found[model, metric])
         for model in counts.plan.models
@@ -100,7 +100,9 @@ def _contrasts(
             seen = np.minimum(sample.size.rarest, sample.size.rarest[other])
             correlation = shared[metric].correlation
             correlation = np.minimum(correlation, correlation * (1 - _UNSEEN / (seen + _UNSEEN)))
-        arrays = _arrays(own[metric], others[metric], correlation, metric, sample.design)
+        sizes, design = _smaller_side(metric, references, counts), sample.design
+        tail = Tail.of(metric.bounds, design, sizes["rows"]) if design.resamples else None
+        arrays = _arrays(own[metric], others[metric], correlation, tail) | sizes
         p_values = np.where(has_reference, arrays["p_value"], np.nan).T
         adjusted = [holm(p_values[a:b]) for a, b in pairwise(counts.slices.bounds)]
         yield metric, arrays | {"p_adjusted": np.concatenate(adjusted).T}
@@ -129,21 +131,22 @@ def _shares_clusters(sample: Sample, slicings: Ints) -> bool:
 
 
 def _arrays(
-    own: Assessment, other: Assessment, correlation: Floats | float, metric: Metric, design: Design
+    own: Assessment, other: Assessment, correlation: Floats | float, tail: Tail | None
 ) -> dict[str, Array]:
+    """With no resamples there is no `tail`, and no test."""
     first, second = (Ends(each.value, each.lower, each.upper) for each in (own, other))
     difference = difference_of(first, second, correlation)
     ratio = ratio_of(first, second, correlation)
     p_value = np.full(own.value.shape, np.nan)
-    if design.resamples:
-        p_value = p_value_of_difference(0, difference, first, second, metric.bounds, design)
+    if tail:
+        p_value = p_value_of_difference(0, difference, first, second, tail)
     return {
         **difference._asdict(),
         **dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratio, strict=True)),
         **{f"own_{name}": each for name, each in first._asdict().items()},
         **{f"reference_{name}": each for name, each in second._asdict().items()},
         "p_value": p_value,
-        "status": own.status | other.status | Status.NO_RESAMPLES.where(not design.resamples),
+        "status": own.status | other.status | Status.NO_RESAMPLES.where(tail is None),
     }
 
 

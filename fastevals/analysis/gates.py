@@ -10,7 +10,7 @@ from fastevals.counting.models import model_named
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark, counted
 from fastevals.inference.status import TRUSTED
-from fastevals.inference.tails import Ends, p_value_at, p_value_of_difference
+from fastevals.inference.tails import Ends, Tail, p_value_at, p_value_of_difference
 from fastevals.metrics.rules import Rule, rule
 from fastevals.statistics.design import Design
 
@@ -143,12 +143,11 @@ def _p_values(rule: Rule, rows: pl.DataFrame, design: Design) -> Floats:
     def ends(prefix: str = "") -> Ends:
         return Ends(*(rows[prefix + name].to_numpy() for name in Ends._fields))
 
-    metric = rule.metric
+    bounds = rule.metric.difference_bounds if rule.is_delta else rule.metric.bounds
+    tail = Tail.of(bounds, design, rows["rows"].to_numpy())
     if rule.of == "gap":
-        sides = ends("own_"), ends("reference_")
-        return p_value_of_difference(rule.bound, ends(), *sides, metric.bounds, design)
-    bounds = metric.difference_bounds if rule.is_delta else metric.bounds
-    return p_value_at(rule.bound, ends(), bounds, design)
+        return p_value_of_difference(rule.bound, ends(), ends("own_"), ends("reference_"), tail)
+    return p_value_at(rule.bound, ends(), tail)
 
 
 def _unjudged(gate: Gate, metrics: pl.DataFrame) -> pl.DataFrame:

@@ -9,6 +9,7 @@ It serves contrasts and gates, which have intervals alone. Where a difference's 
 at hand, exceedance.py counts those, which is sharper with few resamples.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -33,21 +34,37 @@ class Ends(NamedTuple):
         return np.where(is_upper, self.upper, self.lower)
 
 
+class Tail(NamedTuple):
+    """How a metric's likelihood falls beyond an interval's end."""
+
+    bounds: Bounds
+    share: float  # that lies beyond the end
+    freedom: Floats | float  # of Student's t, as the end is itself noisy
+
+    @staticmethod
+    def of(bounds: Bounds, design: Design, rows: Floats) -> "Tail":
+        # A resampled end is as noisy as a standard deviation from a quarter as many values. With
+        # no two bounds to set the spread, the rows must show it, and heavy tails halve their worth.
+        of_rows = 0 if math.isfinite(bounds[1] - bounds[0]) else 2 / np.maximum(rows, 1)
+        return Tail(bounds, design.tail, 1 / (4 / design.resamples + of_rows))
+
+
 @np.errstate(all="ignore")
-def p_value_at(point: float, found: Ends, bounds: Bounds, design: Design) -> Floats:
+def p_value_at(point: float, found: Ends, tail: Tail) -> Floats:
     """Two-sided, of the hypothesis that the truth is `point`."""
     at_point, at_end = (
-        _deviance(found.value, each, bounds) for each in (point, found.end(point > found.value))
+        _deviance(found.value, each, tail.bounds)
+        for each in (point, found.end(point > found.value))
     )
-    return _p_value(at_point, at_end, design)
+    return _p_value(at_point, at_end, tail)
 
 
 @np.errstate(all="ignore")
 def p_value_of_difference(
-    point: float, difference: Ends, first: Ends, second: Ends, bounds: Bounds, design: Design
+    point: float, difference: Ends, first: Ends, second: Ends, tail: Tail
 ) -> Floats:
     """The same for the first estimate less the second, by their profile likelihood."""
-    is_up = point > difference.value
+    is_up, bounds = point > difference.value, tail.bounds
     sides = (first, first.end(is_up)), (second, second.end(~is_up))
     units = [np.maximum(_deviance(side.value, end, bounds), 1e-300) for side, end in sides]
 
@@ -64,18 +81,16 @@ def p_value_of_difference(
             found = np.fmin(found, own + other)
         return found
 
-    p_value = _p_value(deviance(point), deviance(difference.end(is_up)), design)
+    p_value = _p_value(deviance(point), deviance(difference.end(is_up)), tail)
     return np.where(np.isnan(difference.lower), np.nan, p_value)
 
 
-def _p_value(at_point: Floats, at_end: Floats, design: Design) -> Floats:
+def _p_value(at_point: Floats, at_end: Floats, tail: Tail) -> Floats:
     from scipy.special import stdtr, stdtrit
 
-    # A resampled end is as noisy as a standard deviation from a quarter as many values.
-    freedom = design.resamples / 4
     ratio = np.where(at_point == 0, 0, at_point / at_end)
-    statistic = stdtrit(freedom, design.tail) * np.sqrt(ratio)
-    return np.asarray(np.maximum(2 * stdtr(freedom, statistic), SMALLEST_P))
+    statistic = stdtrit(tail.freedom, tail.share) * np.sqrt(ratio)
+    return np.asarray(np.maximum(2 * stdtr(tail.freedom, statistic), SMALLEST_P))
 
 
 def _deviance(value: Floats, truth: Floats | float, bounds: Bounds) -> Floats:
