@@ -4,10 +4,12 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
+import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import fastevals
 from fastevals.results import report
 from fastevals.results.report import page as pages
 from tests.results.handmade import daily, hostile, result, shops
@@ -107,7 +109,7 @@ def test_slices_can_be_ranked_sorted_searched_and_paged(browser, wide):
 
 
 def test_a_search_of_a_cut_list_says_so(browser, tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "_ESTIMATES", 20)
+    monkeypatch.setattr(pages, "_LIMITS", [pages.Limits(20, 20, 20)])
     with opened(browser, saved(result(metrics=shops(100)), tmp_path)) as page:
         page.get_by_role("searchbox").fill("shop-99")
         assert names(page) == []
@@ -180,6 +182,47 @@ def test_dark_mode_reaches_the_charts(browser, nightly):
             for part, colour in (("section", "backgroundColor"), (".chart text", "fill"))
         )
     assert (ground, ink) == ("rgb(25, 31, 40)", "rgb(227, 232, 239)")
+
+
+@pytest.fixture(scope="module")
+def log():
+    """Forty days, with a model that misses every positive of shop b from the 33rd."""
+    random, rows = np.random.default_rng(0), 8000
+    day, shop = np.arange(rows) // 200, random.choice(["a", "b"], rows)
+    label = random.integers(0, 2, rows)
+    old = 0.4 * label + 0.6 * random.random(rows)
+    new = np.where((shop == "b") & (day >= 32), old / 4, old)
+    times = np.datetime64("2026-01-01") + day
+    return pl.DataFrame({"y": label, "old": old, "new": new, "shop": shop, "ts": times, "day": day})
+
+
+SCORED = {"label": "y", "score": "new"}
+COMMANDS = {
+    "evaluate": (SCORED | {"by": "shop", "against": "rest", "curves": True, "resamples": 50}, 5),
+    "thresholds": (SCORED | {"maximize": "f1", "by": "shop", "resamples": 50}, 1),
+    "monitor": (
+        SCORED | {"time": "ts", "by": "shop", "metric": "recall", "as_of": "2026-02-10"},
+        3,
+    ),
+    "discover": (SCORED | {"search": ["shop", "day"]}, 1),
+    "folds": (
+        {"label": "y", "score": ["old", "new"], "baseline": "old", "fold": "shop", "metric": "f1"},
+        2,
+    ),
+    "rank": ({"dataset": "day", "model_column": "shop", "maximize": "new"}, 1),
+}
+
+
+@pytest.mark.filterwarnings("ignore::fastevals.InputWarning")
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_commands_charts_are_drawn_on_a_phone(browser, log, tmp_path, command):
+    options, charts = COMMANDS[command]
+    if command == "rank":
+        log = log.group_by("day", "shop").agg(pl.mean("new"))
+    made = getattr(fastevals, command)(log, **options)
+    with opened(browser, saved(made, tmp_path), 390) as page:
+        assert page.locator(".chart:has(.mark-symbol path)").count() == charts
+        assert page.evaluate(OVERFLOWING) == []
 
 
 def test_users_text_stays_text(browser, tmp_path):

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import polars as pl
@@ -24,11 +24,21 @@ from fastevals.results.summary.statuses import Footnotes
 
 MOST_BYTES = 5_000_000
 
-# A page that comes out too large is made again with less of each.
-_ESTIMATES = 120_000  # in all slices together
-_LINES = 5_000  # of any other list
-_POINTS = 16_000  # of one figure
-_SHARES = (1, 0.6, 0.3, 0.1, 0.01)
+
+class Limits(NamedTuple):
+    estimates: int  # in all slices together
+    lines: int  # of any other list
+    points: int  # of one figure
+
+
+# A page that comes out too large is made again with the next. The slices are the last to be cut.
+_LIMITS = (
+    Limits(120_000, 5_000, 16_000),
+    Limits(120_000, 200, 4_000),
+    Limits(60_000, 200, 4_000),
+    Limits(12_000, 100, 2_000),
+    Limits(1_000, 20, 500),
+)
 
 # The figures that follow each topic's tables. Each takes a run and the most points to draw.
 _FIGURES: dict[str, list[Callable[[Run, int], Iterator[Figure]]]] = {
@@ -44,16 +54,16 @@ _FIGURES: dict[str, list[Callable[[Run, int], Iterator[Figure]]]] = {
 
 
 def page(run: Run) -> bytes:
-    for share in _SHARES:
-        made = _page(run, share).encode()
+    for limits in _LIMITS:
+        made = _page(run, limits).encode()
         if len(made) <= MOST_BYTES:
             break
     return made
 
 
-def _page(stored: Run, share: float) -> str:
+def _page(stored: Run, limits: Limits) -> str:
     run, notes = with_model_titles(stored), Footnotes()
-    parts = [*_parts(run, share), ("Run", _about(stored))]
+    parts = [*_parts(run, limits), ("Run", _about(stored))]
     scripts, warnings = [_asset("tables.js")], run.metadata["notes"]
     if any(isinstance(part, Figure) and part.charts for _, part in parts):
         if library := vega.script():
@@ -77,17 +87,17 @@ def _page(stored: Run, share: float) -> str:
     )
 
 
-def _parts(run: Run, share: float) -> Iterator[tuple[str, Section | Figure]]:
+def _parts(run: Run, limits: Limits) -> Iterator[tuple[str, Section | Figure]]:
     """Each part of the page with its entry in the menu: the verdict's first, the rows' last."""
     for topic in sorted(TOPICS, key=lambda topic: (not topic.problems, topic.name == "Rows")):
         if topic.name == "Slices":
-            sections = tables.every_slice(run, int(_ESTIMATES * share))
+            sections = tables.every_slice(run, limits.estimates)
         else:
-            sections = topic.sections(run, int(_LINES * share))
+            sections = topic.sections(run, limits.lines)
         if topic.problems:  # a terminal ends on the verdict, and the page starts with it
             sections.reverse()
         yield from ((topic.name, section) for section in sections)
-        for figure in _figures(run, topic, int(_POINTS * share)):
+        for figure in _figures(run, topic, limits.points):
             yield figure.topic or topic.name, figure
 
 
@@ -111,7 +121,7 @@ def _about(run: Run) -> Section:
 def for_notebook(run: Run) -> str:
     """The summary with the page's figures as SVG, which needs no script and so shows anywhere."""
     run = with_model_titles(run)
-    figures = {topic: _figures(run, topic, _POINTS) for topic in TOPICS}
+    figures = {topic: _figures(run, topic, _LIMITS[0].points) for topic in TOPICS}
     specs = [_still(f, chart) for each in figures.values() for f in each for chart in f.charts]
     pictures = vega.pictures(specs)
     if len(pictures) < len(specs):

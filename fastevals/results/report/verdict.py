@@ -41,7 +41,7 @@ def banner(run: Run) -> Banner | None:
         title = "No change lasts" if verdict == "pass" else "Something has changed"
         return Banner(verdict, title, "", _cut(reasons))
     if verdict == "pass":
-        rules = ", ".join(distinct(run.gates, "rule"))
+        rules = ", ".join(_named(run, rule) for rule in distinct(run.gates, "rule"))
         return Banner(
             verdict, "Every gate passes", f"{counted(len(run.gates), 'check')} of {rules}", []
         )
@@ -56,6 +56,10 @@ def banner(run: Run) -> Banner | None:
     )
 
 
+def _named(run: Run, rule: str) -> str:
+    return f"“fail if {rule}”" if run.metadata["rules"][rule]["is_failure"] else rule
+
+
 def _cut(reasons: list[str]) -> list[str]:
     more = len(reasons) - _MOST_REASONS
     return reasons[:_MOST_REASONS] + [f"and {more:,} more, below"] * (more > 0)
@@ -68,7 +72,6 @@ def _reason(run: Run, checks: pl.DataFrame) -> str:
     order = [IS_OVERALL, pl.col("value")]
     row = checks.sort(order, descending=[True, is_high_bad], nulls_last=True).row(0, named=True)
     said = "fails" if row["verdict"] == "fail" else "is inconclusive"
-    subject = f"The gate --fail-if {row['rule']}" if rule["is_failure"] else row["rule"]
     place = "overall" if row["slicing"] == "overall" else f"in {slice_name(run, row)}"
     place += "" if row["class_label"] is None else f", class {row['class_label']}"
     value = "undefined"
@@ -76,7 +79,7 @@ def _reason(run: Run, checks: pl.DataFrame) -> str:
         numbers = row["value"], row["lower"], row["upper"]
         value = " ".join(with_interval(*numbers, apart_from=[rule["bound"]])).strip()
     others = f", and in {counted(len(checks) - 1, 'more check')}" * (len(checks) > 1)
-    return f"{subject} {said} for {row['model']} {place}, at {value}{others}."
+    return f"{_named(run, row['rule'])} {said} for {row['model']} {place}, at {value}{others}."
 
 
 def cards(run: Run, notes: Footnotes) -> dict[str, dict[str, Text]]:
