@@ -43,8 +43,8 @@ def _metrics(run: Run) -> dict[str, Any]:
 
 
 def _named_metrics(run: Run) -> list[str]:
-    texts = [option(run, "maximize"), option(run, "minimize"), *(option(run, "metric") or ())]
-    return [metric_named(text).title for text in texts if text]
+    named = [metric_named(text).title for text in option(run, "metric") or ()]
+    return _values(run, "objective") + named
 
 
 def _thresholds(run: Run) -> dict[str, float]:
