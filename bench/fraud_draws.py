@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from bench.logs import card_fraud
-from bench.simulate import normal_grid
+from bench.simulate import Errors, normal_grid
 
 MODELS = ["boosted", "logistic"]
 
@@ -65,3 +65,12 @@ class CardFraud:
     def population(self):
         expected = self._expected(np.repeat(normal_grid(200)[:, None], 2, axis=1))
         return self._rows().with_columns(weight=self.days * expected.mean(axis=0))
+
+
+class Amounts(Errors):
+    """A regression whose errors are the transactions' amounts."""
+
+    def _rows(self, size, random):
+        label = random.normal(size=size)
+        errors = random.choice(card_fraud()["amount"].to_numpy(), size)
+        return pl.DataFrame({"label": label, "model": label + errors})

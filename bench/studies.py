@@ -1,5 +1,7 @@
 """How often intervals hold, how often tests cry wolf, and how much a tuned threshold flatters."""
 
+import warnings
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,6 +9,7 @@ import polars as pl
 from scipy.special import ndtr, stdtr
 
 import fastevals
+from bench.fraud_draws import MODELS, Amounts, CardFraud
 from bench.simulate import Binormal, Classes, Errors, coverage, trials_of
 
 CORE = ["recall", "precision", "f1", "roc_auc", "average_precision"]
@@ -18,6 +21,7 @@ MULTICLASS = ["accuracy", "balanced_accuracy", "f1_macro", "mcc", "recall", "pre
 MULTICLASS += ["roc_auc_ovr", "roc_auc_ovo", "average_precision_macro", "top_k_accuracy@k=2"]
 QUALITIES = [(0.5, 0.5), (0.7, 0.8), (0.85, 0.9), (0.95, 0.95)]  # AUC and recall
 RIVALS = [(0.85, 0.8, 0.85, 0.8, 0.8), (0.95, 0.9, 0.7, 0.5, 0.5), (0.95, 0.9, 0.93, 0.8, 0.99)]
+DAYS_THAT_DIFFER = CardFraud(15_000, days=30, day_effect=0.2)
 
 
 def _settings():
@@ -70,13 +74,70 @@ def interval_coverage():
     )
 
 
+def _hard_settings():
+    """The design's name, the worlds that it covers, the metrics and the trials."""
+    yield "t3 errors, 100 rows", [Errors(100, 3)], ["rmse", "mse", "r2", "mae"], 2000
+    yield "normal errors, 100 rows", [Errors(100)], ["rmse", "r2"], 1000
+    yield "amounts as errors, 100 rows", [Amounts(100)], ["rmse"], 1000
+    for frauds in (30, 100):
+        yield f"{frauds} frauds", [CardFraud(frauds)], ["profit", "ece"], 500
+        yield f"{frauds} frauds, difference", [CardFraud(frauds, has_rival=True)], ["profit"], 2000
+    yield "100 frauds, difference", [CardFraud(100, has_rival=True)], ["ece"], 300
+    for kept in (0.05, 0.01):
+        worlds = [CardFraud(kept=kept, model=model) for model in MODELS]
+        metrics = ["brier", "log_loss", "ece", "average_precision"]
+        yield f"{kept:.0%} of the negatives", worlds, metrics, 500
+    days = CardFraud(days=30, is_clustered=True)
+    yield "days as clusters", [days], [*CORE, "amount_recall", "brier"], 400
+    yield "days as clusters, difference", [replace(days, has_rival=True)], CORE, 200
+    yield "days that differ", [DAYS_THAT_DIFFER], ["recall"], 400
+    clustered = replace(DAYS_THAT_DIFFER, is_clustered=True)
+    yield "days that differ, as clusters", [clustered], CORE[:3], 400
+
+
+def hard_coverage():
+    """Where the rare large row, a weight or the day decides. The worst of a design's worlds."""
+    tables = [
+        coverage(world, metrics, trials).with_columns(design=pl.lit(design))
+        for design, worlds, metrics, trials in _hard_settings()
+        for world in worlds
+    ]
+    worst = pl.concat(tables).group_by("design", "metric", maintain_order=True)
+    return worst.agg(pl.min("coverage"), pl.max("width"))
+
+
+def period_warnings(trials=200):
+    """How often a run by day warns that its days differ."""
+    rates, options = [], {"label": "label", "score": "model", "count": "n", "metric": "recall"}
+    for frauds, day_effect in ((60, 0), (492, 0), (15_000, 0), (492, 0.5), (15_000, 0.2)):
+        world, random = CardFraud(frauds, days=30, day_effect=day_effect), np.random.default_rng(0)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            for _ in range(trials):
+                log = world.logs(1, random).with_columns(pl.col("day").cast(pl.Date))
+                fastevals.evaluate(log, by="day", resamples=40, **options)
+        warned = sum("--cluster day" in str(each.message) for each in caught)
+        rates.append((frauds, float(day_effect), warned / trials))
+    return pl.DataFrame(rates, ["frauds", "day_effect", "rate"], orient="row")
+
+
+def far_false_alarms(trials=20_000):
+    """The bootstrap test's rate at levels that 100 resamples cannot count, over that level."""
+    world = Binormal(30, negatives_each=4, rival_auc=0.85)
+    metrics = ["accuracy", "f1", "average_precision", "profit", "brier"]
+    found = trials_of(world, metrics, trials, test="bootstrap", resamples=100)
+    rates = {str(level): (pl.col("p_value") < level).mean() / level for level in (0.01, 0.001)}
+    return found.group_by("metric", maintain_order=True).agg(**rates)
+
+
 def false_alarms(trials=2000):
     """How often each test rejects at 5% when the two models are equally good."""
     tables = []
     for size, auc, test in product((10, 30, 100), (0.7, 0.95), ("auto", "bootstrap")):
         world = Binormal(size, auc, negatives_each=10, rival_auc=auc)
         metrics = (
-            ["accuracy", "roc_auc"] if test == "auto" else ["accuracy", *CORE, "brier", "profit"]
+            ["accuracy", "roc_auc"]
+            if test == "auto"
+            else ["accuracy", *CORE, "brier", "profit", "ece"]
         )
         found = trials_of(world, metrics, trials, test=test, resamples=0 if test == "auto" else 400)
         rates = found.group_by("test", "metric", maintain_order=True).agg(

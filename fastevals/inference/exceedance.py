@@ -1,4 +1,8 @@
-"""How much of a bootstrap distribution lies beyond 0, even where no replicate does."""
+"""How much of a bootstrap distribution lies beyond 0, even where no replicate does.
+
+tails.py serves where only an interval is at hand. Its far tail leans on the interval's end, which
+few resamples leave noisy, so a test that has the replicates reads them here.
+"""
 
 import numpy as np
 

@@ -107,7 +107,8 @@ def _amounts(rows: ModelRows) -> Side:
 
 
 def _prior_of_amounts(rows: PseudoRows) -> Prior:
-    return rows.prior(_typical_amounts)
+    masses = rows.masses(lambda cells, side: cells.sides[side]["caught"] > 0)
+    return rows.prior(_typical_amounts, weights=masses[rows.classes, rows.slices])
 
 
 def _typical_amounts(rows: PseudoRows, side: int, is_right: Bools) -> Side:
