@@ -92,6 +92,14 @@ class WorstRow(Padded):
 
     name = "worst_row"
 
+    def apply(self, estimate: Estimate) -> Interval:
+        found = super().apply(estimate)
+        if not estimate.design.is_binary:
+            return found
+        # In a slice of a few rows the added one can outweigh all. Two classes halve brier's bound.
+        most = np.where(np.isfinite(estimate.bounds[1]), 1, np.inf)
+        return found._replace(lower=found.lower.clip(-most), upper=found.upper.clip(None, most))
+
     def effects(self, estimate: Estimate) -> tuple[Floats, Floats]:
         sample, design = estimate.sample, estimate.design
         influence, size = estimate.influence(by_class=design.stratify), sample.size

@@ -27,6 +27,23 @@ def test_the_automatic_interval_holds(world, metrics):
     assert coverage(world, metrics, TRIALS)["coverage"].min() >= 0.9
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("world", "metrics"),
+    [
+        (Errors(100, freedom=3), ["rmse"]),
+        (Binormal(40, negatives_each=3), ["ece", "profit"]),
+        (Binormal(40, 0.95, negatives_each=3, rival_auc=0.7), ["ece", "profit"]),
+        (Binormal(100, 0.99, negatives_each=100, kept=0.01), ["brier", "log_loss", "ece"]),
+        (Binormal(30, negatives_each=100, kept=0.02), ["average_precision"]),
+        (Classes(30, lead=3), ["top_k_accuracy@k=2"]),
+    ],
+    ids=str,
+)
+def test_it_holds_where_a_log_may_lack_the_row_that_matters(world, metrics):
+    assert coverage(world, metrics, 300, resamples=200)["coverage"].min() >= 0.92
+
+
 def test_the_percentile_interval_does_not_and_says_so():
     found = coverage(Binormal(3, recall=0.95), ["recall"], TRIALS, interval="percentile").row(
         0, named=True

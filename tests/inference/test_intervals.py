@@ -150,6 +150,55 @@ def test_status_disowns_an_interval_that_may_not_hold(options, status):
     )
 
 
+def test_a_perfect_top_k_accuracy_gets_clopper_and_pearsons_end():
+    label = np.arange(300) % 3
+    log = {"label": label} | {f"p{c}": np.where(label == c, 0.8, 0.1) for c in range(3)}
+    found = row(run(log, class_scores="p{class}", metric="top_k_accuracy@k=2").metrics)
+    assert found["lower"] == pytest.approx(proportion_confint(300, 300, method="beta")[0], abs=3e-4)
+    assert (found["upper"], found["method"], found["status"]) == (1, "worst_row", "ok")
+
+
+def test_a_binary_brier_score_ends_at_1():
+    assert row(run({"label": [1], "s": [0.9]}, score="s", metric="brier").metrics)["upper"] == 1
+
+
+@pytest.mark.parametrize(("positives", "least", "most"), [(250, 0, 0), (400, 0.11, 0.13)])
+def test_ece_is_told_from_0_only_where_the_scores_are_off(positives, least, most):
+    log = {"label": [1, 0], "s": [0.25, 0.25], "n": [positives, 1000 - positives]}
+    found = row(run(log, score="s", count="n", metric="ece").metrics)
+    assert least <= found["lower"] <= most
+    radius = 1.96 * np.sqrt(positives * (1000 - positives) / 1000**3)
+    assert found["upper"] - found["value"] == pytest.approx(radius, rel=0.02)
+
+
+@pytest.mark.parametrize("metric", ["ece", "brier", "profit"])
+def test_a_p_value_is_small_just_where_the_interval_leaves_out_0(metric):
+    random = np.random.default_rng(0)
+    label, part = random.integers(0, 2, 6000), np.arange(6000) % 60
+    new = 0.3 * label + 0.7 * random.random(6000)
+    log = {"label": label, "part": part, "new": new, "old": new * (1 - part / 60)}
+    options = {"score": ["new", "old"], "baseline": "old", "profit": ["tp=3", "fp=-1"]}
+    table = run(log, metric=metric, by="part", **options).comparison
+    table = table.filter(~pl.col("p_value").is_between(0.04, 0.06))
+    assert set(table["p_value"] < 0.05) == {True, False}
+    assert ((table["p_value"] < 0.05) == (table["lower"] * table["upper"] > 0)).all()
+
+
+def test_clusters_of_independent_rows_cost_little_width():
+    log = random_log("binary", 6000).with_columns(day=np.arange(6000) % 30)
+    rows, days = (
+        run(log, score="new", metric=["precision", "recall", "roc_auc"], **design).metrics
+        for design in ({}, {"cluster": "day"})
+    )
+    assert ((days["upper"] - days["lower"]) / (rows["upper"] - rows["lower"])).max() < 1.4
+
+
+def test_one_heavy_negative_does_not_sink_average_precision():
+    log = pl.DataFrame({"label": [1] * 300 + [0] * 50, "s": np.linspace(1, 0, 350)})
+    log = log.with_columns(w=pl.when(pl.col("label") == 1).then(1).otherwise(50))
+    assert 0.8 < row(run(log, score="s", weight="w", metric="ap").metrics)["lower"] < 0.99
+
+
 def test_no_resamples_means_no_interval():
     found = row(run(random_log("binary"), score="new", metric="f1", resamples=0).metrics)
     assert [found[name] for name in ("lower", "upper", "std_error", "method")] == [None] * 4
