@@ -20,7 +20,7 @@ from fastevals.resampling.sample import Smoothing
 from fastevals.statistics.design import Design
 
 _LARGER = 2  # times the largest row; docs/intervals.md has the coverage that this gives
-_WORST_SCORE = 0.2  # of the true class, as a share of what a guess gives it
+_WORST_SCORE = 0.05  # of the true class, as a share of what a guess gives it
 
 
 class Padded(Accelerated):

@@ -20,7 +20,7 @@ from fastevals.statistics.statistic import ModelRows, Statistic
 
 # A pseudo-row at a ranking's very end is extreme, so it fades as the rarer class grows.
 _FADED_AT, _LASTING = 100, 0.25
-_PASSED = 20  # steps, at least, by which a heavy pseudo-row lies above the first negative
+_SINKING, _PASSED = 30, 20  # positives; docs/intervals.md has the coverage that these give
 
 
 def rank_bins(rows: ModelRows) -> Side:
@@ -57,7 +57,7 @@ def _ends(rows: PseudoRows, side: int, is_right: Bools, masses: Floats) -> Side:
     """Rank bins at the top or the bottom of each ranking."""
     is_positive = rows.classes == _positives(rows.real)
     last = rows.real.highest(rows.real.sides[side]["rank_bins"])[rows.slices].T // BINS_A_STEP
-    top = _heavy_step(rows.real, side, masses)[rows.slices] if rows.design.is_binary else 0
+    top = _heavy_step(rows, side, masses)[rows.slices] if rows.design.is_binary else 0
     steps = np.where(
         is_positive == is_right,
         np.where(is_positive, 0, top),
@@ -66,18 +66,20 @@ def _ends(rows: PseudoRows, side: int, is_right: Bools, masses: Floats) -> Side:
     return {"rank_bins": (steps * BINS_A_STEP + np.where(is_positive, POSITIVE, ABOVE)).T}
 
 
-def _heavy_step(cells: Cells, side: int, masses: Floats) -> Ints:
+def _heavy_step(rows: PseudoRows, side: int, masses: Floats) -> Ints:
     """Where an unseen negative goes that outweighs a positive. The many that it stands for would
-    not all lie at the very top, so it lies above the first one seen, further as it weighs more."""
-    ratio = masses[0] / masses[1]
+    not all lie at the very top, so it sinks with its weight, but stays well above any seen."""
+    cells, ratio = rows.real, masses[0] / masses[1]
     if (ratio <= 1).all():
         return np.zeros(cells.slices, np.int64)
     steps = _own_step(cells, side)
-    of_negatives = np.where(cells.actual == 0, steps, steps.max())
-    first = np.minimum(np.minimum.reduceat(of_negatives, cells.bounds[:-1]), cells.highest(steps))
-    return np.asarray(
-        np.maximum(first - _PASSED - HALF * ratio, 0) * np.maximum(1 - 1 / ratio, 0), np.int64
-    )
+    last, of_negatives = cells.highest(steps), np.where(cells.actual == 0, steps, steps.max())
+    first = np.minimum(np.minimum.reduceat(of_negatives, cells.bounds[:-1]), last)
+    # In steps, which tied positives share.
+    a_positive = np.minimum(last / np.maximum(rows.size.mass[1] / masses[1], 1), 1)
+    sunk = a_positive * _SINKING * (np.sqrt(ratio) - 1)
+    clear = first - a_positive * (_PASSED + HALF * ratio)
+    return np.asarray(np.fmax(np.minimum(sunk, clear), 0), np.int64)
 
 
 def all_tied(cells: Cells, design: Design, metric: Formula) -> Cells:
