@@ -13,7 +13,7 @@ from fastevals.cells import BLOCK, Side
 from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
-from fastevals.inference.candidates import NONE, Goal
+from fastevals.inference.candidate_thresholds import NONE, Goal
 from fastevals.inference.scheduling import slice_batches
 from fastevals.inference.thresholds import MOST_RESAMPLED, Choice, Search, Sweep, search
 from fastevals.runner import Runner

@@ -40,7 +40,7 @@ def with_stored_thresholds(plan: Plan, source: Source, options: Options) -> Plan
 def _chosen(options: Options) -> Result:
     given = options.thresholds_from
     if isinstance(given, str | os.PathLike):
-        if options.out and _place(given) == _place(options.out):
+        if options.out and _resolved(given) == _resolved(options.out):
             raise InputError(
                 "--out would replace the run that --thresholds-from reads. Choose another --out."
             )
@@ -58,7 +58,7 @@ def _chosen(options: Options) -> Result:
     return given
 
 
-def _place(folder: str | os.PathLike[str]) -> Path:
+def _resolved(folder: str | os.PathLike[str]) -> Path:
     return Path(folder).expanduser().resolve()
 
 

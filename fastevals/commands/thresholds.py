@@ -13,7 +13,7 @@ from fastevals.counting.models import Model, model_named
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import check_inputs
 from fastevals.errors import InputError
-from fastevals.inference.candidates import Goal
+from fastevals.inference.candidate_thresholds import Goal
 from fastevals.inference.policy import check_methods
 from fastevals.inference.retuning import MOST_KEPT
 from fastevals.metrics import Metric, metric_named

@@ -27,7 +27,7 @@ _BINS = 1 << _BITS
 _ROUNDING = 1e-12  # so that 0.29 of 100 rows is 29
 
 
-class Histogram(NamedTuple):
+class BitCounts(NamedTuple):
     """By bin, from the highest scores down."""
 
     mass: Floats
@@ -37,7 +37,7 @@ class Histogram(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Selection:
+class Bracket:
     """How far the search for one model's threshold has come."""
 
     passes: int = 0
@@ -46,7 +46,7 @@ class Selection:
     threshold: float = math.inf  # the lowest score that is paid for
     is_settled: bool = False
 
-    def histogram(self, scores: Array, mass: Floats) -> Histogram:
+    def count(self, scores: Array, mass: Floats) -> BitCounts:
         wide = np.add(scores, 0.0, dtype=np.float64)  # -0 becomes 0
         bits = wide.view(np.uint64)
         falling = np.where(wide < 0, bits, bits ^ np.uint64(2**63 - 1))
@@ -57,9 +57,9 @@ class Selection:
         bins, lowest, highest = bins.view(np.int64), *np.full((2, _BINS), [[np.inf], [-np.inf]])
         np.minimum.at(lowest, bins, wide)
         np.maximum.at(highest, bins, wide)
-        return Histogram(summed(bins, mass, _BINS), lowest, highest, scores.itemsize)
+        return BitCounts(summed(bins, mass, _BINS), lowest, highest, scores.itemsize)
 
-    def narrowed(self, found: Histogram, share: float) -> "Selection":
+    def narrowed(self, found: BitCounts, share: float) -> "Bracket":
         left = share * found.mass.sum() * (1 + _ROUNDING) if self.left is None else self.left
         spent = np.cumsum(found.mass)
         paid = int(np.searchsorted(spent, left, side="right"))
@@ -72,7 +72,7 @@ class Selection:
             threshold = _clear_of(refused, threshold, found.narrowest)
             return replace(self, threshold=threshold, is_settled=True)
         left -= spent[paid - 1] if paid else 0
-        return Selection(self.passes + 1, self.prefix * _BINS + paid, left, threshold)
+        return Bracket(self.passes + 1, self.prefix * _BINS + paid, left, threshold)
 
 
 @np.errstate(over="ignore")
@@ -89,13 +89,13 @@ def _clear_of(refused: float, threshold: float, size: int) -> float:
     return float(np.nextafter(narrow(threshold), narrow(np.inf)))
 
 
-Histograms = dict[Model, Histogram]
+ByModel = dict[Model, BitCounts]
 
 
 @dataclass(frozen=True)
-class BudgetScan(Scan[Histograms]):
+class BudgetScan(Scan[ByModel]):
     plan: Plan
-    selections: Mapping[Model, Selection]
+    brackets: Mapping[Model, Bracket]
     stage = "Spending the budget"
 
     @property
@@ -103,26 +103,26 @@ class BudgetScan(Scan[Histograms]):
         unread = {"amount", *self.plan.keys, *(payoff.column for payoff in self.plan.payoffs)}
         return [name for name in self.plan.counted_columns if name not in unread]
 
-    def update(self, rows: pl.DataFrame, audit: Audit) -> Histograms:
+    def update(self, rows: pl.DataFrame, audit: Audit) -> ByModel:
         check_values(rows, self.plan, audit)
         mass = np.ones(rows.height)
         for name in self.plan.present(["count", "weight"]):
             mass *= rows[name].to_numpy()
         return {
-            model: selection.histogram(rows[model.columns[0]].to_numpy(), mass)
-            for model, selection in self.selections.items()
+            model: bracket.count(rows[model.columns[0]].to_numpy(), mass)
+            for model, bracket in self.brackets.items()
         }
 
-    def merge(self, states: Sequence[Histograms]) -> Histograms:
-        return {model: _merged([state[model] for state in states]) for model in self.selections}
+    def merge(self, states: Sequence[ByModel]) -> ByModel:
+        return {model: _merged([state[model] for state in states]) for model in self.brackets}
 
-    def size(self, state: Histograms) -> int:
+    def size(self, state: ByModel) -> int:
         return _BINS * len(state)
 
 
-def _merged(histograms: Sequence[Histogram]) -> Histogram:
-    mass, lowest, highest, sizes = zip(*histograms, strict=True)
-    return Histogram(np.sum(mass, 0), np.min(lowest, 0), np.max(highest, 0), min(sizes))
+def _merged(counts: Sequence[BitCounts]) -> BitCounts:
+    mass, lowest, highest, sizes = zip(*counts, strict=True)
+    return BitCounts(np.sum(mass, 0), np.min(lowest, 0), np.max(highest, 0), min(sizes))
 
 
 def share_of(budget: str) -> float:
@@ -154,11 +154,11 @@ def within_budget(log: Log, plan: Plan, budget: str | None, runner: Runner) -> P
             "--budget sets every threshold, so it goes with neither --threshold nor "
             "--thresholds-from. Keep one of them."
         )
-    selections = dict.fromkeys(plan.models, Selection())
-    while unsettled := {model: s for model, s in selections.items() if not s.is_settled}:
+    brackets = dict.fromkeys(plan.models, Bracket())
+    while unsettled := {model: s for model, s in brackets.items() if not s.is_settled}:
         found = run_scan(BudgetScan(plan, unsettled), log, runner)
         found.audit.judge()
         if found.state is None:
             return plan  # with no rows, which counting will explain
-        selections |= {m: unsettled[m].narrowed(each, share) for m, each in found.state.items()}
-    return plan.with_models([replace(m, threshold=s.threshold) for m, s in selections.items()])
+        brackets |= {m: unsettled[m].narrowed(each, share) for m, each in found.state.items()}
+    return plan.with_models([replace(m, threshold=s.threshold) for m, s in brackets.items()])

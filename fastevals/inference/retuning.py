@@ -9,7 +9,14 @@ import numpy as np
 from fastevals.arrays import Array, Bools, Floats, Ints, summed
 from fastevals.caching import cached_property
 from fastevals.cells import Cells
-from fastevals.inference.candidates import AT_ONCE, NONE, Candidates, Goal, Margins, Parted
+from fastevals.inference.candidate_thresholds import (
+    AT_ONCE,
+    NONE,
+    CandidateThresholds,
+    Goal,
+    Margins,
+    Parted,
+)
 from fastevals.metrics import Metric
 from fastevals.resampling.bootstrap import Bootstrap
 from fastevals.resampling.replicates import Replicates
@@ -35,8 +42,8 @@ class Retuning:
     threads: int
 
     @cached_property
-    def candidates(self) -> Candidates:
-        return Candidates(self.cells, self.goal)
+    def candidates(self) -> CandidateThresholds:
+        return CandidateThresholds(self.cells, self.goal)
 
     @cached_property
     def _observed(self) -> Parted:

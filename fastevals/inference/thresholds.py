@@ -11,7 +11,7 @@ import numpy as np
 from fastevals.arrays import Array, Bools, Floats, Ints
 from fastevals.caching import cached_property
 from fastevals.cells import ABOVE, BINS_A_STEP, Cells
-from fastevals.inference.candidates import NONE, Candidates, Goal, Margins
+from fastevals.inference.candidate_thresholds import NONE, CandidateThresholds, Goal, Margins
 from fastevals.inference.method import FEW
 from fastevals.inference.policy import MANY_UNDEFINED
 from fastevals.inference.retuning import Retuning
@@ -66,8 +66,8 @@ class Search:
     threads: int = 1
 
     @cached_property
-    def _candidates(self) -> Candidates:
-        return Candidates(self.cells, self.goal)
+    def _candidates(self) -> CandidateThresholds:
+        return CandidateThresholds(self.cells, self.goal)
 
     @cached_property
     def _values(self) -> dict[Metric, Floats]:
@@ -146,9 +146,9 @@ class Search:
         goal, tail, is_found = self.goal, self.design.tail, best != NONE
         swept, is_chosen = self._candidates.starts[sweep.slice] + sweep.step, sweep.is_chosen
         retuning, kept = self._binned(best, swept)
-        places = np.searchsorted(kept, swept)
+        positions = np.searchsorted(kept, swept)
         kept_margins = {rule: margin[kept] for rule, margin in margins.items()}
-        retuned = retuning.retune(self._is_threshold[kept], kept_margins, places)
+        retuned = retuning.retune(self._is_threshold[kept], kept_margins, positions)
 
         defined = (~np.isnan(retuned.optimism)).sum(axis=1)
         mean = np.nansum(retuned.optimism, axis=1) / np.where(defined, defined, np.nan)
@@ -159,15 +159,15 @@ class Search:
         reached, drawn = choice.reached.copy(), retuned.kept
         at_best = drawn._replace(above=drawn.above[:, is_chosen], below=drawn.below[:, is_chosen])
         for number, rule in enumerate(goal.rules):
-            ends = retuning.interval(rule.metric, at_best, places[is_chosen], tail)
+            ends = retuning.interval(rule.metric, at_best, positions[is_chosen], tail)
             reached[is_found, number, 1:] = ends.T
 
-        ends = retuning.interval(goal.objective, drawn, places, tail)
+        ends = retuning.interval(goal.objective, drawn, positions, tail)
         # The chosen value is flattered, and so is the worse end of its interval.
         ends[int(goal.sign < 0), is_chosen] -= np.nan_to_num(optimism[is_found])
         lower, upper = ends.clip(*goal.objective.bounds)
         behind = goal.sign * (best_value[sweep.slice] - sweep.value) - 1e-13 * np.abs(sweep.value)
-        is_close = behind <= np.fmax(retuning.reach(retuned, places), 0)
+        is_close = behind <= np.fmax(retuning.reach(retuned, positions), 0)
         is_near = is_close & self._is_allowed(margins)[swept, 0]
 
         corrected = np.clip(best_value - optimism, *goal.objective.bounds)
@@ -197,7 +197,7 @@ class Search:
         size = effective_size(self.cells, 2, lambda some: some.actual)
         few_negatives, few_positives = size.effective < max(FEW_OF_A_CLASS, objective.holds_from)
         few_positives[is_found] |= (tp + fp > 0) & (tp < FEW_CAUGHT)
-        doubts = (
+        status = (
             Status.FEW_POSITIVES.where(few_positives)
             | Status.FEW_NEGATIVES.where(few_negatives)
             | Status.FEW_CLUSTERS.where(self.design.is_clustered & (size.units < FEW))
@@ -205,7 +205,7 @@ class Search:
         has_value = ~np.isnan(self._values[objective][:, 0])
         is_defined = np.logical_or.reduceat(has_value & self._is_threshold, self._candidates.starts)
         why_not = Status.RULES_NOT_MET.where(is_defined) | Status.UNDEFINED.where(~is_defined)
-        return np.where(is_found, doubts, why_not)
+        return np.where(is_found, status, why_not)
 
 
 def search(task: Search) -> tuple[Choice, Sweep]:

@@ -65,8 +65,8 @@ class Parted(NamedTuple):
 
     def totals(self, metric: Any) -> tuple[Any, ...]:
         if metric.terms:
-            places = (2 + 2 * self.terms.index(term) for term in metric.terms)
-            return tuple(self.above[place] + self.below[place + 1] for place in places)
+            positions = (2 + 2 * self.terms.index(term) for term in metric.terms)
+            return tuple(self.above[position] + self.below[position + 1] for position in positions)
         outcomes = Outcomes(*self.above[:2], *self.below[:2])
         return (outcomes,) if metric.per_class else binary_totals(outcomes)(metric)
 
@@ -74,7 +74,7 @@ class Parted(NamedTuple):
         return metric(*self.totals(metric))
 
 
-class Candidates(RunningTotals):
+class CandidateThresholds(RunningTotals):
     """Its sums are the positives, the negatives, and each term with an alert and without."""
 
     def __init__(self, cells: Cells, goal: Goal) -> None:
@@ -153,10 +153,10 @@ class Candidates(RunningTotals):
         ends = np.union1d(candidates, self.lasts)
         rows = np.zeros((2, len(ends) + 1))
         for block in cut_blocks(cells, AT_ONCE):
-            places = np.searchsorted(ends, self.of_cells(block)) + 1
+            positions = np.searchsorted(ends, self.of_cells(block)) + 1
             is_negative = block.actual != 1
             rows += np.bincount(
-                places + is_negative * rows.shape[1], block.count, rows.size
+                positions + is_negative * rows.shape[1], block.count, rows.size
             ).reshape(2, -1)
         running, slices = rows.cumsum(axis=1), self.slice_of(candidates)
         before, upto, whole = (
