@@ -25,6 +25,7 @@ from fastevals.runner import Runner
 _BITS = 16
 _BINS = 1 << _BITS
 _ROUNDING = 1e-12  # so that 0.29 of 100 rows is 29
+_NEARLY_ALL = 0.9  # of the budget; with less, models are not compared at equal cost
 
 
 class BitCounts(NamedTuple):
@@ -42,7 +43,8 @@ class Bracket:
 
     passes: int = 0
     prefix: int = 0  # the bits that the scores still in question share
-    left: float | None = None  # of the budget, by weight
+    total: float = 0  # the log's weight
+    spent: float = 0  # the weight of the rows that are paid for
     threshold: float = math.inf  # the lowest score that is paid for
     is_settled: bool = False
 
@@ -60,19 +62,17 @@ class Bracket:
         return BitCounts(summed(bins, mass, _BINS), lowest, highest, scores.itemsize)
 
     def narrowed(self, found: BitCounts, share: float) -> "Bracket":
-        left = share * found.mass.sum() * (1 + _ROUNDING) if self.left is None else self.left
-        spent = np.cumsum(found.mass)
-        paid = int(np.searchsorted(spent, left, side="right"))
+        total = self.total if self.passes else float(found.mass.sum())
+        spent = self.spent + np.cumsum(np.append(0, found.mass))
+        paid = int(np.searchsorted(spent[1:], share * total * (1 + _ROUNDING), side="right"))
         # Minus infinity stands for no score, and is never an alert.
         lowest = found.lowest[:paid]
         threshold = float(lowest.min(initial=self.threshold, where=lowest > -np.inf))
-        if paid == _BINS:
-            return replace(self, threshold=threshold, is_settled=True)
-        if (refused := found.highest[paid]) == found.lowest[paid]:
-            threshold = _clear_of(refused, threshold, found.narrowest)
-            return replace(self, threshold=threshold, is_settled=True)
-        left -= spent[paid - 1] if paid else 0
-        return Bracket(self.passes + 1, self.prefix * _BINS + paid, left, threshold)
+        is_tie = paid < _BINS and found.highest[paid] == found.lowest[paid]
+        if is_tie:
+            threshold = _clear_of(found.highest[paid], threshold, found.narrowest)
+        prefix, is_settled = self.prefix * _BINS + paid, is_tie or paid == _BINS
+        return Bracket(self.passes + 1, prefix, total, spent[paid], threshold, is_settled)
 
 
 @np.errstate(over="ignore")
@@ -161,4 +161,11 @@ def within_budget(log: Log, plan: Plan, budget: str | None, runner: Runner) -> P
         if found.state is None:
             return plan  # with no rows, which counting will explain
         brackets |= {m: unsettled[m].narrowed(each, share) for m, each in found.state.items()}
-    return plan.with_models([replace(m, threshold=s.threshold) for m, s in brackets.items()])
+    notes = [
+        f"{quoted(model.name)} alerts on only {100 * each.spent / each.total:.3g}% of the log, as "
+        f"the rows of its next score would together pass --budget {budget}."
+        for model, each in brackets.items()
+        if each.spent < _NEARLY_ALL * share * each.total
+    ]
+    models = [replace(model, threshold=each.threshold) for model, each in brackets.items()]
+    return replace(plan.with_models(models), notes=(*plan.notes, *notes))

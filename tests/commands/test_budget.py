@@ -1,7 +1,9 @@
 """--budget and --thresholds-from: thresholds that are not typed in."""
 
 import math
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -42,6 +44,23 @@ def test_everything_follows_at_the_budgets_thresholds(tmp_path):
     assert len(set(thresholds := budgeted.metadata["thresholds"].values())) == 2
     assert_same_tables(budgeted, run(log, threshold=budgeted.metadata["thresholds"], **options))
     assert all(repr(threshold) in str(budgeted) for threshold in thresholds)
+
+
+def test_a_budget_that_ties_leave_unspent_is_reported():
+    log = {"label": ["bad", "bad", "ok", "ok"], "s": [0.9, 0.6, 0.6, 0.1]}
+    with pytest.warns(InputWarning, match="only 25% of the log"):
+        result = fastevals.evaluate(log, label="label", positive="bad", score="s", budget=0.5)
+    assert re.search(r"s +0.9 +1 +25%", str(result))
+    assert re.search(r"s +0.6\n", str(run(log, label=None, score="s", budget=0.75)))
+
+
+def test_a_folder_of_the_first_release_can_be_applied():
+    folder = Path(__file__).parents[1] / "data" / "format-1"
+    stored = fastevals.load(folder / "thresholds")
+    result = run(folder / "log.csv", score="new", thresholds_from=folder / "thresholds")
+    threshold = stored.thresholds["threshold"].item()
+    assert result.metadata["thresholds"] == {"new": threshold}
+    assert repr(threshold) in str(stored)
 
 
 def test_files_of_two_float_types_do_not_overspend(tmp_path):

@@ -134,23 +134,17 @@ def _near_best(run: Run, shown: pl.DataFrame) -> list[Section]:
 
 
 def _budgeted(run: Run) -> Section:
-    assert run.confusion is not None
-    overall, rows = run.confusion.filter(IS_OVERALL), []
-    for model, threshold in run.metadata["thresholds"].items():
-        own = overall.filter(model=model)
-        alerts = own.filter(predicted=run.metadata["positive"])
-        share = float(alerts["weight"].sum()) / (float(own["weight"].sum()) or 1)
-        spent = Text(f"{100 * share:.4g}%", is_count=True)
-        rows.append([Text(model), Text(repr(threshold)), count(int(alerts["count"].sum())), spent])
-    header = [
-        "model",
-        "threshold",
-        "alerts",
-        "share by weight" if option(run, "weight") else "share",
-    ]
-    ties = remark("Rows of equal score stay together, so a model may spend less than the budget.")
+    header, thresholds = ["model", "threshold"], run.metadata["thresholds"]
+    rows = [[Text(model), Text(repr(threshold))] for model, threshold in thresholds.items()]
+    if run.confusion is not None and run.confusion.height:  # it has no rows without labels
+        header += ["alerts", "share by weight" if option(run, "weight") else "share"]
+        for model, texts in zip(thresholds, rows, strict=True):
+            own = run.confusion.filter(IS_OVERALL, model=model)
+            alerts = own.filter(predicted=run.metadata["positive"])
+            share = float(alerts["weight"].sum()) / (float(own["weight"].sum()) or 1)
+            texts += [count(int(alerts["count"].sum())), Text(f"{100 * share:.4g}%", is_count=True)]
     title = f"Thresholds for a budget of {option(run, 'budget')}"
-    return Section(title, [Table(header, rows), _MEANING, ties])
+    return Section(title, [Table(header, rows), _MEANING])
 
 
 def _reused(run: Run, most: int) -> Section:
