@@ -42,6 +42,7 @@ STUDIES = [
     *(monitoring.monitor_false_alarms, monitoring.monitor_nightly, monitoring.monitor_delays),
     *(discovery.false_discoveries, discovery.discovery_power, decisions.rule_confidence),
     *(decisions.sweep_coverage, decisions.budget_coverage, decisions.binned_against_exact),
+    *(library.own_coverage, library.rank_false_alarms),
 ]
 TABLES = [*STUDIES, stages.stages]
 CHOICES = {"speed": SPEED, "studies": STUDIES} | {each.__name__: [each] for each in SPEED + TABLES}

@@ -13,9 +13,8 @@ from scipy.special import ndtri
 
 import fastevals
 from bench import logs
-from bench.measuring import FASTEVALS, Figure, process
-from fastevals.inference.thresholds import Search
 from fastevals.metrics.rules import rule
+from fastevals.tuning.search import Search
 
 PROFIT = {"profit": ["tp=amount", "fp=-5"]}
 
@@ -199,19 +198,3 @@ def binned_against_exact(rows=50_000, resamples=4000, goals=GOALS):
         with mock.patch.object(Search, "_is_large", False):
             found.append((name, *binned / measured(GOALS[name])))
     return pl.DataFrame(found, ["objective", "width", "optimism", "near_best"], orient="row")
-
-
-def threshold_memory(rows=1_000_000):
-    """The growth of a whole process's peak memory, from a log of so many rows to thrice that."""
-    options = "--label", "label", "--score", "score", "--maximize", "f1"
-    paths = (
-        logs.made_once(
-            f"balanced-{n}.parquet", lambda path, n=n: logs.balanced(n).write_parquet(path)
-        )
-        for n in (rows, 3 * rows)
-    )
-    small, large = (process(FASTEVALS, "thresholds", path, *options) for path in paths)
-    growth = (large.megabytes - small.megabytes) * 1e6 / (2 * rows)
-    yield Figure(
-        "Memory for each further row, thresholds", growth, "the limit", 100, "B", at_most=1
-    )

@@ -110,7 +110,8 @@ def evaluate(
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
         resamples: Bootstrap resamples; 0 turns them off.
-        confidence: The intervals' level.
+        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
+            rules.
         seed: Seed of every random draw.
         interval: auto, percentile, basic, bca, wilson or delong.
         stratify: Draw within each class.
@@ -316,7 +317,8 @@ def discover(
         count: How many identical rows each row stands for.
         weight: Sampling weight: changes the estimate, never the sample size.
         missing_score: drop rows with no score, or rank them lowest.
-        confidence: The intervals' level.
+        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
+            rules.
         seed: Seed of every random draw.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
@@ -412,7 +414,8 @@ def thresholds(
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
         resamples: Bootstrap resamples; 0 turns them off.
-        confidence: The intervals' level.
+        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
+            rules.
         seed: Seed of every random draw.
         stratify: Draw within each class.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
@@ -521,7 +524,8 @@ def folds(
         amount: Money at stake, for amount_recall.
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
-        confidence: The intervals' level.
+        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
+            rules.
         seed: Seed of every random draw.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
@@ -628,7 +632,8 @@ def rank(
         log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
             Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
         where: Keep the rows that match.
-        confidence: The intervals' level.
+        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
+            rules.
         baseline: Compare every other model with this one.
         as_of: The day of the run; today unless given.
         timezone: Where days begin and end.
@@ -690,7 +695,8 @@ def interval(
             a list.
         loss: Define a metric of which less is better. One or a list.
         resamples: Bootstrap resamples; 0 turns them off.
-        confidence: The intervals' level.
+        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
+            rules.
         interval: auto, percentile, basic, bca, wilson or delong.
         stratify: Draw within each class.
         seed: Seed of every random draw.

@@ -6,17 +6,17 @@ from typing import Any
 
 import polars as pl
 
-from fastevals.analysis.discoveries import MOST_CANDIDATES, Searcher
 from fastevals.analysis.findings import Findings, findings
 from fastevals.commands.steps import named_metrics, open_plan
-from fastevals.counting.conditions import FEW_ROWS, ONE_VALUE
 from fastevals.counting.encoding import encode
-from fastevals.counting.features import features_of
 from fastevals.counting.histograms import MOST_VALUES
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import check_task
 from fastevals.counting.task import Task
-from fastevals.counting.trials import LARGE_ERROR_RATE, NO_TRIAL, Trials, results_of
+from fastevals.discovery.conditions import FEW_ROWS, ONE_VALUE
+from fastevals.discovery.discoveries import MOST_CANDIDATES, Searcher
+from fastevals.discovery.features import features_of
+from fastevals.discovery.trials import LARGE_ERROR_RATE, NO_TRIAL, Trials, results_of
 from fastevals.errors import InputError, Remark, listing
 from fastevals.logs import Source
 from fastevals.logs.columns import match

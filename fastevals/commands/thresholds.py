@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from fastevals.analysis.findings import Findings, findings
-from fastevals.analysis.thresholds import aggregation_of, search_all
 from fastevals.commands.steps import design_of, open_plan
 from fastevals.counting.counts import count_cells
 from fastevals.counting.encoding import encode
@@ -13,14 +12,15 @@ from fastevals.counting.models import Model, model_named
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import check_inputs
 from fastevals.errors import InputError
-from fastevals.inference.candidate_thresholds import Goal
 from fastevals.inference.policy import check_methods
-from fastevals.inference.retuning import MOST_KEPT
 from fastevals.metrics import Metric, metric_named
 from fastevals.metrics.rules import rule
 from fastevals.options import Options
 from fastevals.runner import Runner
 from fastevals.statistics.design import Design
+from fastevals.tuning.candidates import Goal
+from fastevals.tuning.retuning import MOST_KEPT
+from fastevals.tuning.tables import aggregation_of, search_all
 
 
 def thresholds(given: Any, options: Options, runner: Runner) -> Findings:

@@ -120,7 +120,12 @@ class Options:
     resamples: int = option(
         "N", "Bootstrap resamples; 0 turns them off.", read.whole(0, MAX_RESAMPLES), 1000
     )
-    confidence: float = option("P", "The intervals' level.", read.fraction, 0.95)
+    confidence: float = option(
+        "P",
+        "The intervals' level. Given to thresholds, also how sure it must be of its rules.",
+        read.fraction,
+        0.95,
+    )
     seed: int = option("N", "Seed of every random draw.", read.whole(0), 0)
     interval: str = option(
         "METHOD", "auto, percentile, basic, bca, wilson or delong.", default="auto"

@@ -8,9 +8,9 @@ import fastevals
 from bench.discovery import HEALTHY
 from fastevals import InputError, InputWarning
 from fastevals.counting import histograms
-from fastevals.counting.candidates import CandidateScan
-from fastevals.counting.values import ValueScan
-from fastevals.inference.search import log_excess
+from fastevals.discovery.candidates import CandidateScan
+from fastevals.discovery.search import log_excess
+from fastevals.discovery.values import ValueScan
 from tests.samples import assert_same_tables, run
 from tests.test_distributed import LOOPBACK
 

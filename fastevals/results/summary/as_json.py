@@ -26,6 +26,12 @@ def render(run: Run) -> str:
         "as_of": option(run, "as_of"),
         "out": option(run, "out"),
         "verdict": run.verdict,
+        "applied_thresholds": {
+            model: threshold
+            if threshold is None or math.isfinite(threshold)
+            else _spelled(threshold)
+            for model, threshold in run.metadata["thresholds"].items()
+        },
         "audit": audit_of(run) or None,
         **{name: _rows(table) for name, table in (tables | derived).items() if table is not None},
     }
@@ -34,13 +40,15 @@ def render(run: Run) -> str:
 
 def _rows(table: pl.DataFrame) -> list[dict[str, Any]]:
     rows = table.drop("as_of", strict=False).to_dicts()
-    # JSON has no number for these, and null would mean "undefined".
     for column in table.select(pl.selectors.float()):
         for index in column.is_finite().not_().arg_true():
-            number = column[index]
-            infinity = "Infinity" if number > 0 else "-Infinity"
-            rows[index][column.name] = "NaN" if math.isnan(number) else infinity
+            rows[index][column.name] = _spelled(column[index])
     return rows
+
+
+def _spelled(number: float) -> str:
+    """JSON has no number for these, and null would mean undefined."""
+    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
 
 
 def _as_text(key: Any) -> str:

@@ -12,10 +12,10 @@ import polars as pl
 
 from fastevals.arrays import Array, Bools, Floats, bounds_of, summed
 from fastevals.counting.audit import Audit
-from fastevals.counting.conditions import Binning, Condition
 from fastevals.counting.plan import Plan
 from fastevals.counting.scan import Scan
-from fastevals.counting.trials import Trials, ones_or
+from fastevals.discovery.conditions import Binning, Condition
+from fastevals.discovery.trials import Trials, ones_or
 
 _PACKED_BINS = 400  # at most, so that a table stays in the cache
 

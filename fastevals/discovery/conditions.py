@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array
-from fastevals.counting.features import IDS, Feature
 from fastevals.counting.histograms import Histogram
+from fastevals.discovery.features import IDS, Feature
 from fastevals.errors import quoted
 from fastevals.logs.sql import sql_equals, sql_name, sql_value
 

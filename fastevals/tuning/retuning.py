@@ -9,7 +9,11 @@ import numpy as np
 from fastevals.arrays import Array, Bools, Floats, Ints, summed
 from fastevals.caching import cached_property
 from fastevals.cells import Cells
-from fastevals.inference.candidate_thresholds import (
+from fastevals.metrics import Metric
+from fastevals.resampling.bootstrap import Bootstrap
+from fastevals.resampling.replicates import Replicates
+from fastevals.statistics.design import Design
+from fastevals.tuning.candidates import (
     AT_ONCE,
     NONE,
     CandidateThresholds,
@@ -17,10 +21,6 @@ from fastevals.inference.candidate_thresholds import (
     Margins,
     Parted,
 )
-from fastevals.metrics import Metric
-from fastevals.resampling.bootstrap import Bootstrap
-from fastevals.resampling.replicates import Replicates
-from fastevals.statistics.design import Design
 
 MOST_KEPT = 10_000  # resamples that an interval reads; the optimism reads all
 

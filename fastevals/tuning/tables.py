@@ -13,12 +13,12 @@ from fastevals.cells import BLOCK, Side
 from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
-from fastevals.inference.candidate_thresholds import NONE, Goal
 from fastevals.inference.scheduling import slice_batches
-from fastevals.inference.thresholds import MOST_RESAMPLED, Choice, Search, Sweep, search
 from fastevals.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.statistics.statistic import ModelRows
+from fastevals.tuning.candidates import NONE, Goal
+from fastevals.tuning.search import MOST_RESAMPLED, Choice, Search, Sweep, search
 
 _OF_THE_CHOSEN = ("threshold", "value", "tp", "fp", "fn", "tn")
 _DRAWS_A_BATCH = 1 << 20  # cells times resamples, where slices are small

@@ -7,11 +7,11 @@ import polars as pl
 
 from fastevals.arrays import Floats
 from fastevals.counting.audit import Audit
-from fastevals.counting.features import Feature
 from fastevals.counting.histograms import Histogram, merged, of_numbers, of_text
 from fastevals.counting.plan import Plan
 from fastevals.counting.scan import Scan
-from fastevals.counting.trials import Trials, errors, ones_or
+from fastevals.discovery.features import Feature
+from fastevals.discovery.trials import Trials, errors, ones_or
 
 
 @dataclass(frozen=True)

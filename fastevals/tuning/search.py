@@ -11,16 +11,16 @@ import numpy as np
 from fastevals.arrays import Array, Bools, Floats, Ints
 from fastevals.caching import cached_property
 from fastevals.cells import ABOVE, BINS_A_STEP, Cells
-from fastevals.inference.candidate_thresholds import NONE, CandidateThresholds, Goal, Margins
 from fastevals.inference.method import FEW
 from fastevals.inference.policy import MANY_UNDEFINED
-from fastevals.inference.retuning import Retuning
 from fastevals.inference.status import Status
 from fastevals.metrics import Metric
 from fastevals.statistics.binning import binned
-from fastevals.statistics.coarsening import coarsened
 from fastevals.statistics.design import Design, effective_size
 from fastevals.statistics.summary import most_cells
+from fastevals.tuning.candidates import NONE, CandidateThresholds, Goal, Margins
+from fastevals.tuning.coarsening import coarsened
+from fastevals.tuning.retuning import Retuning
 
 MOST_SWEPT = 200  # thresholds of a slice
 _NEAR = 40  # of those, to each side of the best, at growing distances

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats
-from fastevals.counting.candidates import Candidate, Candidates, CandidateScan, Sizes, SizeScan
-from fastevals.counting.conditions import FEWEST_TRIALS, Binning, binning_of, why_not_tried
-from fastevals.counting.features import Feature
 from fastevals.counting.scan import Scan, State, run_scan
-from fastevals.counting.trials import Trials, UnitScan
-from fastevals.counting.values import ErrorScan, ValueScan
+from fastevals.discovery.candidates import Candidate, Candidates, CandidateScan, Sizes, SizeScan
+from fastevals.discovery.conditions import FEWEST_TRIALS, Binning, binning_of, why_not_tried
+from fastevals.discovery.features import Feature
+from fastevals.discovery.search import Search, failure_interval
+from fastevals.discovery.trials import Trials, UnitScan
+from fastevals.discovery.values import ErrorScan, ValueScan
 from fastevals.errors import InputError, listing
 from fastevals.inference.formulas import SMALLEST_P
-from fastevals.inference.search import Search, failure_interval
 from fastevals.logs import Log
 from fastevals.runner import Runner
 
