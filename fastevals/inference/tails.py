@@ -21,6 +21,9 @@ from fastevals.statistics.design import Design
 
 Bounds = tuple[float, float]
 _SHARES = np.linspace(0, 1, 33)  # of a move, which one of two estimates makes
+# Small counts have heavier tails than their likelihood. With more, 50 slices of 5 positives raise
+# over 5% false alarms at some recalls.
+_MOST_FREEDOM = 40
 
 
 class Ends(NamedTuple):
@@ -46,7 +49,7 @@ class Tail(NamedTuple):
         # A resampled end is as noisy as a standard deviation from a quarter as many values. With
         # no two bounds to set the spread, the rows must show it, and heavy tails halve their worth.
         of_rows = 0 if math.isfinite(bounds[1] - bounds[0]) else 2 / np.maximum(rows, 1)
-        return Tail(bounds, design.tail, 1 / (4 / design.resamples + of_rows))
+        return Tail(bounds, design.tail, 1 / (1 / _MOST_FREEDOM + 4 / design.resamples + of_rows))
 
 
 @np.errstate(all="ignore")
