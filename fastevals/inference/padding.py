@@ -103,21 +103,22 @@ class WorstRow(Padded):
     def effects(self, estimate: Estimate) -> tuple[Floats, Floats]:
         sample, design = estimate.sample, estimate.design
         influence, size = estimate.influence(by_class=design.stratify), sample.size
-        mass = size.unit_mass().max(axis=0)
+        mass, row = size.unit_mass().max(axis=0), estimate.rows.unit_mass()
         if design.is_clustered:
             # Where clusters differ, the furthest shows how far one goes. Else any could fail whole.
             is_alike = influence.variance <= 1e-24
-            mass = np.where(is_alike, mass, estimate.rows.unit_mass().max(axis=0))
+            mass = np.where(is_alike, mass, row.max(axis=0))
         share = mass / (size.mass.sum(axis=0) + mass)
-        low, high = np.array([_range_of_a_row(m, design) for m in estimate.metrics]).T[
-            ..., None, None
-        ]
+        ranges = np.array([_range_of_a_row(metric, design) for metric in estimate.metrics])
+        low, high = ranges.T[..., None, None]
         if sample.is_paired:
-            low, high = low - high, high - low
-        return (
-            np.minimum(share * (low - estimate.value), influence.lowest),
-            np.maximum(share * (high - estimate.value), influence.highest),
-        )
+            # Models that differ little on every row would differ little on one more.
+            seen = np.maximum(-influence.lowest, influence.highest) * row.max(0) / row.min(0)
+            up = np.fmin(share * (high - low), np.where(seen > 0, seen, np.nan))
+            down = -up
+        else:
+            down, up = share * (low - estimate.value), share * (high - estimate.value)
+        return np.minimum(down, influence.lowest), np.maximum(up, influence.highest)
 
 
 def _range_of_a_row(metric: Metric, design: Design) -> Floats:
