@@ -73,9 +73,9 @@ class HeavyTailed(Padded):
         lowest, highest = _LARGER * influence.lowest, _LARGER * influence.highest
         if not (estimate.sample.is_paired and estimate.design.classes):
             return lowest, highest
-        # Two classifiers could split either way on a row, and on one larger than any they did.
-        either = np.max([-influence.lowest, influence.highest, _typical_row(estimate)], axis=0)
-        return np.minimum(lowest, -either), np.maximum(highest, either)
+        # Two classifiers that split only on small rows could yet split on a typical one.
+        typical = _typical_row(estimate)
+        return np.minimum(lowest, -typical), np.maximum(highest, typical)
 
 
 def _typical_row(estimate: Estimate) -> Floats:

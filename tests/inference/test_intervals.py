@@ -184,6 +184,19 @@ def test_a_p_value_is_small_just_where_the_interval_leaves_out_0(metric):
     assert ((table["p_value"] < 0.05) == (table["lower"] * table["upper"] > 0)).all()
 
 
+def test_one_huge_row_does_not_hide_a_plain_win_in_profit():
+    amount = np.append(np.full(399, 40.0), 8000)
+    log = {"label": [1] * 400, "amount": amount, "new": [0.9] * 400, "old": [0.9, 0.1] * 200}
+    options = {"score": ["new", "old"], "baseline": "old", "profit": "tp=amount"}
+    assert row(run(log, metric="profit", **options).comparison)["p_value"] < 0.05
+
+
+def test_near_identical_models_get_a_narrow_difference_in_brier():
+    log = random_log("binary").with_columns(old=pl.col("new") * 0.999)
+    found = row(run(log, score=["new", "old"], baseline="old", metric="brier").comparison)
+    assert found["upper"] - found["lower"] < 0.0002
+
+
 def test_clusters_of_independent_rows_cost_little_width():
     log = random_log("binary", 6000).with_columns(day=np.arange(6000) % 30)
     rows, days = (
