@@ -137,7 +137,7 @@ def evaluate(
         require_each: A gate on every slice. One or a list.
         fail_if: Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'. One
             or a list.
-        min_positives: Exempt slices with fewer positives from --require-each.
+        min_positives: Exempt slices with fewer positives from the gates.
         model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.

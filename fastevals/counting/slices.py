@@ -137,7 +137,7 @@ def _many_numbers(keys: pl.Series, name: str) -> Iterator[str]:
 
 def lookalikes(values: pl.Series, what: str) -> Iterator[str]:
     distinct = values.unique().drop_nulls()
-    folded = distinct.str.replace_all(r"\s", "").str.to_lowercase()
+    folded = distinct.str.normalize("NFKC").str.replace_all(r"\s", "").str.to_lowercase()
     if len(alike := distinct.filter(folded.is_duplicated())):
         shown = listing(sorted(alike, key=lambda text: ("".join(text.lower().split()), text)), 6)
-        yield f"{what} differ only in case or spaces, and are kept apart: {shown}."
+        yield f"{what} differ only in case, spaces or Unicode form, and are kept apart: {shown}."

@@ -176,7 +176,7 @@ class Options:
         repeats=True,
     )
     min_positives: int = option(
-        "N", "Exempt slices with fewer positives from --require-each.", read.whole(0), 0
+        "N", "Exempt slices with fewer positives from the gates.", read.whole(0), 0
     )
 
     maximize: str | None = option("METRIC", "The metric, or for rank the column, to make highest.")
