@@ -18,6 +18,7 @@ from fastevals.metrics import Metric
 from fastevals.resampling.replicates import Replicates
 from fastevals.resampling.sample import Smoothing
 from fastevals.statistics.design import Design
+from fastevals.statistics.summary import most_cells
 
 _LARGER = 2  # times the largest row; docs/intervals.md has the coverage that this gives
 _WORST_SCORE = 0.05  # of the true class, as a share of what a guess gives it
@@ -70,7 +71,9 @@ class HeavyTailed(Padded):
 
     def effects(self, estimate: Estimate) -> tuple[Floats, Floats]:
         influence = estimate.influence(by_class=estimate.design.stratify)
-        lowest, highest = _LARGER * influence.lowest, _LARGER * influence.highest
+        # A large slice has shown its tail, and keeps the exact bootstrap's width.
+        larger = _LARGER * (estimate.sample.size.rarest <= most_cells(estimate.design.classes))
+        lowest, highest = larger * influence.lowest, larger * influence.highest
         if not (estimate.sample.is_paired and estimate.design.classes):
             return lowest, highest
         # Two classifiers that split only on small rows could yet split on a typical one.
