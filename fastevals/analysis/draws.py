@@ -100,8 +100,8 @@ def _drawn(log: Log, counts: Counts, design: Design, runner: Runner) -> Drawn:
                 tasks.append((replace(sample, cells=cells, keys=keys[span]), run))
                 targets.append(([(m, each) for m in subject for each in sample.metrics], span, run))
     for (lines, span, run), found in zip(targets, runner.map("Drawing", _draw, tasks), strict=True):
-        for line, values in zip(lines, found, strict=True):
-            drawn[line][:, span, run.start : run.stop] = values
+        for line, pieces in zip(lines, found, strict=True):
+            np.concatenate(pieces, axis=-1, out=drawn[line][:, span, run.start : run.stop])
     return drawn
 
 
@@ -124,8 +124,8 @@ def _samples(
         yield each.models, Sample(cells[each], np.zeros(0), tuple(metrics), design)
 
 
-def _draw(task: tuple[Sample, range]) -> list[Floats]:
-    """For each side, each metric's values."""
+def _draw(task: tuple[Sample, range]) -> list[Sequence[Floats]]:
+    """For each side, each metric's values, batch by batch."""
     sample = replace(task[0])  # so that what it caches ends with the task
     accumulators = sample.accumulators
 
@@ -134,5 +134,4 @@ def _draw(task: tuple[Sample, range]) -> list[Floats]:
         return [measure(metric, [totals]) for totals in sides for metric in sample.metrics]
 
     bootstrap = Bootstrap(sample.cells, accumulators, sample.keys, sample.design.stratify)
-    batches = bootstrap.resampled(task[1], read)
-    return [np.concatenate(pieces, axis=-1) for pieces in zip(*batches, strict=True)]
+    return list(zip(*bootstrap.resampled(task[1], read), strict=True))

@@ -4,10 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from fastevals.analysis.tables import text
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.requirements import notes_on_metrics
 from fastevals.errors import Remark
@@ -34,7 +37,12 @@ def findings(
 ) -> Findings:
     """Of a counted log: the tables with its audit, and the facts that a summary needs."""
     plan, task, metrics = encoding.plan, encoding.task, encoding.plan.metrics(encoding.task)
-    audit = pl.DataFrame({"reason": list(encoding.audit), "rows": list(encoding.audit.values())})
+    audit = pl.DataFrame(
+        [
+            text("reason", list(encoding.audit), np.arange(len(encoding.audit))),
+            pl.Series("rows", np.array(list(encoding.audit.values()))),
+        ]
+    )
     scores = [model for model in plan.models if model.kind == "score" and plan.applies_thresholds]
     facts = {
         "task": task.kind,
@@ -61,12 +69,20 @@ def findings(
 
 def in_schema(table: pl.DataFrame, name: str, as_of: date | None) -> pl.DataFrame:
     """The table's declared columns, between the slice's and the date."""
+    columns = dict(zip(table.columns, table.get_columns(), strict=True))
     own = (
-        table[column] if dtype == pl.Unknown else table[column].cast(dtype)
+        columns[column]
+        if dtype in (pl.Unknown, columns[column].dtype)
+        else columns[column].cast(dtype)
         for column, dtype in (SLICED | UNSLICED)[name].items()
     )
-    dates = pl.Series("as_of", [as_of], pl.Date).new_from_index(0, table.height)
-    return pl.DataFrame([*(table[column] for column in slice_columns(table)), *own, dates])
+    dates = _date(as_of).new_from_index(0, table.height)
+    return pl.DataFrame([*(columns[column] for column in slice_columns(table)), *own, dates])
+
+
+@lru_cache(maxsize=1)
+def _date(as_of: date | None) -> pl.Series:
+    return pl.Series("as_of", [as_of], pl.Date)
 
 
 def _note_on_k(metric: Metric) -> Remark:

@@ -16,15 +16,15 @@ from fastevals.options.declared import Declaration, Options, flag
 
 # An option that would do nothing without another is refused, not ignored.
 NEEDS = {
-    "labels": "id",
-    "listed": "labels",
-    "unlisted": "labels",
-    "since": "time",
-    "until": "time",
-    "mature_after": "time",
-    "report": "out",
-    "threshold": "score",
-    "min_positives": "require_each",
+    "labels": ["id"],
+    "listed": ["labels"],
+    "unlisted": ["labels"],
+    "since": ["time"],
+    "until": ["time"],
+    "mature_after": ["time"],
+    "report": ["out"],
+    "threshold": ["score"],
+    "min_positives": ["require_each", "fail_if", "against"],
 }
 
 
@@ -40,8 +40,9 @@ def resolve(command: str, log: Any, given: Mapping[str, Any]) -> tuple[Any, Opti
 
     options = Options(frozenset(settings), **settings)
     for name, needed in NEEDS.items():
-        if getattr(options, name) and not getattr(options, needed):
-            raise InputError(f"{flag(name)} needs {flag(needed)}. Give both, or neither.")
+        if getattr(options, name) and not any(getattr(options, each) for each in needed):
+            either = " or ".join(map(flag, needed))
+            raise InputError(f"{flag(name)} needs {either}. Give both, or neither.")
     zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)
     as_of = options.as_of or datetime.now(zone).date()
     out = options.out and options.out.replace("{as_of}", as_of.isoformat())

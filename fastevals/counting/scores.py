@@ -51,8 +51,8 @@ def _is_fractional(scores: Array) -> bool:
 def notes_on_scores(scores: ScoreCounts, overall: pl.DataFrame, plan: Plan) -> Iterator[str]:
     """`overall` holds each model's decisions, with a `count` of rows."""
     for model in (model for model in plan.models if model.kind == "score"):
-        rows = overall["count"].sum()
-        alerts = overall["count"].filter(overall[model.key] == 1).sum()
+        counts = overall["count"].to_numpy()
+        rows, alerts = counts.sum(), counts @ overall[model.key].to_numpy()
         if model.by_slice and (unmatched := scores.unmatched[model.name]):
             yield model.by_slice.note(model.name, unmatched, int(rows))
         if rows < _FEWEST_ROWS:

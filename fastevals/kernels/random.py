@@ -87,12 +87,17 @@ def _binomial_by_rejection(state: State, n: float, p: float) -> tuple[float, Sta
 
 
 @helper
+def _stirling_tail(x: float) -> float:
+    return x * (1 / 12 - x * x * (1 / 360 - x * x * (1 / 1260 - x * x / 1680)))
+
+
+@helper
 def _log_factorial_ratio(top: float, bottom: float) -> float:
     """ln(top! / bottom!). Stirling's series keeps the digits that a difference of logs loses."""
-    if min(top, bottom) < 100:
+    if min(top, bottom) < 16:
         return math.lgamma(top + 1) - math.lgamma(bottom + 1)
     gap = top - bottom
-    tail = (1 / top - 1 / bottom) / 12 - (top**-3 - bottom**-3) / 360
+    tail = _stirling_tail(1 / top) - _stirling_tail(1 / bottom)
     return (top + 0.5) * math.log1p(gap / bottom) + gap * (math.log(bottom) - 1) + tail
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fastevals.errors import InputError, suggest
 from fastevals.metrics.registry import REGISTRY, Metric, Parameter
@@ -32,10 +33,15 @@ def metric_named(text: str, own: Sequence[Metric] = ()) -> Metric:
     for metric in own:
         if metric.name.lower() == text.strip().lower():
             return metric
+    return _built_in(text, tuple(metric.name for metric in own))
+
+
+@lru_cache
+def _built_in(text: str, others: tuple[str, ...]) -> Metric:
     typed, at, setting = (piece.strip() for piece in text.partition("@"))
     names = built_in_names()
     if (name := names.get(typed.lower())) is None:
-        hint = suggest(typed, [*names, *(metric.name for metric in own)], "metrics")
+        hint = suggest(typed, [*names, *others], "metrics")
         raise InputError(
             f"There is no metric {typed!r}. {hint} `fastevals metrics` lists them all."
         )

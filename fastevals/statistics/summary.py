@@ -41,9 +41,11 @@ class Summary:
     def add(self, cells: Cells) -> None:
         values = _values(cells)
         sizes = self._influence(values, len(cells.sides))
-        if len(cells) > (rank := KEPT // len(sizes)) and not self._candidates:
-            self._floors = np.maximum(self._floors, np.partition(sizes, -rank - 1)[:, -rank - 1])
         is_extreme = (self._floors < sizes.T).any(axis=1)
+        if np.count_nonzero(is_extreme) > KEPT:  # as at first, and where the cells come sorted
+            rank = -1 - KEPT // len(sizes)
+            self._floors = np.maximum(self._floors, np.partition(sizes, rank)[:, rank])
+            is_extreme = (self._floors < sizes.T).any(axis=1)
         self._absorb(cells, values, np.asarray(~is_extreme))
         self._candidates.append(cells[np.flatnonzero(is_extreme)])
         if sum(map(len, self._candidates)) > 4 * KEPT:

@@ -168,3 +168,10 @@ def test_quiet_lists_failures_and_counts_the_inconclusive():
     assert "g=bad" in printed
     assert "g=none" not in printed
     assert "Inconclusive: 1 check of recall>=0.7." in printed
+
+
+def test_small_slices_can_be_exempt_from_fail_if_alone():
+    log = pl.concat([counts(80, 20, 0, 9).with_columns(g=0), counts(0, 9, 0, 9).with_columns(g=1)])
+    options = {"prediction": "said", "count": "n", "by": "g", "fail_if": "recall<0.5"}
+    assert run(log, **options).verdict == "fail"
+    assert run(log, **options, min_positives=10).verdict == "pass"
