@@ -96,6 +96,7 @@ DESIGNS = {
     "operating points": (binary, SCORE | {"metric": [*POINTS, "partial_auc@max_fpr=0.1"]}),
     "AUC near 1": (partial(binary, lead=4.5), SCORE | {"metric": AREAS}),
     "weights": (binary, SCORE | {"metric": [*AREAS, "f1", "brier"], "weight": "w"}),
+    "operating points, weights": (binary, SCORE | {"metric": POINTS, "weight": "w"}),
     "weights, 1% positive": (RARE, SCORE | {"metric": [*AREAS, "recall"], "weight": "w"}),
     "clusters": (binary, SCORE | {"metric": [*AREAS, "f1"], "cluster": "card"}),
     "clusters, 1% positive": (RARE, SCORE | {"metric": [*AREAS, "recall"], "cluster": "card"}),

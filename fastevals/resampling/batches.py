@@ -17,7 +17,7 @@ JOBS_A_THREAD = 4  # so that a faster core can take more of them
 _CACHED = 1 << 16  # floats that a chunk should fit in
 _STATE = 1 << 18  # floats of state to gather before the metrics are read
 _VECTOR = 32  # replicates that a kernel's vectorised loop takes at once; a remainder goes slowly
-_MOST_FLOATS = 1 << 22  # of a chunk, even if that leaves it fewer replicates
+_MOST_FLOATS = 1 << 23  # of a chunk, even if that leaves it fewer replicates
 _SHARING_A_WORD = 4  # replicates; a chunk must begin at a multiple of it
 
 

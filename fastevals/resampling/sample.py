@@ -17,6 +17,7 @@ from fastevals.resampling.linear import Linear, summarized
 from fastevals.resampling.replicates import measure
 from fastevals.statistics.accumulators import Accumulator, FewSums, Totals
 from fastevals.statistics.binning import anchors_of, binned
+from fastevals.statistics.coarsening import coarsened
 from fastevals.statistics.curve import CurvePoints
 from fastevals.statistics.design import Design, EffectiveSize, effective_size
 from fastevals.statistics.priors import Prior, PseudoRows
@@ -110,7 +111,10 @@ class Sample:
             for each, state in curves
             if isinstance(each, CurvePoints)
         ]
-        return _Exact(binned(self.cells, anchors)[0], self.keys, self.metrics, self.design)
+        cells, _ = binned(self.cells, anchors)
+        if self.design.is_weighted and not (self.is_paired or self.design.is_clustered):
+            cells = coarsened(cells)
+        return _Exact(cells, self.keys, self.metrics, self.design)
 
     @property
     def approximation(self) -> Array:

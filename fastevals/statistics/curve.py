@@ -19,7 +19,7 @@ from fastevals.statistics.accumulators import (
 from fastevals.statistics.design import Design
 from fastevals.statistics.ranking import RANKING
 
-_CACHED = 1 << 15  # floats of one array, of which a formula makes several
+_CACHED = 1 << 16  # floats of one array, of which a formula makes several
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from fastevals.inference.policy import MANY_UNDEFINED
 from fastevals.inference.status import Status
 from fastevals.metrics import Metric
 from fastevals.statistics.binning import binned
+from fastevals.statistics.coarsening import coarsened
 from fastevals.statistics.design import Design, effective_size
 from fastevals.statistics.summary import most_cells
 from fastevals.tuning.candidates import NONE, CandidateThresholds, Goal, Margins
-from fastevals.tuning.coarsening import coarsened
 from fastevals.tuning.retuning import Retuning
 
 MOST_SWEPT = 200  # thresholds of a slice

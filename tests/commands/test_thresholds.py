@@ -12,7 +12,7 @@ from bench import decisions
 from bench.studies import threshold_errors
 from fastevals import InputError
 from fastevals.cells import Cells
-from fastevals.tuning.coarsening import coarsened
+from fastevals.statistics.coarsening import coarsened
 from tests.samples import assert_same_tables, random_log, row, run
 
 MONEY = {"amount": "amount", "profit": ["tp=amount - 5", "fp=amount / 10 - 4", "tn=-1"]}
