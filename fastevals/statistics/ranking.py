@@ -17,6 +17,7 @@ from fastevals.statistics.areas import Ranking as Ranking
 from fastevals.statistics.design import Design
 from fastevals.statistics.priors import HALF, Prior, PseudoRows
 from fastevals.statistics.statistic import ModelRows, Statistic
+from fastevals.statistics.summary import most_cells
 
 # A pseudo-row at a ranking's very end is extreme, so it fades as the rarer class grows.
 _FADED_AT, _LASTING = 100, 0.25
@@ -41,6 +42,9 @@ def prior_at_ends(rows: PseudoRows) -> Prior:
     smallest = np.minimum(effective.min(axis=0), lightest / masses)[own]
     fading = HALF * np.maximum(0, 1 - smallest / _FADED_AT)
     lasts = (size.effective <= size.rarest)[own] & (~rows.is_right | rows.is_paired)
+    if rows.is_paired and rows.design.is_binary:
+        # A negative at the top moves every precision, which would drown two close models' gap.
+        lasts = np.where(size.rarest[rows.slices] > most_cells(2), rows.classes == 1, lasts)
     # A row at opposite ends for two models is twice as extreme.
     counts = np.maximum(fading, _LASTING * lasts) / len(rows.real.sides)
     said = partial(_ends, masses=masses)

@@ -11,7 +11,16 @@ from numpy.testing import assert_allclose
 from scipy.stats import rankdata
 from sklearn import metrics as sk
 
-from bench.large import DESIGNS, binary, intervals, large_intervals, multiclass, regression
+from bench.large import (
+    DESIGNS,
+    PAIR,
+    POINTS,
+    binary,
+    intervals,
+    large_intervals,
+    multiclass,
+    regression,
+)
 from fastevals import kernels
 from tests.samples import row, run
 
@@ -24,13 +33,23 @@ NUMBERS = {"prediction": "new", "task": "regression"}
 def test_values_are_exact_and_widths_near_the_exact_bootstraps(design):
     make, options = DESIGNS[design]
     log = make(2 * ROWS if "1%" in design else ROWS)
-    found, exact = (
-        intervals(log, options),
-        intervals(log, options, interval="percentile", resamples=300),
-    )
+    found, exact = intervals(log, options), intervals(log, options, interval="percentile")
     assert {"summarized", "binned"} & set(found["method"])
     assert set(exact["method"]) == {"percentile"}
     assert_allclose(found["value"], exact["value"], rtol=1e-6 if "identical" in design else 1e-11)
+    # What `auto` adds in a slice of any size: a pseudo-row at each end, or the optimism of `ks`.
+    if "baseline" in options:
+        added = pl.col("metric").is_in(POINTS) * 2 / log["label"].sum()
+    else:
+        added = (pl.col("metric") == "ks") * 0.75 * pl.col("std_error")
+    exact = exact.with_columns(pl.col("lower") - added)
+    assert_allclose(*(table["upper"] - table["lower"] for table in (found, exact)), rtol=0.25)
+
+
+@pytest.mark.parametrize("share", [0.45, 0.55])
+def test_close_models_keep_a_narrow_gap_whichever_class_is_rarer(share):
+    log, options = binary(ROWS, share=share, apart=0.003), PAIR | {"metric": "average_precision"}
+    found, exact = intervals(log, options), intervals(log, options, interval="percentile")
     assert_allclose(*(table["upper"] - table["lower"] for table in (found, exact)), rtol=0.25)
 
 
