@@ -17,6 +17,8 @@ import fastevals
 from fastevals.distributed import connect, health
 from fastevals.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = {
     "host": "127.0.0.1",
     "dashboard_address": None,
@@ -257,7 +259,6 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_no_trace(capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.slow
 def test_an_adaptive_cluster_is_given_time_to_start_a_worker(monkeypatch):
     monkeypatch.setattr(health, "CONNECT_SECONDS", 0.3)
     with LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster:

@@ -19,6 +19,7 @@ def blocks(page):
     return re.findall(r"^```(python|sh|toml)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
@@ -49,6 +50,7 @@ def test_the_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
+@pytest.mark.slow
 def test_the_readme_shows_the_demos_real_output(tmp_path):
     demo = subprocess.run(
         ["fastevals", "demo"], env=ENVIRONMENT, cwd=tmp_path, capture_output=True, text=True

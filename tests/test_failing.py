@@ -19,6 +19,8 @@ from fastevals.commands import job
 from fastevals.commands.resolve import resolve
 from fastevals.logs import Column, ReadOptions, open_source
 
+pytestmark = pytest.mark.slow
+
 BINARY = ["--label", "label", "--score", "score"]
 
 
@@ -184,7 +186,6 @@ def test_a_worker_with_another_file_at_the_path_is_noticed(log):
         list(part.batches(["score"]))
 
 
-@pytest.mark.slow
 def test_a_forked_child_is_told_to_spawn(log):
     program = f"""
 import multiprocessing, fastevals

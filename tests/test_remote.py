@@ -30,6 +30,8 @@ from tests.logs.reading import select
 from tests.results.test_store import NEW, OLD, PAGE, held, write
 from tests.test_failing import log_of
 
+pytestmark = pytest.mark.slow
+
 BINARY = {"label": "label", "score": "score"}
 _numbers = count()
 
@@ -331,7 +333,6 @@ def test_a_lock_is_ours_though_the_reply_to_its_write_was_lost(root, server, mon
     assert names(root) == set(NEW)
 
 
-@pytest.mark.slow
 def test_a_store_may_allow_one_write_a_second_for_a_key(root, server, monkeypatch):
     written = {}
 
@@ -349,7 +350,6 @@ def test_a_store_may_allow_one_write_a_second_for_a_key(root, server, monkeypatc
     assert (held(root), names(root)) == (("new", NEW), set(NEW))
 
 
-@pytest.mark.slow
 def test_gzip_takes_few_requests_and_a_cut_download_resumes(root, server, monkeypatch):
     def cut_once(app, request, respond):
         body = b"".join(app(request, respond))

@@ -36,6 +36,7 @@ def test_metrics_lists_every_name(command):
     assert all(name in listed for m in REGISTRY.values() for name in (m.name, *m.aliases))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "said", "shown"),
     [

@@ -55,6 +55,7 @@ def test_help_imports_no_numerical_library():
     assert not imported("evaluate", "--help") & {"polars", "numba", "pyarrow", "scipy", "numpy"}
 
 
+@pytest.mark.slow
 def test_a_run_imports_nothing_for_show():
     assert not imported("evaluate", *OPTIONS) & {"rich", "vl_convert", "jinja2", "dask"}
 
@@ -85,6 +86,7 @@ def test_ctrl_c_ends_native_code_within_a_second():
         assert process.stderr.read() == b""
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet_and_keeps_the_verdict():
     closed, pipe = os.pipe()
     os.close(closed)
@@ -100,6 +102,7 @@ def test_a_bug_exits_1_with_its_traceback():
     assert b"Traceback" in done.stderr
 
 
+@pytest.mark.slow
 def test_only_long_work_on_a_terminal_gets_a_bar():
     body = "import time; progress('Quick', 1, 2); time.sleep(0.6); progress('Slow', 1, 2)"
     line = [*with_job(body), *OPTIONS]

@@ -24,6 +24,7 @@ def values(log, task, model, metric, *keys):
     return np.array([REFERENCES[task](part, model, np.ones(part.height))[metric] for part in parts])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "metric"),
     [("binary", "average_precision"), ("multiclass", "f1_macro"), ("regression", "r2")],
@@ -108,6 +109,7 @@ def test_identical_methods_do_not_differ(test):
     assert set(table.select("difference", "p_value").rows()) == {(0, 1)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "metric", "sign"),
     [

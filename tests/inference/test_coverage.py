@@ -9,6 +9,7 @@ TRIALS = 400
 CORE = ["recall", "precision", "f1", "roc_auc"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("world", "metrics"),
     [
@@ -59,6 +60,7 @@ def test_with_100_positives_it_is_not_much_wider_than_it_must_be():
     assert found["width"].max() <= 1.25
 
 
+@pytest.mark.slow
 def test_equally_good_models_are_seldom_told_apart():
     found = trials_of(
         Binormal(10, rival_auc=0.85, negatives_each=10),

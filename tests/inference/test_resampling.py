@@ -61,6 +61,7 @@ def replicates(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", [{}, {"weight": "w"}, {"stratify": True}, {"cluster": "card"}])
 @pytest.mark.parametrize(
     ("rows", "decimals"), [(150, 1), (9000, 9)], ids=["few cells", "many blocks"]

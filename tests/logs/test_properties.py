@@ -50,6 +50,7 @@ rows = st.tuples(
 files = st.tuples(st.lists(rows, min_size=1, max_size=5), forms, st.permutations(list(SCHEMA)))
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=120)
 @given(st.lists(files, min_size=1, max_size=3))
 def test_one_log_in_many_forms_gives_one_result(files):
@@ -67,6 +68,7 @@ SAMPLE = pl.DataFrame(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_a_damaged_file_gives_a_result_or_a_refusal(form):
     whole, chance = FORMS[form](SAMPLE), random.Random(0)

@@ -109,6 +109,7 @@ def test_a_stale_table_that_is_an_input_stays_outside_the_run(tmp_path):
     assert files(tmp_path) == {*NEW, "curves"}
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_a_whole_run(tmp_path):
     seen = []
     for step in count():

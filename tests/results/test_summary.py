@@ -255,6 +255,7 @@ def test_thresholds_print_in_full():
     assert [row["threshold"] for row in parsed["thresholds"]][1:] == ["Infinity", None]
 
 
+@pytest.mark.slow
 def test_users_values_stay_text():
     made = hostile("<b>[red]\x1b[2J\n\u202e")
     assert "<b>[red]\\x1b[2J\\n\\u202e" in str(made)
