@@ -21,6 +21,7 @@ from fastevals.statistics.design import Design
 
 Bounds = tuple[float, float]
 _SHARES = np.linspace(0, 1, 33)  # of a move, which one of two estimates makes
+_AT_ONCE = 500  # estimates whose shares all fit in the cache
 # Small counts have heavier tails than their likelihood. With more, 50 slices of 5 positives raise
 # over 5% false alarms at some recalls.
 _MOST_FREEDOM = 40
@@ -77,11 +78,11 @@ def p_value_of_difference(
         least = np.max([np.minimum(move, 0), low - first.value, low - second.value + move], axis=0)
         most = np.min([np.maximum(move, 0), high - first.value, high - second.value + move], axis=0)
         found = np.full(np.shape(move), np.inf)
-        for share in _SHARES:
-            step = least + share * (most - least)
+        for shares in np.array_split(_SHARES, min(1 + move.size // _AT_ONCE, len(_SHARES))):
+            step = least + np.multiply.outer(shares, most - least)
             own = _deviance(first.value, first.value + step, bounds) / units[0]
             other = _deviance(second.value, second.value + step - move, bounds) / units[1]
-            found = np.fmin(found, own + other)
+            found = np.fmin(found, np.fmin.reduce(own + other))
         return found
 
     p_value = _p_value(deviance(point), deviance(difference.end(is_up)), tail)
