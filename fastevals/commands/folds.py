@@ -19,15 +19,15 @@ from fastevals.runner import Runner
 
 def folds(given: Any, options: Options, runner: Runner) -> Findings:
     source, plan = open_plan(given, options)
-    layout = options.narrow(FoldOptions)
-    plan = with_metrics(with_folds(plan, layout), named_metrics(options))
+    fold_options = options.narrow(FoldOptions)
+    plan = with_metrics(with_folds(plan, fold_options), named_metrics(options))
     log = source.select(plan.columns)
 
     counts = count(log, plan, runner)
-    arrangement = fold_design_of(counts, layout)
+    fold_design = fold_design_of(counts, fold_options)
     check_leakage(log, counts, runner)
     design = design_of(options, counts.task, resamples=0, test=None, is_clustered=False)
-    study = Validation(counts, estimate(counts, design, runner), arrangement, design)
+    study = Validation(counts, estimate(counts, design, runner), fold_design, design)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         tables = {"folds": study.folds_table(), "summary": study.summary_table()}

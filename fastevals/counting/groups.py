@@ -64,14 +64,14 @@ def dense_groups(columns: list[pl.Series]) -> Groups | None:
     code = np.zeros(rows, np.min_scalar_type(max(math.prod(spans), 256)))
     for digit in digits:
         digit.add_to(code)
-    sizes = _tally(code, math.prod(spans))
+    sizes = _sizes(code, math.prod(spans))
     codes = np.flatnonzero(sizes)
     found = np.unravel_index(codes, spans)
     keys = pl.DataFrame([digit.values(each) for digit, each in zip(digits, found, strict=True)])
     return Groups(code, codes, as_plain(keys), sizes[codes])
 
 
-def _tally(code: Array, span: int) -> Ints:
+def _sizes(code: Array, span: int) -> Ints:
     """Comparing bytes vectorises, and counting does not. Sorting is quick on few processors."""
     if span <= _COMPARED:
         return np.array([np.count_nonzero(code == value) for value in range(span)])

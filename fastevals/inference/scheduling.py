@@ -104,7 +104,8 @@ def _on_processes(
 def _joined(pieces: Sequence[Drawn]) -> Drawn:
     return {
         smoothing: {
-            r: np.concatenate([piece[smoothing][r] for piece in pieces], axis=-1) for r in metrics
+            metric: np.concatenate([piece[smoothing][metric] for piece in pieces], axis=-1)
+            for metric in metrics
         }
         for smoothing, metrics in pieces[0].items()
     }

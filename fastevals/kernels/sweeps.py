@@ -82,7 +82,7 @@ def sweep_areas(
     step: OutFloats2,
     sums: OutFloats3,
 ) -> None:
-    """Walk down each run's cells in order of place, carrying on the four `sums` of a `Ranking`.
+    """Walk down each run's cells in rank order, carrying on the four `sums` of a `Ranking`.
 
     `step` is zeroed scratch, for what a step's earlier cells hold: positives, and tied negatives.
     """

@@ -36,7 +36,7 @@ class ReplicateBatch:
     def __init__(
         self, resamples: range, replicates: int, accumulators: Sequence[Accumulator]
     ) -> None:
-        self._wanted, self._width, self._layouts = len(resamples), replicates, accumulators
+        self._wanted, self._width, self._accumulators = len(resamples), replicates, accumulators
         self.start = resamples.start
         self.stop = self.start + _rounded_up(len(resamples), min(replicates, _VECTOR))
         self._chunks: dict[int, list[Floats]] = {}
@@ -48,7 +48,9 @@ class ReplicateBatch:
                 self.start + offset, totals[:, offset : offset + self._width]
             )
             if offset not in self._chunks:
-                self._chunks[offset] = [zeros(each.rows, counts.shape[1]) for each in self._layouts]
+                self._chunks[offset] = [
+                    zeros(each.rows, counts.shape[1]) for each in self._accumulators
+                ]
             for adders, state in zip(block.adders, self._chunks[offset], strict=True):
                 for add in adders:
                     add(counts, state)

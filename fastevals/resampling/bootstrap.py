@@ -28,22 +28,23 @@ class Bootstrap:
     def __init__(
         self, cells: Cells, accumulators: Sequence[Accumulator], keys: Array, stratify: bool
     ):
-        self._cells, self._layouts, self._keys, self._stratify = cells, accumulators, keys, stratify
+        self._cells, self._accumulators = cells, accumulators
+        self._keys, self._stratify = keys, stratify
 
     @cached_property
     def _blocks(self) -> list[Cells]:
-        if self._cells.slices == 1 and self._layouts[0].is_blockwise:
-            return cut_blocks(self._cells, may_begin=self._layouts[0].may_begin_block)
+        if self._cells.slices == 1 and self._accumulators[0].is_blockwise:
+            return cut_blocks(self._cells, may_begin=self._accumulators[0].may_begin_block)
         way_out = "Leave out --baseline, --cluster or the operating points, or use --where."
         memory.require(200 * len(self._cells), f"Resampling {len(self._cells):,} cells", way_out)
         return [self._cells]
 
     def observed(self) -> list[Floats]:
         """Each side's state in the one resample that keeps every count as it is."""
-        states = [np.zeros((accumulator.rows, 1)) for accumulator in self._layouts]
+        states = [np.zeros((accumulator.rows, 1)) for accumulator in self._accumulators]
         for block in self._blocks:
             units = units_of(block)
-            for accumulator, state in zip(self._layouts, states, strict=True):
+            for accumulator, state in zip(self._accumulators, states, strict=True):
                 accumulator.adder(block, units.of_cell, units.mass)(units.sizes[:, None], state)
         return states
 
@@ -58,9 +59,9 @@ class Bootstrap:
 
         Each block is prepared once for all the threads, while they draw the blocks before it.
         """
-        preparer = Preparer(self._blocks, self._layouts, self._keys, self._stratify, prior)
+        preparer = Preparer(self._blocks, self._accumulators, self._keys, self._stratify, prior)
         first_block = preparer.block(0)
-        batches = batches_of(resamples, first_block.sampler.units, self._layouts, threads)
+        batches = batches_of(resamples, first_block.sampler.units, self._accumulators, threads)
         readings: dict[ReplicateBatch, Reading] = {}
 
         def draw(batch: ReplicateBatch, blocks: Blocks, offset: int, is_last: bool) -> None:

@@ -21,7 +21,7 @@ def weak_slices(run: Run, most: int) -> list[Section]:
         found = table.filter(model=model)
         title = f"Weak slices of {model}"
         title = f"Where {model} is worse than {baseline}" if baseline else title
-        blocks: list[Block] = [_overall(metric, baseline, search), _tally(found.height, search)]
+        blocks: list[Block] = [_overall(metric, baseline, search), _how_many(found.height, search)]
         if found.is_empty():
             blocks += _in_sight(run, metric, search)
         else:
@@ -47,7 +47,7 @@ def _trials(search: Facts) -> str:
     return counted(search["trials"], search["trial"])
 
 
-def _tally(found: int, search: Facts) -> Text:
+def _how_many(found: int, search: Facts) -> Text:
     tried = f"{counted(search['tried'], 'slice')} of {counted(len(search['columns']), 'column')}"
     return Text(f"Tried {tried}, and found {f'{found:,}' if found else 'none'}.")
 
