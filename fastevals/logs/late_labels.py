@@ -27,11 +27,11 @@ class IdIndex:
 
     def __init__(self, ids: pl.Series) -> None:
         hashes = ids.hash().to_numpy()
-        self._order = hashes.argsort().astype(np.uint32)
-        self._ids, self._hashes = ids, hashes[self._order]
+        self._ids, self._order = ids, hashes.argsort().astype(np.uint32)
+        self._hashes = np.append(hashes[self._order], ~np.uint64(0))  # so that every search ends
         self._shift = np.uint64(63 - len(ids).bit_length())
-        sizes = np.bincount(self._range_of(self._hashes), minlength=1 << (64 - int(self._shift)))
-        self._starts = np.concatenate([[0], sizes.cumsum()]).astype(np.uint32)
+        sizes = np.bincount(self._range_of(hashes), minlength=1 << (64 - int(self._shift)))
+        self._starts = (sizes.cumsum() - sizes).astype(np.uint32)
 
     @property
     def may_repeat(self) -> bool:
@@ -39,18 +39,23 @@ class IdIndex:
 
     def find(self, ids: pl.Series) -> Any:
         """Each id's position among ours, or the one after the last."""
-        found = np.full(len(ids), len(self._ids), np.uint32)
         hashes = ids.hash().to_numpy()
-        ranges = self._range_of(hashes)
-        at, ends = self._starts.take(ranges), self._starts[1:].take(ranges)
-        rows = np.flatnonzero(at < ends)
+        at = self._starts.take(self._range_of(hashes)).astype(np.int64)
+        rows = np.flatnonzero(self._hashes.take(at) < hashes)
         while len(rows):
-            alike = rows[self._hashes.take(at.take(rows)) == hashes.take(rows)]
-            entries = self._order.take(at.take(alike))
-            is_same = self._ids.gather(entries).eq_missing(ids.gather(alike)).to_numpy()
-            found[alike[is_same]], ends[alike[is_same]] = entries[is_same], 0
             at[rows] += 1
-            rows = rows[at.take(rows) < ends.take(rows)]
+            rows = rows[self._hashes.take(at.take(rows)) < hashes.take(rows)]
+
+        # Different ids can share a hash, so the ids themselves decide.
+        found = np.full(len(ids), len(self._ids), np.uint32)
+        while (is_alike := (self._hashes.take(at) == hashes) & (at < len(self._ids))).any():
+            rows = np.flatnonzero(is_alike)
+            entries = self._order.take(at.take(rows))
+            is_same = self._ids.gather(entries).eq_missing(ids.filter(is_alike)).to_numpy()
+            found[rows[is_same]] = entries[is_same]
+            if is_same.all():
+                break
+            at[rows] += 1
         return found
 
     def _range_of(self, hashes: Any) -> Any:

@@ -37,13 +37,15 @@ def sniff(sample: str, named: frozenset[str]) -> Dialect | None:
     for separator in hint[1] if hint else _candidates(sample, named):
         if rows := _rows(sample, separator, _is_spaced(sample, separator))[bool(hint) :]:
             at = _header_at(rows, named)
-            readings.append((_fitness(rows[at:], named), separator, at, rows[at:]))
+            readings.append((separator, at, rows[at:]))
     if not readings:
         return None
-    _, separator, titles, rows = max(readings, key=lambda reading: reading[0])
+    if len(readings) > 1:
+        readings.sort(key=lambda reading: _fitness(reading[2], named), reverse=True)
+    separator, titles, rows = readings[0]
     (header_end, header), *body = rows
     mark = decimal_mark_of([field.strip() for _, fields in body for field in fields])
-    line, is_spaced = sample.split("\n")[header_end - 1], _is_spaced(sample, separator)
+    line, is_spaced = sample.split("\n", header_end)[header_end - 1], _is_spaced(sample, separator)
     return Dialect(separator, tuple(header), line, header_end, titles, mark, is_spaced)
 
 
@@ -66,8 +68,8 @@ def _rows(sample: str, separator: str, is_spaced: bool) -> list[Row]:
     reader = csv.reader(io.StringIO(sample), delimiter=separator, skipinitialspace=is_spaced)
     rows: list[Row] = []
     try:
-        filled = (fields for fields in reader if "".join(fields).strip())
-        rows.extend((reader.line_num, fields) for fields in islice(filled, _SAMPLE_ROWS))
+        filled = ((reader.line_num, fields) for fields in reader if "".join(fields).strip())
+        rows.extend(islice(filled, _SAMPLE_ROWS))
     except csv.Error:
         pass  # what came before a huge field will do
     return rows
@@ -75,7 +77,7 @@ def _rows(sample: str, separator: str, is_spaced: bool) -> list[Row]:
 
 def _header_at(rows: list[Row], named: frozenset[str]) -> int:
     """The first row that names most of the run's columns, and is as wide as the table."""
-    width = Counter(len(fields) for _, fields in reversed(rows)).most_common(1)[0][0]
+    width = Counter([len(fields) for _, fields in reversed(rows)]).most_common(1)[0][0]
 
     def likelihood(at: int) -> tuple[int, bool]:
         fields = rows[at][1]
