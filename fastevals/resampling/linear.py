@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastevals.arrays import Floats, run_starts
+from fastevals.arrays import Floats, Ints, run_starts
 from fastevals.cells import Cells, cut_blocks
 from fastevals.metrics import Metric
 from fastevals.resampling.replicates import measure
@@ -19,7 +19,7 @@ def summarized(
     """`sides` are accumulators with their observed states. Each large class has its own summary."""
     accumulators, gradients = [each for each, _ in sides], _gradients(sides, metrics)
     classes = 0 if design.is_clustered else design.classes
-    sizes = np.bincount(cells.actual) if classes else [_units(cells)]
+    sizes = _class_sizes(cells, classes) if classes else [_units(cells)]
     large = (group for group, size in enumerate(sizes) if size > most_cells(classes))
     summaries, kept = {group: Summary(gradients) for group in large}, []
     for block in cut_blocks(cells, AT_ONCE * max(len(summaries) // 2, 1)):
@@ -29,6 +29,11 @@ def summarized(
             summary.add(units[np.flatnonzero(groups == group)])
         kept.append(units[~np.isin(groups, list(summaries))])
     return Cells.concat(kept + [summary.cells(0, group) for group, summary in summaries.items()])
+
+
+def _class_sizes(cells: Cells, classes: int) -> Ints:
+    """By blocks, as bincount first copies its input to wide integers."""
+    return np.sum([np.bincount(block.actual, minlength=classes) for block in cut_blocks(cells)], 0)
 
 
 def _units(cells: Cells) -> int:
