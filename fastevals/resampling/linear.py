@@ -33,7 +33,10 @@ def summarized(
 
 def _class_sizes(cells: Cells, classes: int) -> Ints:
     """By blocks, as bincount first copies its input to wide integers."""
-    return np.sum([np.bincount(block.actual, minlength=classes) for block in cut_blocks(cells)], 0)
+    sizes = np.zeros(classes, np.int64)
+    for block in cut_blocks(cells):
+        sizes += np.bincount(block.actual, minlength=classes)
+    return sizes
 
 
 def _units(cells: Cells) -> int:

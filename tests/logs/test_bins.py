@@ -71,7 +71,7 @@ def test_quantiles_tell_close_numbers_apart_in_any_batches(most, monkeypatch):
 
 
 def test_a_key_of_many_numbers_points_to_bins():
-    log = {"y": [1, 0] * 60, "s": [0.9] * 120, "x": np.arange(120) / 8}
+    log = {"y": [1, 0] * 60, "s": [0.9, 0.1] * 60, "x": np.arange(120) / 8}
     write("a.csv", pl.DataFrame(log).write_csv())
     for each in (log, "a.csv"):
         with pytest.warns(fastevals.InputWarning, match="x:q4"):
