@@ -46,6 +46,13 @@ def test_csv_as_people_save_it(content):
     assert read(write("log.dat", content)).rows() == [("1", 0.9), ("0", 0.25)]
 
 
+@pytest.mark.parametrize("digits", range(20, 28))
+def test_long_values_are_read_to_the_last_row(digits):
+    # PyArrow searches long values eight bytes at a time, so try each offset of the file's end.
+    content = "id,label,score\n" + f"7,true,0.5{'0' * digits}\n" * 40_000
+    assert values(write("a.csv", content), SCORE) == [0.5] * 40_000
+
+
 def test_a_title_and_a_guessed_encoding_get_notes():
     write("a.csv", "Title\nlabel,score\nnégatif,1\n".encode("cp1252"))
     assert values("a.csv", LABEL) == ["négatif"]

@@ -19,7 +19,7 @@ from fastevals.logs.formats.text import CHUNK_CHARACTERS, Text, chunks
 
 _MOST_QUOTED_LINES = 100_000
 _TOTALS = re.compile(r'(?i)"?((grand )?totals?|sum):?"?')
-_END = "\0end"
+_END = "\uffffend"  # in no text. Not a NUL, after which older PyArrow can miss a separator
 
 
 @dataclass
