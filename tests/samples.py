@@ -7,6 +7,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import fastevals
+from fastevals.commands.table import COMMANDS
 
 CLASSES = ["a", "b", "c", "d"]
 PROFITS = {
@@ -49,7 +50,8 @@ def random_log(task, rows=200, seed=0, decimals=1):
 
 def run(log, command="evaluate", **options):
     with warnings.catch_warnings(action="ignore", category=fastevals.InputWarning):
-        return getattr(fastevals, command)(log, **{"label": "label", **options})
+        label = {"label": "label"} if "label" in COMMANDS[command].options else {}
+        return getattr(fastevals, command)(log, **label | options)
 
 
 def row(table, **where):

@@ -54,6 +54,23 @@ def jobs():
         goal = {"maximize": objective, "subject_to": "precision>=0.6", "by": "g", "weight": "w"}
         yield f"best {objective}", log, "thresholds", models | goal
     yield "split", log, "split", {"stratify": True, "cluster": "card"}
+    for against in ("g=x", "rest"):
+        yield against, log, "evaluate", models | {"by": "g", "against": against, "cluster": "card"}
+    yield "draws", log, "evaluate", models | {"draws": True, "resamples": 20, "metric": "f1"}
+
+    day = pl.int_range(6000) // 100
+    is_broken = (pl.col("g") == "y") & (day >= 45)
+    log = random_log("binary", 6000).with_columns(
+        ts=pl.date(2025, 10, 1) + pl.duration(days=day), new=pl.col("new") / (1 + is_broken)
+    )
+    yield "monitor", log, "monitor", {"score": "new", "time": "ts", "by": "g"}
+    yield "discover", log, "discover", {"score": "new", "search": ["g", "amount", "ts"]}
+    yield "days", log, "evaluate", models | {"time": "ts", "by": "g", "baseline": "old"}
+    scores = random_log("regression", 30).select(
+        "new", dataset=pl.int_range(30) // 3, model=pl.int_range(30) % 3
+    )
+    names = {"dataset": "dataset", "model_column": "model"}
+    yield "rank", scores, "rank", names | {"maximize": "new"}
 
 
 @cache

@@ -14,7 +14,9 @@ from fastevals.cli.app import run
 from fastevals.commands.table import COMMANDS
 from fastevals.metrics import REGISTRY
 
-FORMATS = sorted((Path(__file__).parent / "data").glob("format-*"))
+DATA = Path(__file__).parent / "data"
+# Each config lies beside the folder that a release wrote from it.
+CONFIGS = sorted([*DATA.glob("format-*/*.toml"), *DATA.glob("release-*/*.toml")])
 NAMES = "InputError InputWarning Result Splitter cross_predict evaluate folds load split thresholds"
 NAMES += " interval rank monitor discover"
 OPTIONS = {
@@ -58,10 +60,25 @@ TABLES = {
     "thresholds": "model objective threshold value corrected_value tp fp fn tn status",
     "folds": "model repeat fold metric class_label value rows positives status",
     "summary": "model metric class_label estimator value std lower upper folds status",
+    "contrasts": """model metric class_label reference difference lower upper ratio ratio_lower
+        ratio_upper method p_value p_adjusted status""",
+    "calibration": "model class_label rows predicted observed lower upper",
+    "draws": "model metric class_label resample value",
+    "sweep": "model objective threshold value lower upper tp fp fn tn is_chosen is_near_best",
+    "series": """model metric class_label period value expected expected_lower expected_upper rows
+        positives status""",
+    "changes": "model metric class_label since detected until before after",
+    "discoveries": "model metric rank rule rows positives value lower upper rest p_adjusted",
+    "ranks": """model datasets mean_value mean_rank baseline p_value p_adjusted friedman_p
+        critical_difference""",
     "audit": "reason rows",
     "splits": "row id repeat fold role count",
 }
-DRAWN = ["lower", "upper", "std_error", "statistic", "p_value", "p_adjusted", "corrected_value"]
+# What follows from a statistical method, which a later release may improve.
+INFERRED = """lower upper std_error method test statistic p_value p_adjusted corrected_value
+    ratio_lower ratio_upper is_near_best expected expected_lower expected_upper"""
+INFERRED_TABLES = ("draws", "changes")
+VERDICTS = {"evaluate": "pass", "monitor": "fail"}
 
 
 def test_the_public_names():
@@ -93,19 +110,23 @@ def test_the_metrics():
     assert set(METRICS.split()) <= set(REGISTRY) | aliases
 
 
-@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-@pytest.mark.parametrize("command", OPTIONS)
-def test_an_old_folder_loads_and_its_config_gives_the_same_tables(folder, command, tmp_path):
-    kept = fastevals.load(folder / command)
-    fresh = getattr(fastevals, command)(config=folder / f"{command}.toml")
-    assert set(kept.tables) == {path.stem for path in (folder / command).iterdir()}
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda path: f"{path.parent.name} {path.stem}")
+def test_a_stored_folder_loads_and_its_config_gives_the_same_tables(config, tmp_path):
+    command, folder = config.stem, config.with_suffix("")
+    kept, fresh = fastevals.load(folder), getattr(fastevals, command)(config=config)
+    assert set(kept.tables) == {path.stem for path in folder.iterdir()}
+    assert kept.verdict == fresh.verdict == VERDICTS.get(command)
+    assert str(kept)
     for name, table in kept.tables.items():
-        assert [c for c in table.columns if c not in ("slicing", "by_g", "as_of")] == TABLES[
-            name
-        ].split()
-        assert fresh.tables[name].select(table.columns).schema == table.schema
-        exact = pl.exclude(DRAWN)
-        assert_frame_equal(
-            fresh.tables[name].select(table.columns).select(exact), table.select(exact)
-        )
-    assert run(["report", str(shutil.copytree(folder / command, tmp_path / "copy"))]) == 0
+        own = [column for column in table.columns if column not in ("slicing", "by_g", "as_of")]
+        assert own == TABLES[name].split()
+        assert fresh.tables[name].schema == table.schema
+        if name not in INFERRED_TABLES:
+            counted = pl.exclude(INFERRED.split())
+            assert_frame_equal(fresh.tables[name].select(counted), table.select(counted))
+    assert run(["report", str(shutil.copytree(folder, tmp_path / "copy"))]) == 0
+
+
+def test_every_released_command_has_a_stored_folder():
+    stored = {config.stem for config in CONFIGS if config.parent.name == "release-0.2.0"}
+    assert stored == {"evaluate", "monitor", "discover", "thresholds", "folds", "split", "rank"}
