@@ -11,10 +11,18 @@ being_read: list[str] = []
 
 _LONGEST = 100  # characters of a quoted value
 _MOST_OFFERED = 8
+# A password may hold / or @, and a Path makes one slash of a URL's two.
+_USER_IN_URL = re.compile(r"(\w\w://?)(?:[^\s/:]*:\S*|[^\s/]*)@")
+_SECRET_IN_QUERY = re.compile(
+    r"([?&][\w-]*(?:access|credential|key|password|pwd|secret|sig|token)[\w-]*=)[^\s&'\"]+", re.I
+)
 
 
 class InputError(ValueError):
     """Bad input or usage. The message names the cause and the way out."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_credentials(message))
 
 
 class InputWarning(UserWarning):
@@ -23,6 +31,11 @@ class InputWarning(UserWarning):
 
 class Remark(str):
     """A note that reports no problem. It is no warning, and --quiet leaves it out."""
+
+
+def without_credentials(text: str) -> str:
+    """Remove the user, the password and any secret parameter from each URL in the text."""
+    return _SECRET_IN_QUERY.sub(r"\1***", _USER_IN_URL.sub(r"\1", text))
 
 
 def suggest(name: str, known: Iterable[str], what: str) -> str:
@@ -44,7 +57,7 @@ def suggest(name: str, known: Iterable[str], what: str) -> str:
 
 def quoted(value: object) -> str:
     """A user's value as a message shows it: its repr, without the middle if it is long."""
-    text = repr(value)
+    text = without_credentials(repr(value))  # first, as the cut could leave half a URL
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 23]}...{text[-20:]}"
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from fastevals.errors import InputError, printable
+from fastevals.errors import InputError, printable, without_credentials
 from fastevals.runner import Progress, no_progress
 
 _ERASE_LINE = "\r\x1b[K"
@@ -37,7 +37,7 @@ def show(text: str) -> None:
 
 
 def tell(message: str) -> None:
-    lines = "".join(printable(line) + "\n" for line in message.split("\n"))
+    lines = "".join(printable(line) + "\n" for line in without_credentials(message).split("\n"))
     _write(sys.stderr, _ERASE_LINE + lines if is_terminal(sys.stderr) else lines)
 
 

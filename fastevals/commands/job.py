@@ -31,7 +31,7 @@ def _check_destination(command: Command, log: Any, options: Options) -> None:
     """Refuse now what would otherwise fail after all the work."""
     if options.out:
         paths = [str(item) for item in values.items(log) if isinstance(item, str | os.PathLike)]
-        store.check_writable(options.out, [*paths, *options.labels], command.tables)
+        store.check_writable(options.out, [*paths, *options.labels], command.tables, command.name)
     if options.report:
         from fastevals.results import report
 
@@ -57,6 +57,11 @@ def _metadata(command: Command, options: Options, findings: Findings) -> dict[st
         "inputs": findings.inputs,
         "task": None,
         "positive": None,
+        "metrics": {},
+        "named_metrics": [],
+        "thresholds": {},
+        "slicings": {},
+        "rules": {},
         "notes": list(dict.fromkeys(findings.notes)),
         **findings.facts,
     }

@@ -1,7 +1,6 @@
 """From what the user gave, in flags, keywords and a config file, to checked options."""
 
 import glob
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -10,7 +9,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from fastevals.commands.table import COMMANDS, commands_with
-from fastevals.errors import InputError, quoted, suggest
+from fastevals.errors import InputError, quoted, suggest, without_credentials
 from fastevals.options import values
 from fastevals.options.declared import Declaration, Options, flag
 
@@ -32,6 +31,8 @@ def resolve(command: str, log: Any, given: Mapping[str, Any]) -> tuple[Any, Opti
     """The log and the options of a run. An option that is None was not given."""
     settings = _checked(command, given)
     if "config" in settings:
+        if "://" in settings["config"]:
+            raise InputError("--config cannot read a URL. Download the file, and give its path.")
         logs, from_file = _read_config(command, Path(settings["config"]))
         settings = from_file | settings
         log = logs if log is None else log
@@ -58,7 +59,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     if isinstance(value, str):
-        return re.sub(r"(?<=://)[^/@\s]*@", "", value)  # a URL's credentials
+        return without_credentials(value)
     if isinstance(value, date):
         return value.isoformat()
     return value if isinstance(value, int | float | None) else type(value).__name__

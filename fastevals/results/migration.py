@@ -24,7 +24,9 @@ def migrated(run: Run) -> dict[str, Any]:
 
 def _values(run: Run, *columns: str) -> list[str]:
     """The distinct values that any table has in these columns."""
-    found = (table[c] for table in run.tables.values() for c in columns if c in table)
+    # The --id column of `splits` can have any name.
+    tables = [table for name, table in run.tables.items() if name != "splits"]
+    found = (table[c] for table in tables for c in columns if c in table)
     return list(dict.fromkeys(v for column in found for v in column.unique(maintain_order=True)))
 
 

@@ -20,11 +20,8 @@ class Result(Run):
     `task`, `notes` and the other facts that docs/storage.md lists.
     """
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "metadata", migrated(self))
-
     def write(self, folder: Location, *, report: bool = False) -> None:
-        """Write each table as NAME.parquet, in place of the run that the folder held.
+        """Write each table as NAME.parquet, in place of an earlier run of the same command.
 
         With `report`, also write report.html, which needs the extra of that name.
         """
@@ -53,4 +50,5 @@ class Result(Run):
 
 def load(folder: Location) -> Result:
     """The run that `--out` or `Result.write` left in a folder, on disk or at an s3:// URL."""
-    return Result(*read_run(folder))
+    stored = Run(*read_run(folder))
+    return Result(stored.tables, migrated(stored))

@@ -35,13 +35,17 @@ _PATIENCE = 600  # seconds to wait for another run's writing
 
 
 def check_writable(
-    location: Location, inputs: Collection[str] = (), tables: Iterable[str] = ()
+    location: Location,
+    inputs: Collection[str] = (),
+    tables: Iterable[str] = (),
+    command: str | None = None,
 ) -> None:
     """Refuse before the work what `write_run` would refuse after it, as far as is known."""
     with _writing(location) as folder:
         folder.probe()
         with suppress(FileNotFoundError, remote.Changed):  # another run is writing just now
             _check_replaceable(folder, [_TABLE_FILES[table] for table in tables], inputs)
+            _check_same_command(folder, command, inputs)
 
 
 def write_run(
@@ -56,6 +60,7 @@ def write_run(
     with _writing(location) as folder, folder.locked(_PATIENCE):
         _settle(folder, inputs)
         _check_replaceable(folder, names, inputs)
+        _check_same_command(folder, metadata.get("command"), inputs)
         present = folder.listing()
         older = [n for n in _RUN_FILES if n in present and n not in names and _is_ours(folder, n)]
         stale = [name for name in older if not folder.is_among(name, inputs)]
@@ -140,6 +145,17 @@ def _check_replaceable(folder: Folder, names: Iterable[str], inputs: Collection[
             raise InputError(
                 f"{name} in {folder} would be overwritten, and fastevals did not write it or it "
                 "is damaged. Move it away, or choose another --out."
+            )
+
+
+def _check_same_command(folder: Folder, command: str | None, inputs: Collection[str]) -> None:
+    """Refuse to delete the tables of another command. Those that the run reads are kept anyway."""
+    for name in sorted(folder.listing().keys() & _TABLE_FILES.values()):
+        stamp = None if folder.is_among(name, inputs) else _stamp(folder, name)
+        if stamp and (other := stamp.metadata.get("command")) != command:
+            raise InputError(
+                f"{folder} holds a run of {other}, whose {name} a run of {command} would delete. "
+                "Choose another --out, or remove that run's files first."
             )
 
 

@@ -5,7 +5,9 @@ from datetime import date
 import polars as pl
 
 from fastevals.commands.resolve import describe, resolve
+from fastevals.results.migration import migrated
 from fastevals.results.result import Result
+from fastevals.results.run import Run
 from fastevals.schemas import SLICED, UNSLICED
 
 REASONS = ("filtered", "immature", "unlabelled", "missing_score", "used")
@@ -57,7 +59,7 @@ def result(command="evaluate", *, options=None, audit=None, notes=(), task="bina
     }
     made = {name: table(name, rows) for name, rows in tables.items()}
     made["audit"] = pl.DataFrame({"reason": list(counts), "rows": list(counts.values())})
-    return Result(made, metadata)
+    return Result(made, migrated(Run(made, metadata)))
 
 
 def confusion(tp, fn, fp, tn, model="new"):

@@ -69,3 +69,12 @@ def test_a_result_can_be_made_of_any_tables():
     made = fastevals.Result({"metrics": pl.DataFrame({"metric": ["my own"]})}, {})
     assert made.metrics.height == 1
     assert made.gates is None
+
+
+@pytest.mark.parametrize("name", ["metric", "objective", "slicing", "model", "status"])
+def test_a_split_takes_an_id_column_of_any_name(tmp_path, name):
+    made = fastevals.split({name: [1, 2, 3, 4]}, id=name, k=2)
+    assert "4 rows" in str(made)
+    as_in_0_1_0 = {key: value for key, value in made.metadata.items() if key not in FACTS}
+    store.write_run(tmp_path, made.tables, as_in_0_1_0)
+    assert fastevals.load(tmp_path).metadata == made.metadata

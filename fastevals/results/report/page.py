@@ -15,6 +15,7 @@ from fastevals.errors import counted, printable
 from fastevals.options import declarations, flag
 from fastevals.results.report import curves, diagrams, intervals, series, tables, vega, verdict
 from fastevals.results.report.charts import Chart, Figure, Spec, colours
+from fastevals.results.report.privacy import without_private_details
 from fastevals.results.run import Run, option
 from fastevals.results.summary import audit, notebook
 from fastevals.results.summary.blocks import Rest, Section, Table, Text
@@ -54,6 +55,7 @@ _FIGURES: dict[str, list[Callable[[Run, int], Iterator[Figure]]]] = {
 
 
 def page(run: Run) -> bytes:
+    run = without_private_details(run)
     for limits in _LIMITS:
         made = _page(run, limits).encode()
         if len(made) <= MOST_BYTES:
