@@ -30,10 +30,10 @@ class File:
     version: str
 
     @classmethod
-    def local(cls, name: str) -> "File":
-        path = Path(name).absolute()
+    def local(cls, path: Path) -> "File":
         status = path.stat()
-        return cls(name, str(path), status.st_size, f"{status.st_ino}:{status.st_mtime_ns}")
+        version = f"{status.st_ino}:{status.st_mtime_ns}"
+        return cls(str(path), str(path.absolute()), status.st_size, version)
 
     @classmethod
     def in_s3(cls, found: remote.Object) -> "File":
@@ -74,7 +74,7 @@ class File:
             if self.is_remote:
                 now = File.in_s3(remote.describe(self.location))
             else:
-                now = File.local(self.location)
+                now = File.local(Path(self.location))
         except OSError as error:
             raise InputError(
                 f"{self.name} could be read when the run began, but not now: {error.strerror}. "

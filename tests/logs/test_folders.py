@@ -1,3 +1,5 @@
+import gzip
+import json
 import shutil
 from datetime import date
 from pathlib import Path
@@ -162,3 +164,51 @@ def test_a_delta_table_is_read_in_its_current_version():
     assert read("t", where="day > '2026-03-01' AND score > 0").height == 3
     assert read("t", time="day", since="2026-03-03").height == 2
     assert "Name just that folder" in refusal("t/day=2026-03-02")
+
+
+@pytest.mark.parametrize("copy", ["day1.csv", "day1.CSV.gz", "day1.snappy.parquet"])
+def test_one_export_in_two_formats_is_refused(copy):
+    write("logs/day1.parquet", ROWS)
+    write(f"logs/{copy}", "label,score\n1,0.9\n0,0.2\n")
+    assert "two formats" in refusal("logs")
+    Path(f"logs/{copy}").rename("logs/day1.1.csv")
+    assert read("logs").height == 4
+
+
+def test_only_what_databricks_committed_and_kept_is_read():
+    names = {tid: f"part-00000-tid-{tid}-ab-c000.parquet" for tid in (1, 2, 3, 4)}
+    for name in [*names.values(), "part-00000-tid-2-retried-c000.parquet"]:
+        write(f"logs/{name}", ROWS)
+    for tid in (1, 2, 3):  # the markers of the fourth were vacuumed
+        write(f"logs/_started_{tid}", "")
+    write("logs/_committed_1", json.dumps({"added": [names[1]], "removed": []}))
+    write("logs/_committed_2", json.dumps({"added": [names[2]], "removed": [names[1]]}))
+    assert select("logs").inputs == [f"logs/{names[2]}", f"logs/{names[4]}"]
+
+
+def test_hive_transactions_and_hashed_iceberg_paths_are_refused():
+    write("hive/day=1/delta_0000001_0000001_0000/000000_0", ROWS)
+    assert "Hive" in refusal("hive")
+    write("t/data/0010/1101/1001/01011110/a.parquet", ROWS)
+    assert read("t/data").height == 2
+    write("t/metadata/1.metadata.json", "{}")
+    assert "Iceberg" in refusal("t/data/0010")
+
+
+@pytest.mark.parametrize(("ending", "empty"), [("", b""), (".gz", gzip.compress(b""))])
+def test_the_empty_first_part_of_a_finished_spark_job_is_no_loss(ending, empty):
+    write(f"logs/part-00000-ab-c000.json{ending}", empty)
+    write("logs/part-00001-ab-c000.json", '{"label": 1, "score": 0.5}\n')
+    assert "part-00000" in refusal("logs")
+    write("logs/_SUCCESS", "")
+    assert read("logs").height == 1
+
+
+def test_a_name_in_braces_makes_a_column_of_the_path():
+    for name in ("007/s_a_b_1.parquet", "x.y/s_c_2.parquet", "x.y/other.parquet"):
+        write(f"runs/{name}", ROWS)
+    columns = {"model": key("model"), "task": key("task")}
+    found = read("./runs/{model}/s_{task}_*.parquet", columns).unique(maintain_order=True)
+    assert found.rows() == [("007", "a_b"), ("x.y", "c")]
+    assert values("runs/{model}/", key("model"), where="model = '007'") == ["007"] * 2
+    assert "no column 'model'" in refusal(write("{model}.parquet", ROWS), columns)
