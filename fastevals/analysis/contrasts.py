@@ -11,7 +11,7 @@ from fastevals.analysis.estimates import Estimates, samples_of
 from fastevals.analysis.references import NONE, Against, References
 from fastevals.analysis.rest import assess_rests
 from fastevals.analysis.tables import MetricRows, long_table
-from fastevals.arrays import Array, Floats, Ints
+from fastevals.arrays import Array, Bools, Floats, Ints
 from fastevals.counting.counts import Counts
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark
@@ -58,7 +58,6 @@ def contrasts_table(
     for (model,), sample in samples_of(counts, replace(design, test=None)):
         if subtracts(sample.statistic) or not against.is_rest:
             own = estimates[model,]
-            notes += _notes_on_totals(sample, counts.plan)
             for metric, arrays in _contrasts(sample, own, references, counts, runner):
                 found[model, metric] = arrays
     parts = [
@@ -94,6 +93,7 @@ def _contrasts(
             metric: Assessment(*(each[:, other] for each in vars(own[metric]).values()))
             for metric in sample.metrics
         }
+    totals = _totals(sample)
     for metric in sample.metrics:
         correlation: Floats | float = 0
         if shared:
@@ -101,26 +101,38 @@ def _contrasts(
             correlation = shared[metric].correlation
             correlation = np.minimum(correlation, correlation * (1 - _UNSEEN / (seen + _UNSEEN)))
         sizes, design = _smaller_side(metric, references, counts), sample.design
-        tail = Tail.of(metric.bounds, design, sizes["rows"]) if design.resamples else None
+        freedom, tail = np.minimum(own[metric].freedom, others[metric].freedom), None
+        if design.resamples:
+            tail = Tail.of(metric.bounds, design, sizes["rows"], freedom)
         arrays = _arrays(own[metric], others[metric], correlation, tail) | sizes
+        arrays["freedom"] = freedom
+        if metric in totals:
+            is_unequal = _is_unequal(sample, references)
+            arrays["p_value"] = np.where(is_unequal, np.nan, arrays["p_value"])
+            arrays["status"] = arrays["status"] | Status.UNEQUAL_SIZES.where(is_unequal)
         p_values = np.where(has_reference, arrays["p_value"], np.nan).T
         adjusted = [holm(p_values[a:b]) for a, b in pairwise(counts.slices.bounds)]
         yield metric, arrays | {"p_adjusted": np.concatenate(adjusted).T}
 
 
-def _notes_on_totals(sample: Sample, plan: Plan) -> Iterator[str]:
-    """A total, such as profit, is a metric that changes when every row counts twice."""
+def _totals(sample: Sample) -> list[Metric]:
+    """Return the metrics, such as profit, that change when every row counts twice."""
     if not subtracts(sample.statistic):
-        return
+        return []
     whole = replace(sample, cells=sample.cells[: sample.cells.bounds[1]])
     twice = [whole.accumulators[0].read(2 * whole.states[0])]
-    for metric in sample.metrics:
-        if not np.allclose(measure(metric, twice)[..., 0], whole.estimate(metric), 1e-9, 0, True):
-            note = (
-                f"{metric.title} grows with the rows, so its gaps also show which side is larger. "
-                "Compare a mean instead, such as mean_profit."
-            )
-            yield note if metric in plan.named + plan.further else Remark(note)
+    return [
+        metric
+        for metric in sample.metrics
+        if not np.allclose(measure(metric, twice)[..., 0], whole.estimate(metric), 1e-9, 0, True)
+    ]
+
+
+def _is_unequal(sample: Sample, references: References) -> Bools:
+    """Return whether each slice and its reference differ in the weight of their rows."""
+    mass = sample.cells.total(lambda block: block.mass)
+    other = mass[0] - mass if references.against.is_rest else mass[references.of_slice]
+    return ~np.isclose(mass, other, 1e-9, 0)
 
 
 def _shares_clusters(sample: Sample, slicings: Ints) -> bool:

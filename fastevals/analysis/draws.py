@@ -24,6 +24,7 @@ from fastevals.resampling.sample import Sample
 from fastevals.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.statistics.statistic import Statistic
+from fastevals.statistics.sums import IS_SUMMARY
 
 MAX_DRAWS = 50_000_000
 _BYTES_A_ROW = 80  # once the table is written or copied
@@ -117,9 +118,11 @@ def _samples(
         for subject in [together] if plan.baseline else [(model,) for model in able]:
             groups.setdefault((subject, metric.statistic), []).append(metric)
     wanted = [Aggregation(statistic.columns, subject) for subject, statistic in groups]
-    cells = counts.cells
+    # A large slice of sums was summarized while it was read, so its rows are counted anew.
+    cells = {key: each for key, each in counts.cells.items() if IS_SUMMARY not in each.sides[0]}
     if missing := [each for each in wanted if each not in cells]:
-        cells = cells | count_cells(log, counts.encoding, missing, runner).cells
+        exact = replace(counts.encoding, plan=replace(plan, keeps_cells=True))
+        cells |= count_cells(log, exact, missing, runner).cells
     for each, metrics in zip(wanted, groups.values(), strict=True):
         yield each.models, Sample(cells[each], np.zeros(0), tuple(metrics), design)
 

@@ -136,7 +136,7 @@ class Validation:
             if model != baseline and baseline.can_give(metric)
         ]
         method = pl.when(pl.col("lower").is_not_null()).then(pl.lit(TESTS[0]))
-        return self._table(adjusted(parts)).with_columns(method=method)
+        return self._table(adjusted(parts, self.arrangement.slices)).with_columns(method=method)
 
     def _comparison(self, model: Model, baseline: Model, metric: Metric, test: str) -> MetricRows:
         folds = self.arrangement.folds

@@ -41,16 +41,25 @@ def comparison_table(counts: Counts, estimates: Estimates, design: Design) -> pl
         if len(pair) == 2
         for metric, found in assessed.items()
     ]
-    table = long_table(adjusted(parts), counts.slices.table, counts.task)
+    table = long_table(adjusted(parts, counts.slices.table), counts.slices.table, counts.task)
     return named(table, "method", policy.NAMES).with_columns(difference="value")
 
 
-def adjusted(parts: Sequence[MetricRows]) -> list[MetricRows]:
-    """With `p_adjusted`: Holm's, over the models within a slice and metric."""
+def adjusted(parts: Sequence[MetricRows], slices: pl.DataFrame) -> list[MetricRows]:
+    """Add `p_adjusted`: Holm's correction over all models and all slices of a slicing.
+
+    Each metric, and each of its classes, is corrected by itself.
+    """
     found = list(parts)
+    edges = slices["slicing"].rle().struct.field("len").cum_sum().to_list()[:-1]
     for metric in {part.metric for part in parts}:
         family = [number for number, part in enumerate(parts) if part.metric == metric]
-        p_values = holm(np.stack([parts[number].arrays["p_value"] for number in family]))
+        by_slice = np.stack([parts[number].arrays["p_value"].T for number in family], axis=1)
+        slicings = [
+            holm(each.reshape(-1, each.shape[-1])).reshape(each.shape)
+            for each in np.split(by_slice, edges)
+        ]
+        p_values = np.concatenate(slicings).transpose(1, 2, 0)  # models, classes, slices
         for number, p_adjusted in zip(family, p_values, strict=True):
             arrays = {**parts[number].arrays, "p_adjusted": p_adjusted}
             found[number] = parts[number]._replace(arrays=arrays)

@@ -1,7 +1,9 @@
 """The steps that turn options into what the commands which count a log share."""
 
+from dataclasses import replace
 from typing import Any
 
+from fastevals.analysis.timeline import TimeOptions
 from fastevals.commands.stored_thresholds import with_stored_thresholds
 from fastevals.counting.plan import Plan, PlanOptions, plan_of
 from fastevals.counting.task import Task
@@ -14,6 +16,9 @@ from fastevals.statistics.design import Design
 
 def open_plan(given: Any, options: Options, needs_labels: bool = True) -> tuple[Source, Plan]:
     """The opened log, and what to read from it."""
+    if options.time and "as_of" in options.given and not options.until:
+        # A run for a past day must not see what happened after that day.
+        options = replace(options, until=str(options.narrow(TimeOptions).tomorrow))
     source = open_source(given, options.narrow(ReadOptions))
     plan = plan_of(source, options.narrow(PlanOptions), needs_labels)
     if options.test != "auto" and not plan.baseline:

@@ -31,7 +31,6 @@ class PlanOptions(TaskOptions, ModelOptions):
     gain: tuple[str, ...]
     loss: tuple[str, ...]
     interval: str
-    draws: bool
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,7 @@ def plan_of(source: Source, options: PlanOptions, needs_labels: bool = True) -> 
         options,
         task,
         own,
-        keeps_cells=options.interval != "auto" or options.draws,
+        keeps_cells=options.interval != "auto",
         notes=tuple(notes),
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastevals.arrays import Array, Floats
 from fastevals.inference import policy
+from fastevals.inference.formulas import symmetric
 from fastevals.inference.method import FEW, Drawn, Estimate, Interval, Method
 from fastevals.inference.status import Status
 from fastevals.metrics import Metric
@@ -25,6 +26,7 @@ class Assessment:
     method: Array  # an index into policy.NAMES
     statistic: Floats
     p_value: Floats
+    freedom: Floats  # degrees of freedom of the interval's spread: infinite where rows give it
 
     def __getitem__(self, index: int) -> "Assessment":
         return Assessment(*(values[index] for values in vars(self).values()))
@@ -45,7 +47,8 @@ class Assessment:
 
 
 def _joined(arrays: list[Array]) -> Array:
-    if not any(any(array.strides) for array in arrays):  # all are the same filler
+    is_filler = not any(any(array.strides) for array in arrays)
+    if is_filler and len({array[:1, :1].tobytes() for array in arrays}) == 1:
         return np.broadcast_to(arrays[0][:, :1], (len(arrays[0]), sum(a.shape[1] for a in arrays)))
     return np.concatenate(arrays, axis=1)
 
@@ -79,7 +82,10 @@ def assess(sample: Sample, drawn: Drawn) -> dict[Metric, Assessment]:
 def _assess(estimate: Estimate) -> Assessment:
     value, status = estimate.value, _value_status(estimate)
     nothing, no_method = (np.broadcast_to(each, value.shape) for each in (np.nan, np.uint8(0)))
-    found = Assessment(value, status, nothing, nothing, nothing, no_method, nothing, nothing)
+    freedom = np.broadcast_to(estimate.freedom, value.shape)
+    found = Assessment(
+        value, status, nothing, nothing, nothing, no_method, nothing, nothing, freedom
+    )
     if estimate.design.resamples:
         found = _with_interval(found, estimate)
     if estimate.sample.is_paired and estimate.design.test:
@@ -107,6 +113,8 @@ def _with_interval(found: Assessment, estimate: Estimate) -> Assessment:
     for better, holds in policy.better_intervals(estimate):
         pairs = zip(_applied(better, estimate), interval, strict=True)
         interval = Interval(*(np.where(holds, *pair) for pair in pairs))
+    if design.is_clustered and design.interval == policy.AUTO and method.needs_jackknife:
+        interval = _for_few_clusters(interval, estimate)
     if smoothing := method.smoothing(metric, design):
         least = (1 - policy.MANY_UNDEFINED) * design.resamples
         status |= Status.MANY_UNDEFINED.where(estimate.replicates[smoothing].defined < least)
@@ -117,6 +125,16 @@ def _with_interval(found: Assessment, estimate: Estimate) -> Assessment:
     lower, upper, std_error = np.where(has_interval, [lower, upper, interval.std_error], np.nan)
     used = (has_interval * interval.variant).astype(np.uint8)
     return replace(found, status=status, lower=lower, upper=upper, std_error=std_error, method=used)
+
+
+def _for_few_clusters(interval: Interval, estimate: Estimate) -> Interval:
+    """Widen an interval to Student's, as a few clusters' resamples end at the furthest one."""
+    freedom = np.where(estimate.freedom < FEW - 1, estimate.freedom, np.nan)
+    variance = interval.std_error**2 * (freedom + 1) / freedom
+    lower, upper, *_ = symmetric(estimate.value, variance, freedom, estimate.design.tail)
+    return interval._replace(
+        lower=np.fmin(interval.lower, lower), upper=np.fmax(interval.upper, upper)
+    )
 
 
 def _applied(method: Method[Interval], estimate: Estimate) -> Interval:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Floats
-from fastevals.inference.method import Estimate, Interval, Invertible
+from fastevals.inference.method import Estimate, Interval, Method
 from fastevals.metrics import Metric
 from fastevals.resampling.jackknife import jackknife
 from fastevals.resampling.replicates import measure
@@ -37,7 +37,7 @@ class _Noise(NamedTuple):
     freedom: Floats
 
 
-class CalibrationError(Invertible):
+class CalibrationError(Method[Interval]):
     names, needs_jackknife = ("debiased",), True
 
     def apply(self, estimate: Estimate) -> Interval:
@@ -46,15 +46,6 @@ class CalibrationError(Invertible):
         least, most, std_error, freedom = _noise(estimate)
         radius = -stdtrit(freedom, estimate.design.tail) * std_error
         return Interval(least - radius, most + radius, std_error)
-
-    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        from scipy.special import stdtr
-
-        least, most, std_error, freedom = _noise(estimate)
-        return stdtr(freedom, -least / std_error), stdtr(freedom, most / std_error)
-
-    def std_error(self, estimate: Estimate) -> Floats:
-        return _noise(estimate).std_error
 
 
 def _noise(estimate: Estimate) -> _Noise:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastevals.arrays import Bools, Floats
+from fastevals.arrays import Array, Bools, Floats
 from fastevals.inference.method import (
     FEW,
     Estimate,
@@ -13,6 +13,8 @@ from fastevals.inference.method import (
 )
 from fastevals.metrics import Metric
 from fastevals.resampling.replicates import measure
+from fastevals.resampling.sample import Sample
+from fastevals.statistics.confusion import Outcomes
 from fastevals.statistics.design import Design
 
 SMALLEST_P = float(np.finfo(np.float64).tiny)
@@ -102,9 +104,13 @@ class DeLongTest(_DeLong, Method[Significance]):
 
 
 class McNemar(Method[Significance]):
-    """Exact. The statistic is the smaller count of rows that only one of the models got right."""
+    """The exact test of a proportion whose trials are the same rows for both models.
 
-    names, scope = ("mcnemar",), "accuracy and error_rate"
+    The statistic is the smaller count of rows that are a success for only one of the models.
+    """
+
+    names = ("mcnemar",)
+    scope = "accuracy, error_rate, recall, specificity, fpr, fnr and alert_rate"
 
     def fits(self, metric: Metric) -> bool:
         return metric.test == "mcnemar"
@@ -115,11 +121,32 @@ class McNemar(Method[Significance]):
     def apply(self, estimate: Estimate) -> Significance:
         from scipy.special import betainc
 
-        cells = estimate.sample.cells
-        first, second = (side["predicted"] == cells.actual for side in cells.sides)
-        wins = np.bincount(cells.slice, cells.count * (first & ~second))
-        losses = np.bincount(cells.slice, cells.count * (second & ~first))
+        wins, losses = (
+            np.array([_only_for(side, metric, estimate.sample) for metric in estimate.metrics])
+            for side in (0, 1)
+        )
         fewer, more = np.minimum(wins, losses), np.maximum(wins, losses)
         tail = betainc(np.maximum(more, 1), fewer + 1, 0.5)  # the binomial's, up to `fewer`
         p_value = np.where(wins == losses, 1, np.clip(2 * tail, SMALLEST_P, 1))
-        return Significance(fewer[None], p_value[None])
+        return Significance(fewer, p_value)
+
+
+def _only_for(side: int, metric: Metric, sample: Sample) -> Floats:
+    """Count, by class and slice, the rows that only this side gets right, or only it predicts."""
+    cells, design = sample.cells, sample.design
+    own, other = (cells.sides[each]["predicted"] for each in (side, 1 - side))
+    is_right = own == cells.actual
+
+    def total(groups: Array, chosen: Bools, classes: int) -> Floats:
+        rows = np.bincount(groups, cells.count * (chosen & (own != other)), classes * cells.slices)
+        return np.asarray(rows, np.float64).reshape(classes, -1)
+
+    if not metric.per_class:
+        return total(cells.slice, is_right, 1)
+    groups = own.astype(np.int64) * cells.slices + cells.slice
+    hits, false_alarms = (total(groups, each, design.classes) for each in (is_right, ~is_right))
+    # On these rows, this side has only tp and fp, and the other only fn and tn.
+    assert metric.proportion
+    successes, _ = metric.proportion(Outcomes(hits, false_alarms, 0 * hits, 0 * hits))
+    of_other, _ = metric.proportion(Outcomes(0 * hits, 0 * hits, hits, false_alarms))
+    return np.asarray(np.abs(successes - of_other)[design.is_binary :])

@@ -6,8 +6,7 @@ import numpy as np
 
 from fastevals.arrays import Floats
 from fastevals.caching import cached_property
-from fastevals.inference.exceedance import shares_beyond_zero
-from fastevals.inference.method import Estimate, Interval, Invertible, Method
+from fastevals.inference.method import Estimate, Interval, Method
 from fastevals.metrics import Metric
 from fastevals.resampling.jackknife import Influence
 from fastevals.resampling.replicates import Replicates
@@ -40,7 +39,7 @@ class Basic(Percentile):
         return Interval(2 * estimate.value - upper, 2 * estimate.value - lower, std_error)
 
 
-class Smoothed(Invertible):
+class Smoothed(Method[Interval]):
     """The percentile interval of resamples that hold pseudo-rows.
 
     Those pull the resamples away from the estimate, and the end behind them follows. That end is
@@ -69,11 +68,6 @@ class Smoothed(Invertible):
             lower = lower - _OPTIMISM * std_error
         return Interval(lower, upper, std_error, sample.size.units <= DIRICHLET_UP_TO)
 
-    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        smoothing = self.smoothing(estimate.metrics[0], estimate.design)
-        at_most, at_least = shares_beyond_zero(estimate.replicates[smoothing])
-        return _level_at(at_most, estimate.sample), _level_at(at_least, estimate.sample)
-
 
 def _share_at(level: float, sample: Sample) -> Floats | float:
     """Of the replicates, beyond an end. The spread of a few clusters is itself unsure, and their
@@ -86,17 +80,7 @@ def _share_at(level: float, sample: Sample) -> Floats | float:
     return np.asarray(ndtr(stdtrit(freedom, level) * np.sqrt(1 + 2 / freedom)))
 
 
-def _level_at(share: Floats, sample: Sample) -> Floats:
-    """The inverse of `_share_at`."""
-    if not sample.design.is_clustered:
-        return share
-    from scipy.special import ndtri, stdtr
-
-    freedom = np.maximum(sample.size.units - 1, 1)
-    return np.asarray(stdtr(freedom, ndtri(share) / np.sqrt(1 + 2 / freedom)))
-
-
-class Accelerated(Percentile, Invertible):
+class Accelerated(Percentile):
     scope, needs_jackknife = "smooth metrics, as it needs the jackknife", True
 
     def __init__(self, is_expanded: bool) -> None:
@@ -116,11 +100,6 @@ class Accelerated(Percentile, Invertible):
 
     def apply(self, estimate: Estimate) -> Interval:
         return self.bca(estimate).interval(estimate.design.tail)
-
-    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        bca = self.bca(estimate)
-        at_most, at_least = shares_beyond_zero(bca.replicates)
-        return bca.level_of(at_most, 1), bca.level_of(at_least, -1)
 
 
 @dataclass(frozen=True)
@@ -164,12 +143,3 @@ class Bca:
 
         lower, upper = np.min(ends(reach), axis=0), np.max(ends(-reach), axis=0)
         return Interval(lower, upper, self.replicates.std_error)
-
-    def level_of(self, share: Floats, side: int) -> Floats:
-        """The expanded interval's level at a share of the lowest (1) or highest (-1) replicates."""
-        from scipy.special import ndtri, stdtr
-
-        z = side * ndtri(share)
-        own = [(z - b) / np.maximum(1 + a * (z - b), 1e-9) - b for b, a in self._corrections]
-        levels = stdtr(self.influence.freedom, side * np.array(own) / self._expansion)
-        return np.asarray(levels.max(axis=0))

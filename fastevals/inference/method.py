@@ -70,6 +70,14 @@ class Estimate:
             return self.sample.size
         return replace(self.sample, cells=replace(self.sample.cells, cluster=None)).size
 
+    @cached_property
+    def freedom(self) -> Floats:
+        """The degrees of freedom that the number of clusters leaves. Infinite without clusters."""
+        if not self.design.is_clustered:
+            return np.array(np.inf)
+        size = self.sample.size
+        return (size.units if self.design.classes else size.effective[0]) - 1
+
     def influence(self, by_class: bool) -> Influence:
         each = self.sample.influence(by_class)
         return Influence(*np.stack([each[metric] for metric in self.metrics], axis=1))
@@ -95,18 +103,6 @@ class Method(ABC, Generic[Output]):
 
     @abstractmethod
     def apply(self, estimate: Estimate) -> Output: ...
-
-
-class Invertible(Method[Interval]):
-    """An interval that gives a test too."""
-
-    @abstractmethod
-    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        """The one-sided levels at which its lower end, and its upper, would just reach 0."""
-
-    def std_error(self, estimate: Estimate) -> Floats:
-        smoothing = self.smoothing(estimate.metrics[0], estimate.design)
-        return estimate.replicates[smoothing or Smoothing.NONE].std_error
 
 
 def conflict_of_formulas(design: Design) -> str | None:

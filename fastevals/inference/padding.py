@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 
 from fastevals.arrays import Floats
-from fastevals.inference.exceedance import shares_beyond_zero
 from fastevals.inference.intervals import Accelerated
 from fastevals.inference.method import Estimate, Interval
 from fastevals.metrics import Metric
@@ -54,14 +53,6 @@ class Padded(Accelerated):
         (lowered, raised), tail = self._padded(estimate), estimate.design.tail
         lower = np.minimum(lower, lowered.quantile(tail))
         return Interval(lower, np.maximum(upper, raised.quantile(1 - tail)), std_error)
-
-    def reaches_zero(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        (at_most, at_least), (lowered, raised) = (
-            super().reaches_zero(estimate),
-            self._padded(estimate),
-        )
-        at_most = np.maximum(at_most, shares_beyond_zero(lowered)[0])
-        return at_most, np.maximum(at_least, shares_beyond_zero(raised)[1])
 
 
 class HeavyTailed(Padded):

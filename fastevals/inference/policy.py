@@ -8,7 +8,7 @@ from fastevals.errors import InputError, suggest
 from fastevals.inference.calibration_error import CalibrationError
 from fastevals.inference.formulas import DeLongInterval, DeLongTest, McNemar, Wilson
 from fastevals.inference.intervals import Accelerated, Basic, Percentile, Smoothed
-from fastevals.inference.method import Estimate, Interval, Invertible, Method, Significance
+from fastevals.inference.method import Estimate, Interval, Method, Significance
 from fastevals.inference.padding import HeavyTailed, WorstRow
 from fastevals.inference.significance import BootstrapTest
 from fastevals.metrics import Metric
@@ -19,7 +19,7 @@ AUTO = "auto"
 MANY_UNDEFINED = 0.05  # of the resamples
 
 # Those that only `auto` gives, by the name that a metric's `interval` has for them.
-_AUTOMATIC: Mapping[str, Invertible] = {
+_AUTOMATIC: Mapping[str, Method[Interval]] = {
     method.names[0]: method
     for method in (
         Smoothed(),
@@ -31,7 +31,7 @@ _AUTOMATIC: Mapping[str, Invertible] = {
 }
 
 
-def automatic_interval(metric: Metric) -> Invertible:
+def automatic_interval(metric: Metric) -> Method[Interval]:
     return _AUTOMATIC[metric.interval or ("smoothed" if metric.statistic.prior else "expanded_bca")]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fastevals.arrays import Floats
-from fastevals.inference.exceedance import two_sided
-from fastevals.inference.method import Estimate, Invertible, Method, Significance
+from fastevals.inference.method import Estimate, Interval, Method, Significance
+from fastevals.inference.tails import Ends, Tail, p_value_at
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import Smoothing
 from fastevals.statistics.design import Design
@@ -17,18 +17,26 @@ class BootstrapTest(Method[Significance]):
 
     names = ("bootstrap",)
 
-    def __init__(self, interval_of: Callable[[Metric], Invertible]) -> None:
+    def __init__(self, interval_of: Callable[[Metric], Method[Interval]]) -> None:
         self._interval_of = interval_of
 
     def smoothing(self, metric: Metric, design: Design) -> Smoothing | None:
         return self._interval_of(metric).smoothing(metric, design)
 
     def apply(self, estimate: Estimate) -> Significance:
-        interval, difference = self._interval_of(estimate.metrics[0]), estimate.value
-        std_error = interval.std_error(estimate)
+        difference, design = estimate.value, estimate.design
+        lower, upper, std_error, _ = self._interval_of(estimate.metrics[0]).apply(estimate)
+        rows = estimate.rows.effective.sum(axis=0)
+        p_values = [
+            p_value_at(0, Ends(*ends), Tail.of(m.difference_bounds, design, rows, estimate.freedom))
+            for m, *ends in zip(estimate.metrics, difference, lower, upper, strict=True)
+        ]
+        has_spread = upper - lower > 1e-13 * np.abs(difference)
         statistic = np.where(std_error > 0, difference / std_error, np.nan)
-        p_value = two_sided(difference, *interval.reaches_zero(estimate))
-        return Significance(np.where(difference == 0, 0, statistic), p_value)
+        return Significance(
+            np.where(difference == 0, 0, statistic),
+            np.where(difference == 0, 1, np.where(has_spread, p_values, np.nan)),
+        )
 
 
 def holm(p_values: Floats) -> Floats:

@@ -23,6 +23,7 @@ class Status(IntFlag):
     NO_TEST_FRACTION = auto()
     BOOTSTRAP_ROLES = auto()
     NO_CHANCE_LEVEL = auto()
+    UNEQUAL_SIZES = auto()
     RULES_NOT_MET = auto()
     CLASSES_LEFT_OUT = auto()
     UNDEFINED = auto()

@@ -4,12 +4,10 @@ Resamples show an interval's end, but not the one-in-a-million tail that a corre
 thousands of slices asks for. So the p-value is the interval's own level at its end, and falls from
 there as a likelihood ratio does: a binomial's between two bounds, a gamma's beside one, and else
 a normal's. It is below 1 - confidence just where the interval leaves out the point.
-
-It serves contrasts and gates, which have intervals alone. Where a difference's own replicates are
-at hand, exceedance.py counts those, which is sharper with few resamples.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +23,7 @@ _AT_ONCE = 500  # estimates whose shares all fit in the cache
 # Small counts have heavier tails than their likelihood. With more, 50 slices of 5 positives raise
 # over 5% false alarms at some recalls.
 _MOST_FREEDOM = 40
+_MOST_DOUBLINGS, _BISECTIONS = 32, 20  # these find an end to five digits of its distance
 
 
 class Ends(NamedTuple):
@@ -46,15 +45,19 @@ class Tail(NamedTuple):
     freedom: Floats | float  # of Student's t, as the end is itself noisy
 
     @staticmethod
-    def of(bounds: Bounds, design: Design, rows: Floats) -> "Tail":
+    def of(
+        bounds: Bounds, design: Design, rows: Floats, freedom: Floats | float = math.inf
+    ) -> "Tail":
+        """`freedom` is the interval's own, where it rests on a few clusters or days."""
         # A resampled end is as noisy as a standard deviation from a quarter as many values. With
         # no two bounds to set the spread, the rows must show it, and heavy tails halve their worth.
         of_rows = 0 if math.isfinite(bounds[1] - bounds[0]) else 2 / np.maximum(rows, 1)
-        return Tail(bounds, design.tail, 1 / (1 / _MOST_FREEDOM + 4 / design.resamples + of_rows))
+        usual = 1 / (1 / _MOST_FREEDOM + 4 / design.resamples + of_rows)
+        return Tail(bounds, design.tail, np.minimum(usual, np.maximum(freedom, 1)))
 
 
 @np.errstate(all="ignore")
-def p_value_at(point: float, found: Ends, tail: Tail) -> Floats:
+def p_value_at(point: Floats | float, found: Ends, tail: Tail) -> Floats:
     """Two-sided, of the hypothesis that the truth is `point`."""
     at_point, at_end = (
         _deviance(found.value, each, tail.bounds)
@@ -65,7 +68,7 @@ def p_value_at(point: float, found: Ends, tail: Tail) -> Floats:
 
 @np.errstate(all="ignore")
 def p_value_of_difference(
-    point: float, difference: Ends, first: Ends, second: Ends, tail: Tail
+    point: Floats | float, difference: Ends, first: Ends, second: Ends, tail: Tail
 ) -> Floats:
     """The same for the first estimate less the second, by their profile likelihood."""
     is_up, bounds = point > difference.value, tail.bounds
@@ -87,6 +90,27 @@ def p_value_of_difference(
 
     p_value = _p_value(deviance(point), deviance(difference.end(is_up)), tail)
     return np.where(np.isnan(difference.lower), np.nan, p_value)
+
+
+@np.errstate(all="ignore")
+def extended(
+    found: Ends, p_value: Callable[[Floats], Floats], level: float, bounds: Bounds
+) -> Ends:
+    """Widen intervals until they hold every point whose two-sided `p_value` is above the level."""
+
+    def end(start: Floats) -> Floats:
+        def point(doublings: Floats) -> Floats:
+            return np.asarray(np.clip(found.value + (start - found.value) * 2**doublings, *bounds))
+
+        inside, outside = np.zeros_like(start), np.full_like(start, _MOST_DOUBLINGS)
+        for _ in range(_BISECTIONS):
+            middle = (inside + outside) / 2
+            is_held = p_value(point(middle)) >= level
+            inside, outside = np.where(is_held, middle, inside), np.where(is_held, outside, middle)
+        return point(outside)
+
+    lower, upper = end(found.lower), end(found.upper)
+    return Ends(found.value, np.minimum(lower, found.lower), np.maximum(upper, found.upper))
 
 
 def _p_value(at_point: Floats, at_end: Floats, tail: Tail) -> Floats:

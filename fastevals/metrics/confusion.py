@@ -1,6 +1,7 @@
 """Metrics of the confusion matrix. Those of `Outcomes` are per class in a multiclass task."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from fastevals.metrics.registry import CLASSIFICATION, Parameter, family, mean_o
 from fastevals.statistics.confusion import CONFUSION, Confusion, Outcomes
 
 metric = family("confusion", statistic=CONFUSION, tasks=CLASSIFICATION)
+# A proportion of rows that the labels alone choose, so that two models share its trials.
+rate = partial(metric, per_class=True, is_proportion=True, test="mcnemar")
 Proportion = tuple[Floats, Floats]
 
 BETA = Parameter("beta", float, lambda beta: 0 < beta <= 1e6, "above 0, and at most a million")
@@ -55,27 +58,25 @@ def precision(o: Outcomes) -> Proportion:
     return o.tp, o.tp + o.fp
 
 
-@metric(
-    per_class=True, is_proportion=True, undefined="no_positives", aliases=("tpr", "sensitivity")
-)
+@rate(undefined="no_positives", aliases=("tpr", "sensitivity"))
 def recall(o: Outcomes) -> Proportion:
     """tp / (tp + fn)."""
     return o.tp, o.tp + o.fn
 
 
-@metric(per_class=True, is_proportion=True, undefined="no_negatives", aliases=("tnr",))
+@rate(undefined="no_negatives", aliases=("tnr",))
 def specificity(o: Outcomes) -> Proportion:
     """tn / (tn + fp)."""
     return o.tn, o.tn + o.fp
 
 
-@metric(per_class=True, is_proportion=True, undefined="no_negatives", better="lower")
+@rate(undefined="no_negatives", better="lower")
 def fpr(o: Outcomes) -> Proportion:
     """fp / (fp + tn)."""
     return o.fp, o.fp + o.tn
 
 
-@metric(per_class=True, is_proportion=True, undefined="no_positives", better="lower")
+@rate(undefined="no_positives", better="lower")
 def fnr(o: Outcomes) -> Proportion:
     """fn / (fn + tp)."""
     return o.fn, o.fn + o.tp
@@ -153,7 +154,7 @@ def prevalence(o: Outcomes) -> Proportion:
     return o.tp + o.fn, o.tp + o.fn + o.fp + o.tn
 
 
-@metric(per_class=True, is_proportion=True, better=None, needs_labels=False)
+@rate(better=None, needs_labels=False)
 def alert_rate(o: Outcomes) -> Proportion:
     """(tp + fp) / all rows."""
     return o.tp + o.fp, o.tp + o.fp + o.fn + o.tn

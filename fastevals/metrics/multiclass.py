@@ -64,6 +64,7 @@ def _register_averages(base: Metric) -> None:
                 aliases=(),
                 per_class=False,
                 proportion=None,
+                test="bootstrap",
                 averaged=averaged,
             )
         )

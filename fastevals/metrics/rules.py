@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from fastevals.errors import InputError
@@ -39,6 +40,11 @@ class Rule:
         return self.sign.startswith(">")
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """The range of the value or the difference that the rule judges."""
+        return self.metric.bounds if self.of == "value" else self.metric.difference_bounds
+
+    @property
     def facts(self) -> dict[str, Any]:
         """For a run's metadata."""
         return {
@@ -57,15 +63,41 @@ class Rule:
 
 
 def rule(text: str, own: Sequence[Metric] = ()) -> Rule:
+    """Read a rule, and refuse one whose bound does not fit its metric."""
     parts = _RULE.fullmatch(text.strip())
-    try:
-        bound = float(parts["bound"]) if parts else math.nan
-    except ValueError:
-        bound = math.nan
-    if not parts or not math.isfinite(bound):
+    if not parts or not math.isfinite(bound := _number(parts["bound"])):
         raise InputError(
             f"Cannot read the rule {text!r}. Write a metric, one of >=, <=, > and <, and a number, "
-            "as in 'recall>=0.7', with quotes in a shell."
+            "as in 'recall>=0.7' or 'fpr<5%', with quotes in a shell."
         )
     metric = metric_named(parts["inner"] or parts["metric"], own)
-    return Rule(text, parts["model"], metric, parts["of"] or "value", parts["sign"], bound)
+    found = Rule(text, parts["model"], metric, parts["of"] or "value", parts["sign"], bound)
+    if parts["bound"].endswith("%") and math.isinf(metric.bounds[1]) and metric.name != "mape":
+        raise InputError(
+            f"The rule {text!r} has a percentage, but {metric.title} is not a share of anything. "
+            "Write the bound as a plain number, in the metric's own unit."
+        )
+    _check_range(found)
+    return found
+
+
+def _number(text: str) -> float:
+    """Read a number or a percentage. Return NaN for any other text."""
+    try:
+        return float(Decimal(text[:-1]) / 100 if text.endswith("%") else text)
+    except (ValueError, ArithmeticError):
+        return math.nan
+
+
+def _check_range(rule: Rule) -> None:
+    (low, high), bound = rule.bounds, rule.bound
+    # Nothing exceeds the top of the range, so `fpr>1` and `fpr<=1` must have meant 1%.
+    is_idle = (bound, rule.sign) in ((high, ">"), (high, "<="), (low, "<"))
+    if is_idle or not low <= bound <= high:
+        subject = rule.metric.title if rule.of == "value" else f"{rule.of}({rule.metric.title})"
+        is_percentage = bound and math.isfinite(high) and low <= bound / 100 <= high
+        raise InputError(
+            f"The rule {rule.text!r} would give the same answer for every log, as {subject} lies "
+            f"between {low:g} and {high:g}. Choose a bound inside that range."
+            + (f" For a percentage, write {bound:g}%." if is_percentage else "")
+        )

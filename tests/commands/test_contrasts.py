@@ -149,10 +149,14 @@ def test_a_time_with_a_zone_is_that_instant():
         assert found["difference"].to_list() == [gap]
 
 
-def test_the_gap_of_a_total_gets_a_note():
-    options = {"by": "g", "against": "g=x", "loss": "cost=5*fp", "resamples": 0}
-    notes = run(random_log("binary"), **MODELS["binary"], **options).metadata["notes"]
-    assert {note.split()[0] for note in notes if "grows with" in note} == {"profit", "cost"}
+@pytest.mark.parametrize("against", ["g=0", "rest"])
+def test_a_total_is_tested_only_between_sides_of_one_size(against):
+    options = MODELS["binary"] | {"by": "g", "against": against, "loss": "cost=5*fp"}
+    for first, untested in ((100, set()), (60, {"profit", "cost"})):
+        log = random_log("binary").with_columns(g=(pl.int_range(200) >= first).cast(int))
+        result = run(log, fail_if="gap(cost)>1000", **options)
+        assert set(result.contrasts.filter(pl.col("p_value").is_null())["metric"]) == untested
+        assert ("a total grows" in str(result)) == bool(untested)
 
 
 def test_a_gap_in_a_gate():

@@ -144,7 +144,7 @@ def test_delong_is_read_on_t_with_few_positives():
 
 def test_the_bootstrap_test_needs_resamples_and_the_exact_ones_do_not():
     table = run(random_log("binary"), resamples=0, **PAIR).comparison
-    assert table.drop_nulls("p_value")["test"].to_list() == ["mcnemar", "delong"]
+    assert table.drop_nulls("p_value")["test"].to_list() == ["mcnemar"] * 3 + ["delong"]
     assert row(table, metric="f1")["status"] == "no_resamples"
 
 

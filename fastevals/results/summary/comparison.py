@@ -4,7 +4,7 @@ import polars as pl
 
 from fastevals.results.run import Run, better, confidence
 from fastevals.results.summary.blocks import Block, Section, Table, Text, Tone, remark, rest
-from fastevals.results.summary.digits import p_value, percent
+from fastevals.results.summary.digits import p_value
 from fastevals.results.summary.names import (
     IS_OVERALL,
     distinct,
@@ -12,22 +12,25 @@ from fastevals.results.summary.names import (
     slice_name,
     with_intervals,
 )
-from fastevals.results.summary.statuses import Footnotes, Row
+from fastevals.results.summary.statuses import DOUBTS, Footnotes, Row
 
 TONES: dict[str, Tone] = {"better": "good", "worse": "bad", "not distinguishable": "faint"}
 _HEADER = ["metric", "difference", "adjusted p", "finding"]
 
 
 def judged(run: Run, table: pl.DataFrame | None) -> pl.DataFrame | None:
-    """A table of differences with a `finding`, which is null where there was no test."""
+    """Add a `finding` to a table of differences: null if there is no test, or none to trust."""
     if table is None:
         return None
     directions = {metric: better(run, metric) for metric in distinct(table, "metric")}
     wanted = pl.col("metric").replace_strict(directions, return_dtype=pl.String)
     moved = pl.when(pl.col("difference") > 0).then(pl.lit("higher")).otherwise(pl.lit("lower"))
     level = round(1 - confidence(run), 12)
+    is_doubted = pl.col("status").str.contains_any(list(DOUBTS))
     return table.with_columns(
-        finding=pl.when(pl.col("p_adjusted").is_null() | pl.col("difference").is_null())
+        finding=pl.when(
+            pl.col("p_adjusted").is_null() | pl.col("difference").is_null() | is_doubted
+        )
         .then(None)
         .when((pl.col("p_adjusted") >= level) | (pl.col("difference") == 0))
         .then(pl.lit("not distinguishable"))
@@ -72,8 +75,7 @@ def _in_slices(run: Run, table: pl.DataFrame, notes: Footnotes, most: int) -> li
     worse = table.filter(finding="worse").sort("p_adjusted", maintain_order=True)
     wins = table.filter(finding="better").height
     tally = Text(f"In {tests:,} tests within slices: {wins:,} better, {worse.height:,} worse.")
-    level = percent(1 - confidence(run))
-    chance = remark(f"Between equal models, up to {level} of them differ by chance.")
+    chance = remark("p is adjusted for the number of slices and models, and not of metrics.")
     if worse.is_empty():
         return [tally, chance] if wins else [tally]
     rows = [

@@ -8,7 +8,7 @@ from fastevals.results.summary.blocks import Block, Section, Table, Text, remark
 from fastevals.results.summary.comparison import TONES, judged
 from fastevals.results.summary.digits import p_value, with_interval
 from fastevals.results.summary.names import distinct, metric_name, slice_name, with_intervals
-from fastevals.results.summary.statuses import DOUBTS, Footnotes, Row
+from fastevals.results.summary.statuses import Footnotes, Row
 
 _HEADER = ["slice", "metric", "difference", "ratio", "adjusted p", "finding"]
 _CHANCE = "not distinguishable"
@@ -17,9 +17,6 @@ _CHANCE = "not distinguishable"
 def gaps(run: Run, most: int) -> list[Section]:
     if (table := judged(run, run.contrasts)) is None:
         return []
-    # As in a gate, an interval that its status disowns shows nothing.
-    is_doubted = pl.col("status").str.contains_any(list(DOUBTS))
-    table = table.with_columns(finding=pl.when(~is_doubted).then("finding"))
     sections = []
     for (model, reference), rows in table.group_by("model", "reference", maintain_order=True):
         title = f"Gaps of {model} against {'the rest' if reference == 'rest' else reference}"

@@ -28,6 +28,8 @@ REMARKS = {
     "bootstrap_roles": "No interval: bootstrap validation has none.",
     "no_chance_level": "Undefined: this metric has no chance level here.",
     "no_contrast": "No slice has a contrast for this rule to judge.",
+    "unequal_sizes": "No test: a total grows with its rows, and the two sides differ in size. "
+    "Compare a mean, such as mean_profit.",
     "rules_not_met": "No threshold meets the rules.",
 }
 
