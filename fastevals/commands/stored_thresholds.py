@@ -17,7 +17,7 @@ from fastevals.results.result import Result, load
 
 
 def with_stored_thresholds(plan: Plan, source: Source, options: Options) -> Plan:
-    """For each score that has no --threshold of its own."""
+    """Return the plan with a stored threshold for each score that has no --threshold."""
     if options.thresholds_from is None:
         return plan
     waiting = [model for model in plan.models if model.kind == "score" and model.threshold is None]
@@ -28,8 +28,8 @@ def with_stored_thresholds(plan: Plan, source: Source, options: Options) -> Plan
     run = _chosen(options)
     slicing, titles = _slicing_of(run)
     keys = {
-        f"threshold_key{number}": replace(source.slicing(key)[0], option="thresholds_from")
-        for number, key in enumerate(titles)
+        f"threshold_key{number}": _key(source.slicing(key)[0], run.tables["thresholds"][title])
+        for number, (key, title) in enumerate(titles.items())
     }
     _check_zone(run, list(keys.values()), options)
     table = run.tables["thresholds"].rename(dict(zip(titles.values(), keys, strict=True)))
@@ -63,7 +63,7 @@ def _resolved(folder: str | os.PathLike[str]) -> Path:
 
 
 def _slicing_of(run: Result) -> tuple[str, dict[str, str]]:
-    """Its title, and for each key as it was typed, the table's column."""
+    """Return the stored slicing's title, and the table's column for each of its keys."""
     slicings = [title for title in run.tables["thresholds"]["slicing"].unique() if title != OVERALL]
     if len(slicings) > 1:
         raise InputError(
@@ -71,6 +71,19 @@ def _slicing_of(run: Result) -> tuple[str, dict[str, str]]:
             "several thresholds. Run `thresholds` with one --by, which may cross columns: A,B."
         )
     return (slicings[0], run.metadata["slicings"][slicings[0]]) if slicings else (OVERALL, {})
+
+
+def _key(column: Column, slices: pl.Series) -> Column:
+    """Return the key to read from the new log, cut into the bins of the stored slices.
+
+    Quantiles of the new log would make other bins. A bin's name, such as [10, 100), holds its
+    exact edges. A bin that had no rows is not stored, and its rows get the overall threshold.
+    """
+    if column.cut and not column.bucket:
+        names = slices.drop_nulls().unique()
+        ends = {float(end) for name in names for end in name[1:-1].split(", ")}
+        column = replace(column, edges=tuple(sorted(filter(math.isfinite, ends))))
+    return replace(column, option="thresholds_from")
 
 
 def _check_zone(run: Result, keys: list[Column], options: Options) -> None:

@@ -32,7 +32,9 @@ def spelling(value: object) -> str | None:
         return str(int(value))
     text = str(value).strip()
     if _EXPONENT.fullmatch(text):
-        return spelling(float(text)) if abs(float(text)) < 2**53 else text
+        if abs(number := float(text)) >= 2**53:
+            return text
+        return str(int(number)) if number.is_integer() else repr(number)
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return text or None
