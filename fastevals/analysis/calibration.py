@@ -21,7 +21,7 @@ def calibration_table(
 ) -> pl.DataFrame:
     """`notes` gains a line for each model whose scores are no probabilities."""
     plan, task, starts = encoding.plan, encoding.task, []
-    if task.kind == "regression":
+    if not task.has_classes:
         starts = list(map(starts_of, encoding.rescan(PredictionScan(plan), log, runner)))
     sums = encoding.rescan(CalibrationScan(plan, encoding, starts), log, runner)
     unfit = sums.filter(bin=OUTSIDE)["model"].unique().sort().to_list()
@@ -38,7 +38,7 @@ def calibration_table(
         )
     ).with_columns(predicted=pl.col("w_said") / pl.col("w"))
     table = named(table, "model", [model.name for model in plan.models])
-    table = named(table, "class_label", task.names if task.kind == "multiclass" else [None])
+    table = named(table, "class_label", task.class_labels)
     return with_slices(table, table["slice"], encoding.slices)
 
 

@@ -19,8 +19,7 @@ from fastevals.statistics.curve import Curve
 
 def with_curves(plan: Plan) -> Plan:
     """Class probabilities and a regression have calibration alone."""
-    has_scores = any(model.kind != "prediction" for model in plan.models)
-    if not has_scores and plan.presumed.kind != "regression":
+    if plan.presumed.has_classes and not plan.has_scores:
         raise InputError(
             "--curves needs scores, or a regression. Give --score or --class-scores, or for "
             "predicted numbers --task regression."

@@ -38,7 +38,7 @@ def check_draws(plan: Plan, task: Task, slices: int, resamples: int) -> None:
     if not resamples:
         raise InputError("--draws writes the resamples, so it needs --resamples above 0.")
     lines = sum(
-        len(_classes(metric, task))
+        len(task.class_labels_of(metric))
         for metric in plan.metrics(task)
         for model in plan.models
         if model.can_give(metric)
@@ -70,7 +70,9 @@ def draws_table(log: Log, counts: Counts, design: Design, runner: Runner) -> pl.
         for model in counts.plan.models
         for metric in counts.metrics
         if (model, metric) in drawn
-        for name, values in zip(_classes(metric, counts.task), drawn[model, metric], strict=True)
+        for name, values in zip(
+            counts.task.class_labels_of(metric), drawn[model, metric], strict=True
+        )
     ]
     return pl.concat(parts, rechunk=False)
 
@@ -83,15 +85,11 @@ def _repeated(values: pl.Series, times: int) -> pl.Series:
     return pl.concat([chunk] * -(-times // _CHUNK), rechunk=False).head(times)
 
 
-def _classes(metric: Metric, task: Task) -> Sequence[str | None]:
-    return task.names if metric.per_class and not task.is_binary and task.names else [None]
-
-
 def _drawn(log: Log, counts: Counts, design: Design, runner: Runner) -> Drawn:
     keys, tasks, targets = counts.slices.streams(design.seed), [], []
     drawn: Drawn = {}
     for subject, sample in _samples(log, counts, design, runner):
-        classes = [len(_classes(metric, counts.task)) for metric in sample.metrics]
+        classes = [len(counts.task.class_labels_of(metric)) for metric in sample.metrics]
         for metric, size in zip(sample.metrics, classes, strict=True):
             for model in subject:
                 drawn[model, metric] = np.empty((size, len(keys), design.resamples))

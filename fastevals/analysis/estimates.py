@@ -1,10 +1,14 @@
 """From counts to every metric's assessment, for each model and each pair."""
 
+from dataclasses import fields
+
 import numpy as np
 
 from fastevals.counting.counts import Counts, Subject, subjects_of
+from fastevals.counting.models import uses_threshold
 from fastevals.inference.assessment import Assessment
 from fastevals.inference.scheduling import assess_all
+from fastevals.inference.status import Status
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import Sample
 from fastevals.runner import Runner
@@ -29,6 +33,14 @@ def samples_of(counts: Counts, design: Design) -> list[tuple[Subject, Sample]]:
     ]
 
 
+def _no_threshold(slices: int) -> Assessment:
+    """Return the null assessment of a metric that needs a threshold, where a score has none."""
+    arrays = {field.name: np.full((1, slices), np.nan) for field in fields(Assessment)}
+    arrays["status"] = Status.NO_THRESHOLD.where(np.ones((1, slices), bool))
+    arrays["method"] = np.zeros((1, slices), np.uint8)
+    return Assessment(**arrays)
+
+
 def estimate(counts: Counts, design: Design, runner: Runner) -> Estimates:
     subjects, samples = zip(*samples_of(counts, design), strict=True)
     found: Estimates = {
@@ -37,4 +49,9 @@ def estimate(counts: Counts, design: Design, runner: Runner) -> Estimates:
     for subject, assessments in zip(subjects, assess_all(samples, runner), strict=True):
         found[subject] |= assessments
     metrics = counts.metrics
+    for subject, each in found.items():
+        if any(model.lacks_threshold for model in subject):
+            each |= dict.fromkeys(
+                filter(uses_threshold, metrics), _no_threshold(len(counts.slices))
+            )
     return {subject: {m: each[m] for m in metrics if m in each} for subject, each in found.items()}

@@ -43,7 +43,8 @@ def findings(
             pl.Series("rows", np.array(list(encoding.audit.values()))),
         ]
     )
-    scores = [model for model in plan.models if model.kind == "score" and plan.applies_thresholds]
+    scores = [m for m in plan.models if m.kind == "score" and not m.lacks_threshold]
+    scores = scores if plan.applies_thresholds else []
     facts = {
         "task": task.kind,
         "positive": task.positive,

@@ -68,7 +68,7 @@ def adjusted(parts: Sequence[MetricRows], slices: pl.DataFrame) -> list[MetricRo
 
 def confusion_table(counts: Counts) -> pl.DataFrame:
     """Without classes or labels it has no rows, so that every night has the same tables."""
-    models = counts.plan.models
+    models = [model for model in counts.plan.models if not model.lacks_threshold]
     classes = len(counts.task.names) if counts.plan.has_labels else 0
     shape = len(counts.slices), len(models), classes, classes
     keys, rows, weights = [np.zeros(0, np.int64)], [np.zeros(0)], [np.zeros(0)]

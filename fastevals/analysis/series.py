@@ -51,10 +51,7 @@ def series_of(
     numbered = slices.with_row_index("number")
     slice_of = table.join(numbered, slices.columns, "left", nulls_equal=True, maintain_order="left")
     where = slice_of["number"].to_numpy(), timeline.periods.search_sorted(table[PERIOD]).to_numpy()
-    classes = {
-        metric: task.names if metric.per_class and not task.is_binary else (None,)
-        for metric in counts.metrics
-    }
+    classes = {metric: task.class_labels_of(metric) for metric in counts.metrics}
     rows = len(slices) * len(timeline) * len(counts.plan.models) * sum(map(len, classes.values()))
     way_out = "Use fewer slices or metrics, a later --since or a longer --every."
     memory.require(_BYTES_A_ROW * rows, f"A table of {rows:,} rows", way_out)

@@ -25,7 +25,7 @@ class MetricRows(NamedTuple):
 
 def long_table(parts: Sequence[MetricRows], slices: pl.DataFrame, task: Task) -> pl.DataFrame:
     """Slice by slice, and within each in the parts' order. `slice` numbers the slices."""
-    classes = [task.names if b.metric.per_class and not task.is_binary else [None] for b in parts]
+    classes = [task.class_labels_of(part.metric) for part in parts]
     lines = [
         {**part.labels, "metric": part.metric.title, "class_label": name}
         for part, names in zip(parts, classes, strict=True)

@@ -11,7 +11,6 @@ from fastevals.commands.steps import named_metrics, open_plan
 from fastevals.counting.encoding import encode
 from fastevals.counting.histograms import MOST_VALUES
 from fastevals.counting.plan import Plan
-from fastevals.counting.requirements import check_task
 from fastevals.counting.task import Task
 from fastevals.discovery.conditions import FEW_ROWS, ONE_VALUE
 from fastevals.discovery.discoveries import MOST_CANDIDATES, Searcher
@@ -28,7 +27,8 @@ from fastevals.runner import Runner
 
 def discover(given: Any, options: Options, runner: Runner) -> Findings:
     source, plan = open_plan(given, options)
-    plan = _with_metric(plan, plan.presumed, options)
+    _with_metric(plan, plan.presumed, options)  # to refuse a metric before any reading
+    plan = replace(plan, named=tuple(named_metrics(options)))
     calendar = Calendar(options.timezone, options.date_format)
     features, reasons = features_of(source, _columns(source, plan, options), calendar, runner)
     notes = _passed_over(reasons, options)
@@ -56,7 +56,7 @@ def discover(given: Any, options: Options, runner: Runner) -> Findings:
 
 
 def _with_metric(plan: Plan, task: Task, options: Options) -> Plan:
-    if task.kind == "regression":
+    if not task.has_classes:
         if options.metric:
             raise InputError(
                 "For a regression, discover looks for the largest tenth of the errors. "
@@ -73,7 +73,7 @@ def _with_metric(plan: Plan, task: Task, options: Options) -> Plan:
             f"discover needs a share of rows that are right or wrong, and {metric.title} is none. "
             f"Choose from {', '.join(known)}."
         )
-    check_task([metric], task)
+    task.check_metrics([metric])
     if metric.per_class and not task.is_binary:
         raise InputError(
             f"{metric.title} has a value for each class. Name one with --positive, or search "

@@ -23,12 +23,6 @@ from fastevals.logs.selection import Window, span_of
 from fastevals.options import Options
 from fastevals.runner import Runner
 
-DEFAULTS = {
-    "binary": ("recall", "precision", "alert_rate"),
-    "multiclass": ("accuracy",),
-    "regression": ("mae", "bias"),
-}
-
 
 def monitor(given: Any, options: Options, runner: Runner) -> Findings:
     if not options.time:
@@ -37,8 +31,7 @@ def monitor(given: Any, options: Options, runner: Runner) -> Findings:
     times.parsed_reference()  # to refuse it before any reading
     bounded = replace(options, until=options.until or str(times.tomorrow))  # for a backfill
     source, plan = open_plan(given, bounded, needs_labels=False)
-    money = ("mean_profit",) * bool(options.profit) + ("amount_recall",) * bool(options.amount)
-    plan = replace(plan, defaults={task: names + money for task, names in DEFAULTS.items()})
+    plan = replace(plan, defaults=_default_metrics)
     plan = with_metrics(with_periods(plan, times), named_metrics(options))
 
     counted, notes = _count(source, plan, runner)
@@ -63,6 +56,11 @@ def monitor(given: Any, options: Options, runner: Runner) -> Findings:
     found = findings(tables, counts, options.as_of, notes)
     found.facts["reference"] = {"periods": timeline.reference, "limit": limit}
     return found
+
+
+def _default_metrics(task: Task, plan: Plan) -> tuple[str, ...]:
+    names = (*task.monitored, "mean_profit") if plan.payoffs else task.monitored
+    return (*names, "amount_recall") if "amount" in plan.columns else names
 
 
 def _count(source: Source, plan: Plan, runner: Runner) -> tuple[list[Counts], list[str]]:

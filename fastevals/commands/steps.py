@@ -33,7 +33,7 @@ def named_metrics(options: Options) -> list[Metric]:
 
 def design_of(options: Options, task: Task, **more: Any) -> Design:
     facts = {
-        "classes": len(task.names) or int(task.kind == "multiclass"),
+        "classes": len(task.names) or int(task.has_classes),
         "is_binary": task.is_binary,
         "is_weighted": bool(options.weight),
         "is_clustered": bool(options.cluster),

@@ -108,6 +108,7 @@ def _applied(model: Model, table: pl.DataFrame, slicing: str, keys: list[str]) -
             f"--thresholds-from has no threshold for {quoted(model.name)}: its status there is "
             f"{own['status'][0]}. Choose anew, or give --threshold COL=X."
         )
+    model = replace(model, is_declared_score=True)
     overall = next(iter(found.filter(slicing=OVERALL)["threshold"]), None)
     if not keys:
         return replace(model, threshold=overall)

@@ -17,7 +17,6 @@ class Fault(NamedTuple):
     column: str
     problem: str
     way_out: str
-    is_fatal: bool = True
 
 
 class Occurrence(NamedTuple):
@@ -52,19 +51,14 @@ class Audit:
                 merged._add(fault, occurrence)
         return merged
 
-    def judge(self) -> list[str]:
-        """Refuse the log for its first fatal fault, or else give the notes on the others."""
-        notes = []
+    def judge(self) -> None:
+        """Refuse the log for its first fault, if it has any."""
         for fault, (rows, file, example) in self.faults.items():
             shown = "an empty value" if example in (None, "") else quoted(example)
-            message = (
+            raise InputError(
                 f"{fault.column!r} {fault.problem} in {counted(rows)}, such as {shown} in {file}. "
                 f"{fault.way_out}"
             )
-            if fault.is_fatal:
-                raise InputError(message)
-            notes.append(message)
-        return notes
 
     def reasons(self) -> dict[str, int]:
         parts = {reason: self.rows[reason] for reason in (*LEFT_OUT, "used")}

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from fastevals.counting.audit import MEND, Audit, Fault
-from fastevals.counting.models import DEFAULT_THRESHOLD, Model
+from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan
-from fastevals.counting.rows import LARGEST, recode
-from fastevals.counting.task import distinct_classes
+from fastevals.counting.rows import LARGEST, ROUNDING, recode
+from fastevals.counting.seen_classes import distinct_classes
 from fastevals.errors import InputError
 from fastevals.logs import FILTERED, IMMATURE, REASON
 from fastevals.logs.classes import class_of
@@ -135,9 +135,9 @@ def check_values(batch: pl.DataFrame, plan: Plan, audit: Audit) -> None:
 
 def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, Fault]]:
     def fault(
-        name: str, is_bad: pl.Series, problem: str, way_out: str = MEND, is_fatal: bool = True
+        name: str, is_bad: pl.Series, problem: str, way_out: str = MEND
     ) -> tuple[str, pl.Series, Fault]:
-        return name, is_bad, Fault(plan.source(name), problem, way_out, is_fatal)
+        return name, is_bad, Fault(plan.source(name), problem, way_out)
 
     if "weight" in batch.columns:
         weight = batch["weight"]
@@ -148,8 +148,8 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
     if "cluster" in batch.columns:
         way_out = "Give each such row a cluster of its own, or leave them out with --where."
         yield fault("cluster", is_blank(batch["cluster"]), "is missing", way_out)
-    if plan.presumed.kind == "regression":
-        for name in ("label", *(model.columns[0] for model in plan.models)):
+    if not plan.presumed.has_classes:
+        for name in (*plan.present(["label"]), *(model.columns[0] for model in plan.models)):
             is_huge = batch[name].cast(pl.Float64).abs() > LARGEST
             yield fault(name, is_huge, f"is infinite or beyond {LARGEST:g}")
 
@@ -161,27 +161,19 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
             if metric := plan.needs_probabilities:
                 way_out = f"{metric} needs probabilities. Calibrate the scores, or leave it out."
                 yield fault(name, _is_no_probability(batch[name]), "is outside [0, 1]", way_out)
-            elif model.kind == "score" and model.threshold is None and plan.applies_thresholds:
-                is_odd = _is_no_probability(batch[name])
-                if plan.missing_score == "lowest":
-                    is_odd = _is_no_probability(batch[name].replace(-math.inf, 0))
+            elif model.classes and (plan.ranked_at or _averages_scores(plan)):
                 way_out = (
-                    f"The default threshold of {DEFAULT_THRESHOLD} may not fit: see --threshold."
+                    "Logits of different rows cannot be ranked. Log their softmax, or name only "
+                    "metrics of the predicted class, as in --metric accuracy."
                 )
-                yield fault(name, is_odd, "is outside [0, 1]", way_out, is_fatal=False)
-            elif model.classes:
-                way_out = (
-                    "Class scores are ranked as they are. Turn logits into probabilities first."
-                )
-                yield fault(
-                    name, _is_no_probability(batch[name]), "is outside [0, 1]", way_out, False
-                )
-        if model.classes and plan.needs_probabilities:
-            is_off = (
-                batch.select(model.columns).cast(pl.Float64).sum_horizontal() - 1
-            ).abs() > 0.01
-            problem, way_out = "and the other classes do not sum to 1", "They are used as they are."
-            yield fault(model.columns[0], is_off, problem, way_out, is_fatal=False)
+                is_outside = ~batch[name].is_between(-ROUNDING, 1 + ROUNDING)
+                yield fault(name, is_outside, "is outside [0, 1]", way_out)
+        if model.classes and (metric := plan.needs_probabilities):
+            total = batch.select(model.columns).cast(pl.Float64).sum_horizontal()
+            slack = min(0.005 * len(model.classes), 0.1) + ROUNDING  # for two decimals each
+            way_out = f"{metric} needs probabilities. Give every class's, or leave it out."
+            problem = "and the other classes do not sum to 1"
+            yield fault(model.columns[0], (total - 1).abs() > slack, problem, way_out)
 
 
 def _is_no_probability(scores: pl.Series) -> pl.Series:

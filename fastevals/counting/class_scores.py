@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from fastevals.counting.task import MAX_CLASSES, in_order
+from fastevals.counting.seen_classes import MAX_CLASSES, in_order
 from fastevals.errors import InputError, listing, suggest
 from fastevals.logs import Column, Source
 from fastevals.logs.classes import class_of

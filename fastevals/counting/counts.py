@@ -15,7 +15,6 @@ from fastevals.counting.cells import Aggregation, CellScan, Counted
 from fastevals.counting.encoding import Encoding, encode
 from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan
-from fastevals.counting.requirements import check_task
 from fastevals.counting.summaries import summarizer_of
 from fastevals.logs import Log
 from fastevals.metrics import Metric
@@ -77,11 +76,12 @@ def count(
     log: Log, plan: Plan, runner: Runner, *, paired: bool = False, one_centre: bool = False
 ) -> Counts:
     """The cells that the plan's metrics need. With `one_centre`, squares add over slices."""
-    encoding, subjects = encode(log, plan, runner), subjects_of(plan, paired=paired)
+    encoding = encode(log, plan, runner)
+    plan, subjects = encoding.plan, subjects_of(encoding.plan, paired=paired)
     if one_centre and encoding.centres is not None:
         encoding = replace(encoding, centres=np.full_like(encoding.centres, encoding.centres[0]))
     metrics = plan.metrics(encoding.task)  # the labels may have set the task
-    check_task(metrics, encoding.task)
+    encoding.task.check_metrics(metrics)
     _check_size(encoding, len(subjects), metrics)
     aggregations = [
         Aggregation(metric.statistic.columns, subject)
@@ -97,7 +97,7 @@ def count_cells(
     log: Log, encoding: Encoding, aggregations: Iterable[Aggregation], runner: Runner
 ) -> Counts:
     plan, wanted = encoding.plan, list(dict.fromkeys(aggregations))
-    is_plain = encoding.task.kind != "regression" and not plan.present(["weight", "cluster"])
+    is_plain = encoding.task.has_classes and not plan.present(["weight", "cluster"])
     cells = _from_profile(encoding, [a for a in wanted if is_plain and a.key is predictions])
     if rest := {a: summarizer_of(encoding, a.key, len(a.models)) for a in wanted if a not in cells}:
         scan = CellScan(plan, encoding, rest)
@@ -115,7 +115,7 @@ def _from_profile(encoding: Encoding, aggregations: list[Aggregation]) -> dict[A
 
 
 def _check_size(encoding: Encoding, subjects: int, metrics: list[Metric]) -> None:
-    classes = 1 if encoding.task.is_binary else len(encoding.task.names)
-    rows = len(encoding.slices) * subjects * sum(classes if m.per_class else 1 for m in metrics)
+    lines = sum(len(encoding.task.class_labels_of(metric)) for metric in metrics)
+    rows = len(encoding.slices) * subjects * lines
     way_out = "Use fewer slices, or name fewer metrics with --metric."
     memory.require(_BYTES_A_ROW * rows, f"A table of {rows:,} rows", way_out)

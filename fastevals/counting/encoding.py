@@ -13,9 +13,10 @@ from fastevals.counting.payoffs import check_payoffs
 from fastevals.counting.plan import Plan
 from fastevals.counting.profile import Profile, ProfileScan, check_slices
 from fastevals.counting.scan import Scan, State, run_scan
-from fastevals.counting.scores import notes_on_scores, notes_on_unscored
-from fastevals.counting.slices import CHANGED, KeyIndex, Slices, index_of, lookalikes, text_order
-from fastevals.counting.task import Seen, Task, notes_on_classes, settle
+from fastevals.counting.scores import check_scores, notes_on_unscored
+from fastevals.counting.seen_classes import Seen
+from fastevals.counting.slices import CHANGED, KeyIndex, Slices, index_of, text_order
+from fastevals.counting.task import Task
 from fastevals.counting.thresholds import Thresholds, thresholds_of
 from fastevals.errors import InputError, counted
 from fastevals.logs import Log
@@ -58,19 +59,16 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
         *log.notes,
         *log.notes_from(found.diagnostics),
         *notes_on_unscored(found.audit, plan),
-        *found.audit.judge(),
     ]
+    found.audit.judge()
     audit = found.audit.reasons()
     profile = _checked(found.state, audit, log.name, notes)
-    task = settle(plan.presumed, plan.task_options, seen := _seen(profile, plan), log.name)
+    task = plan.presumed.settle(plan.task_options, _seen(profile, plan), plan.asked, log.name)
     check_payoffs(plan.payoffs, task)
     slices = _slices(profile, plan, log)
     notes += slices.notes()
-    notes += notes_on_scores(profile.scores, profile.groups[0], plan)
-    notes += notes_on_classes(task, plan.task_options, seen)
-    if task.kind == "multiclass":
-        notes += lookalikes(pl.Series(task.names), "Classes")
-    rankings = 1 if task.is_binary else len(task.names)
+    plan = check_scores(profile.scores, profile.groups[0], plan, task, log, notes)
+    rankings = len(task.class_labels)
     thresholds = {
         name: thresholds_of(tables, slices, rankings) for name, tables in profile.thresholds.items()
     }
@@ -108,7 +106,7 @@ def _checked(profile: Profile | None, audit: dict[str, int], log: str, notes: li
 
 
 def _seen(profile: Profile, plan: Plan) -> Seen:
-    if plan.presumed.kind == "regression":
+    if not plan.presumed.has_classes:
         return {}
     columns = {}  # with no labels, the first model's predictions tell the classes
     for label in map(plan.source, plan.present(["label"])):

@@ -12,6 +12,7 @@ from fastevals.logs.classes import class_of
 from fastevals.logs.columns import Role
 from fastevals.metrics import Metric
 from fastevals.options import flag, values
+from fastevals.statistics.summands import Summands
 
 Kind = Literal["score", "prediction", "class_scores"]
 KINDS: tuple[Kind, ...] = ("score", "prediction", "class_scores")
@@ -39,13 +40,19 @@ class Model:
     classes: tuple[str, ...] = ()  # of those columns, as the user spells them
     threshold: float | None = None  # as given
     by_slice: SliceThresholds | None = field(default=None, compare=False)  # in place of that
+    # The user gave its threshold, and so said that the column is a score.
+    is_declared_score: bool = field(default=False, compare=False)
+    # It has no threshold, and its scores lie outside [0, 1], where the default one means nothing.
+    lacks_threshold: bool = field(default=False, compare=False)
 
     @property
     def alerts_from(self) -> float:
         return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
 
     def can_give(self, metric: Metric) -> bool:
-        return self.kind != "prediction" or not metric.statistic.needs_scores
+        if metric.statistic.needs_scores:
+            return self.kind != "prediction"
+        return not (self.lacks_threshold and uses_threshold(metric))
 
     @property
     def columns(self) -> list[str]:
@@ -60,6 +67,11 @@ class Model:
         """`predicted` says whether a --prediction is a class or a number."""
         role = predicted if self.kind == "prediction" else "number"
         return {n: replace(c, role=role) for n, c in zip(self.columns, self.stored, strict=True)}
+
+
+def uses_threshold(metric: Metric) -> bool:
+    """Return whether the metric reads the alerts, and not the scores or the user's own sums."""
+    return not (metric.statistic.needs_scores or isinstance(metric.statistic.columns, Summands))
 
 
 def models_in(source: Source, options: ModelOptions) -> tuple[Model, ...]:
@@ -86,7 +98,12 @@ def models_in(source: Source, options: ModelOptions) -> tuple[Model, ...]:
         models = _of_long_log(list(models.values()), source)
     thresholds = _thresholds(options, [m.name for m in models.values() if m.kind == "score"])
     return tuple(
-        replace(model, key=f"model{number}", threshold=thresholds.get(model.name))
+        replace(
+            model,
+            key=f"model{number}",
+            threshold=thresholds.get(model.name),
+            is_declared_score=model.name in thresholds,
+        )
         for number, model in enumerate(models.values())
     )
 

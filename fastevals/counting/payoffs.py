@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastevals.counting.task import Task
+from fastevals.counting.task import Binary, Task
 from fastevals.errors import InputError, suggest
 from fastevals.logs.classes import class_of
 
@@ -63,7 +63,7 @@ def _outcome(cell: str, task: Task) -> tuple[int, int]:
 
 def check_payoffs(payoffs: Sequence[Payoff], task: Task) -> None:
     """Refuse a cell that is not the task's, once its classes are known."""
-    known = task.pooled or task.names
+    known = (task.pooled if isinstance(task, Binary) else ()) or task.names
     classes = {*map(class_of, known), *(["-1"] if task.names == ("0", "1") else [])}
     for cell in (payoff.cell for payoff in payoffs if _ARROW in payoff.cell):
         for name in cell.split(_ARROW, 1):

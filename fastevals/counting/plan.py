@@ -1,6 +1,6 @@
 """What a run reads from the log."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,7 +10,8 @@ from fastevals.counting.summands import summand_columns
 from fastevals.counting.task import Task, TaskOptions, presume
 from fastevals.errors import InputError
 from fastevals.logs import Column, Source
-from fastevals.metrics import Metric, default_metrics, metric_named, own_metrics
+from fastevals.metrics import Metric, metric_named, own_metrics
+from fastevals.metrics.rules import rule
 
 OVERALL = "overall"
 IDENTITIES = {"row_id": "id", "group_id": "cluster"}  # and the option that names each
@@ -18,7 +19,10 @@ IDENTITIES = {"row_id": "id", "group_id": "cluster"}  # and the option that name
 
 @dataclass(frozen=True)
 class PlanOptions(TaskOptions, ModelOptions):
-    label: str | None
+    metric: tuple[str, ...]
+    require: tuple[str, ...]
+    require_each: tuple[str, ...]
+    fail_if: tuple[str, ...]
     labels: tuple[str, ...]
     baseline: str | None
     by: tuple[str, ...]
@@ -46,6 +50,13 @@ class Slicing:
         return self.by + self.within
 
 
+def default_metrics(task: Task, plan: "Plan") -> tuple[str, ...]:
+    names = task.defaults + (task.score_defaults if plan.has_scores else ())
+    if plan.payoffs:
+        names += ("profit", "mean_profit")
+    return (*names, "amount_recall") if "amount" in plan.columns else names
+
+
 @dataclass(frozen=True)
 class Plan:
     columns: Mapping[str, Column]  # by their names inside our frames
@@ -57,27 +68,22 @@ class Plan:
     task_options: TaskOptions
     presumed: Task
     own: tuple[Metric, ...] = ()  # that the user defined
-    defaults: Mapping[str, tuple[str, ...]] | None = None  # by task, if the command has its own
+    defaults: Callable[[Task, "Plan"], tuple[str, ...]] = default_metrics
     named: tuple[Metric, ...] = ()  # in place of the task's default metrics
     further: tuple[Metric, ...] = ()  # beside them, as for a gate
     # Which rows' scores are the thresholds of a ranking, if any metric ranks.
     ranked_at: Literal["positives", "promising", "all"] | None = None
     applies_thresholds: bool = True  # or chooses them
+    # Whether a score with no threshold gets nulls for the default metrics, and is not refused.
+    allows_no_threshold: bool = False
     # Or else a large slice of sums keeps only its extreme rows, and the moments of the rest.
     keeps_cells: bool = False
     notes: tuple[str, ...] = ()
 
     def metrics(self, task: Task) -> list[Metric]:
-        defaults = default_metrics(
-            task.kind,
-            score=any(model.kind != "prediction" for model in self.models),
-            profit=bool(self.payoffs),
-            amount="amount" in self.columns,
-        )
-        defaults = self.defaults[task.kind] if self.defaults else defaults
-        if not self.has_labels:
-            has_mean = task.is_binary and self.missing_score != "lowest"
-            has_mean &= any(model.kind != "prediction" for model in self.models)
+        defaults = self.defaults(task, self)
+        if task.has_classes and not self.has_labels:
+            has_mean = task.is_binary and self.has_scores and self.missing_score != "lowest"
             defaults = ("alert_rate", "mean_score") if has_mean else ("alert_rate",)
         chosen = self.named or map(metric_named, defaults)
         return list(dict.fromkeys([*chosen, *self.own, *self.further]))
@@ -91,6 +97,15 @@ class Plan:
     def has_labels(self) -> bool:
         """Without them every row is used, the immature too, and stands as a negative."""
         return "label" in self.columns
+
+    @property
+    def has_scores(self) -> bool:
+        return any(model.kind != "prediction" for model in self.models)
+
+    @property
+    def asked(self) -> tuple[Metric, ...]:
+        """The metrics that the user named, defined or gated on."""
+        return self.named + self.own + self.further
 
     @property
     def missing_score(self) -> str | None:
@@ -131,23 +146,27 @@ class Plan:
 
 def plan_of(source: Source, options: PlanOptions, needs_labels: bool = True) -> Plan:
     has_labels = bool(options.label or options.listed)
-    if not has_labels and (needs_labels or options.labels or options.task == "regression"):
-        raise InputError("No label was given. Name the column of the truth with --label.")
-    models = models_in(source, options)
-    task = presume(options, next((model.classes for model in models if model.classes), ()))
+    no_label = InputError("No label was given. Name the column of the truth with --label.")
+    if not has_labels and (needs_labels or options.labels):
+        raise no_label
+    models, own = models_in(source, options), own_metrics(options.gain, options.loss)
+    rules = options.require + options.require_each + options.fail_if
+    asked = [metric_named(text, own) for text in options.metric]
+    asked += [*own, *(rule(text, own).metric for text in rules)]
+    task = presume(source, options, next((m.classes for m in models if m.classes), ()), asked)
+    if task.needs_labels and not has_labels:
+        raise no_label
     payoffs = payoffs_of(options.profit)
     slicings, columns = _slicings(source, options.by)
 
-    said: Literal["class", "number"] = "number" if task.kind == "regression" else "class"
     if has_labels:
-        columns["label"] = Column(options.label or "label", said, "label")
+        columns["label"] = Column(options.label or "label", task.role, "label")
     for model in models:
-        columns |= model.to_read(said)
+        columns |= model.to_read(task.role)
     for name in ("count", "weight", "amount", "cluster"):
         if column := getattr(options, name):
             columns[name] = Column(column, "key" if name == "cluster" else "number", name)
     columns |= {payoff.column: Column(payoff.expression, "sql", "profit") for payoff in payoffs}
-    own = own_metrics(options.gain, options.loss)
     summands, notes = summand_columns(own, models, source.names)
     return Plan(
         columns | summands,

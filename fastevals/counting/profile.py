@@ -81,9 +81,8 @@ class ProfileScan(Scan[Profile]):
 
     @property
     def _outcome(self) -> list[str]:
-        is_regression = self.plan.presumed.kind == "regression"
         said = [model.key for model in self.plan.models]
-        return [] if is_regression else [*self.plan.present(["label"]), *said]
+        return [*self.plan.present(["label"]), *said] if self.plan.presumed.has_classes else []
 
     def _check_slices_early(self, used: pl.DataFrame) -> None:
         """A mistaken key, such as an id, shows in the first rows, before any large allocation."""

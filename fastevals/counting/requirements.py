@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from fastevals.counting.plan import Plan
-from fastevals.counting.task import Task
-from fastevals.errors import InputError, listing
-from fastevals.metrics import REGISTRY, Metric
+from fastevals.errors import InputError
+from fastevals.metrics import Metric
 
 
 def with_metrics(plan: Plan, named: Iterable[Metric], further: Iterable[Metric] = ()) -> Plan:
@@ -14,8 +13,8 @@ def with_metrics(plan: Plan, named: Iterable[Metric], further: Iterable[Metric] 
     plan = replace(plan, named=tuple(dict.fromkeys(named)), further=tuple(further))
     metrics = plan.metrics(plan.presumed)
     check_inputs(metrics, plan)
-    if any(model.kind != "prediction" for model in plan.models):
-        check_task(metrics, plan.presumed)  # which is then known
+    if plan.has_scores:  # the labels can then no longer change the kind of task
+        plan.presumed.check_metrics(metrics)
     for model in plan.models:
         if plan.baseline and not any(map(model.can_give, filter(plan.baseline.can_give, metrics))):
             raise InputError(
@@ -40,22 +39,6 @@ def check_inputs(metrics: Iterable[Metric], plan: Plan) -> None:
             )
         if not given.get(needed := str(metric.statistic.needs), True):
             raise InputError(f"{metric.title} needs --{needed}. Give it, or leave out the metric.")
-
-
-def check_task(metrics: Iterable[Metric], task: Task) -> None:
-    for wanted in metrics:
-        if task.kind not in (tasks := wanted.tasks):
-            stem = wanted.name
-            similar = [
-                m.key for m in REGISTRY.values() if task.kind in m.tasks and m.name.startswith(stem)
-            ]
-            way_out = {"binary": "Name a class with --positive"}.get(
-                tasks[0], f"Give --task {tasks[0]}"
-            )
-            raise InputError(
-                f"{wanted.title} is for a {' or '.join(tasks)} task, and this one is {task.kind}. "
-                f"{way_out}, or choose {listing(similar) or 'from `fastevals metrics`'}."
-            )
 
 
 def notes_on_metrics(metrics: Sequence[Metric], plan: Plan) -> list[str]:

@@ -14,9 +14,11 @@ from fastevals.counting.audit import MEND, Audit, Fault
 from fastevals.counting.models import Model
 from fastevals.counting.payoffs import by_outcome
 from fastevals.counting.plan import Plan
-from fastevals.counting.task import Task, distinct_classes
+from fastevals.counting.seen_classes import distinct_classes
+from fastevals.counting.task import Task
 
 LARGEST = 1e150  # of a value whose square is summed
+ROUNDING = 1e-3  # by which a probability may lie outside [0, 1]: one step of a Float16
 _FEW = 200
 
 
@@ -75,7 +77,7 @@ class Rows:
         return self.classes_or_numbers(self.batch["label"], self._plan.source("label"))
 
     def classes_or_numbers(self, values: pl.Series, column: str) -> Array:
-        if self.task.kind == "regression":
+        if not self.task.has_classes:
             return values.cast(pl.Float64).to_numpy()
         if (small := _small_numbers(values)) is not None:
             table = [self.task.number(value) for value in range(small.max() + 1)]

@@ -118,7 +118,7 @@ class Slices:
         for key, title in self.plan.titles.items():
             yield from _many_numbers(self.table[title], self.plan.columns[key].as_typed)
             if self.table[title].dtype == pl.String:
-                yield from lookalikes(self.table[title], f"Keys of {self.plan.source(key)!r}")
+                yield from _lookalikes(self.table[title], self.plan.source(key))
 
 
 def _many_numbers(keys: pl.Series, name: str) -> Iterator[str]:
@@ -135,9 +135,12 @@ def _many_numbers(keys: pl.Series, name: str) -> Iterator[str]:
             yield Remark(note) if is_whole else note  # whole numbers may well be ids
 
 
-def lookalikes(values: pl.Series, what: str) -> Iterator[str]:
+def _lookalikes(values: pl.Series, column: str) -> Iterator[str]:
     distinct = values.unique().drop_nulls()
     folded = distinct.str.normalize("NFKC").str.replace_all(r"\s", "").str.to_lowercase()
     if len(alike := distinct.filter(folded.is_duplicated())):
         shown = listing(sorted(alike, key=lambda text: ("".join(text.lower().split()), text)), 6)
-        yield f"{what} differ only in case, spaces or Unicode form, and are kept apart: {shown}."
+        yield (
+            f"Keys of {column!r} differ only in case, spaces or Unicode form, and are kept apart: "
+            f"{shown}."
+        )

@@ -83,7 +83,7 @@ def summarizer_of(encoding: Encoding, key: GroupingKey, sides: int) -> Summarize
     plan, task = encoding.plan, encoding.task
     metrics = [metric for metric in plan.metrics(task) if metric.statistic.columns == key]
     are_sums = all(metric.statistic.accumulator is Terms for metric in metrics)
-    if not are_sums or not (metrics or task.kind == "regression"):
+    if not are_sums or (task.has_classes and not metrics):
         return None
     sums = sides * max(span.stop for span in spans_of(metrics).values())
     # A cluster's rows may lie in any batch. Amounts are few, and their prior reads them.

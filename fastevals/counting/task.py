@@ -1,29 +1,39 @@
-"""What kind of task a log holds, and which classes."""
+"""The kinds of task. Each owns its classes, its default metrics and its checks.
 
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+A new kind is a subclass of `Task`, a branch of `presume`, and the metrics that name it.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from functools import cached_property
+from typing import ClassVar, Literal
 
-import polars as pl
-
-from fastevals.errors import InputError, counted, listing, quoted, suggest
+from fastevals.counting import seen_classes
+from fastevals.counting.seen_classes import (
+    MANY_NUMBERS,
+    MAX_CLASSES,
+    NOT_CLASSES,
+    Seen,
+    class_names,
+    in_order,
+    is_conventional,
+    is_fraction,
+    is_number,
+    refuse_strays,
+    too_many_classes,
+)
+from fastevals.errors import InputError, listing, suggest
+from fastevals.logs import Column, Source
 from fastevals.logs.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of, spelling
+from fastevals.metrics import REGISTRY, Metric
 
-MAX_CLASSES = 1000
-_MANY_CLASSES = 100
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
-_NOT_CLASSES = "For scores use --score, and for predicted numbers --task regression."
-
-# For each column of classes, labels first: the rows of each spelling. None is a missing one.
-Seen = Mapping[str, Counter[str | None]]
+_BINARY_OPTIONS = ("score", "positive", "negative", "listed", "unlisted")
 
 
 @dataclass(frozen=True)
 class TaskOptions:
     task: str | None
+    label: str | None
     classes: tuple[str, ...]
     positive: tuple[str, ...]
     negative: tuple[str, ...]
@@ -33,242 +43,252 @@ class TaskOptions:
     class_scores: tuple[str, ...]
     missing_score: str | None
 
+    @property
+    def binary_flags(self) -> list[str]:
+        """The given options that only a binary task takes."""
+        return [f"--{name}" for name in _BINARY_OPTIONS if getattr(self, name)]
+
 
 @dataclass(frozen=True)
 class Task:
-    kind: str  # binary, multiclass or regression
-    names: tuple[str, ...] = ()  # of the classes, by number; in a binary task the positive is 1
-    positives: frozenset[str | None] = frozenset()
-    pooled: tuple[str, ...] = ()  # the labels' own classes, where a binary task's names join them
+    """What a model predicts. These defaults suit a task of numbers, which has no classes."""
+
+    kind: ClassVar[str]  # as --task, the metadata and `Metric.tasks` call it
+    defaults: ClassVar[tuple[str, ...]]  # the metrics of a run that names none
+    score_defaults: ClassVar[tuple[str, ...]] = ()  # and further ones, if a model has scores
+    monitored: ClassVar[tuple[str, ...]]  # the default metrics of `monitor`
+    has_classes: ClassVar[bool] = False
+    is_binary: ClassVar[bool] = False
+    needs_labels: ClassVar[bool] = False  # for every one of its metrics
+
+    names: tuple[str, ...] = ()  # of the classes, by number
 
     @property
-    def is_binary(self) -> bool:
-        return self.kind == "binary"
+    def role(self) -> Literal["class", "number"]:
+        """How the reader converts labels and predictions."""
+        return "class" if self.has_classes else "number"
 
     @property
     def positive(self) -> str | None:
-        return self.names[1] if self.is_binary else None
+        return None
+
+    @property
+    def class_labels(self) -> tuple[str | None, ...]:
+        """The `class_label` of each row that a per-class metric has in a slice."""
+        return (None,)
+
+    def class_labels_of(self, metric: Metric) -> tuple[str | None, ...]:
+        return self.class_labels if metric.per_class else (None,)
+
+    def number(self, value: object) -> int:
+        """Return the number of a label's class. A stray label gets 0, and `settle` refuses it."""
+        raise NotImplementedError(f"A {self.kind} task has no classes.")
+
+    def settle(self, options: TaskOptions, seen: Seen, named: Sequence[Metric], log: str) -> "Task":
+        """Return the task with the classes that the log holds, or refuse those classes."""
+        return self
+
+    def check_metrics(self, metrics: Iterable[Metric]) -> None:
+        """Refuse a metric of another kind of task."""
+        for metric in (metric for metric in metrics if self.kind not in metric.tasks):
+            similar = [
+                other.key
+                for other in REGISTRY.values()
+                if self.kind in other.tasks and other.name.startswith(metric.name)
+            ]
+            choices = listing(similar) or "from `fastevals metrics`"
+            way_out = f"Give --task {metric.tasks[0]}"
+            if Binary.kind in metric.tasks:
+                way_out = "Name a class with --positive"
+            raise InputError(
+                f"{metric.title} is for a {' or '.join(metric.tasks)} task, and this one is "
+                f"{self.kind}. {way_out}, or choose {choices}."
+            )
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    kind = "regression"
+    defaults = ("mae", "rmse", "r2", "bias")
+    monitored = ("mae", "bias")
+    needs_labels = True
+
+
+@dataclass(frozen=True)
+class Multiclass(Task):
+    kind = "multiclass"
+    defaults = ("accuracy", "balanced_accuracy", "f1_macro", "mcc", "precision", "recall", "f1")
+    monitored = ("accuracy",)
+    has_classes = True
+
+    @property
+    def class_labels(self) -> tuple[str | None, ...]:
+        return self.names or (None,)  # until the log is read, its classes may be unknown
 
     @cached_property
     def _numbers(self) -> dict[str | None, int]:
         return {class_of(name): number for number, name in enumerate(self.names)}
 
     def number(self, value: object) -> int:
-        """The class of a label. What belongs to none is 0 here, and refused by `settle`."""
-        if self.is_binary:
-            return int(value == LISTED or class_of(value) in self.positives)
         return self._numbers.get(class_of(value), 0)
 
+    def settle(self, options: TaskOptions, seen: Seen, named: Sequence[Metric], log: str) -> Task:
+        if not seen:  # class scores with no labels
+            return self
+        if options.missing_score == "lowest":
+            raise InputError("A multiclass task has no lowest class. Use --missing-score drop.")
+        if self.names:
+            self._check_known_classes(options, seen, log)
+            return self
+        names = class_names(seen.values())
+        if len(names) > MAX_CLASSES:
+            raise too_many_classes(max(seen, key=lambda column: len(seen[column])), len(names))
+        if not options.task:
+            seen_classes.refuse_fractions(seen, log)
+            seen_classes.refuse_lookalikes(seen, log)
+            if all(Regression.kind in metric.tasks for metric in named):
+                seen_classes.refuse_counts(seen, log)
+            if all(Binary.kind in metric.tasks for metric in named):
+                seen_classes.refuse_unknown_label(seen, log)
+        seen_classes.refuse_unshared(seen, options.classes, log)
+        return Multiclass(tuple(in_order(names.values())))
 
-def in_order(classes: Iterable[str]) -> list[str]:
-    """Numbers by value, and then words."""
-
-    def rank(name: str) -> tuple[bool, float, str]:
-        text = class_of(name) or ""
-        return (False, float(text), "") if _NUMBER.fullmatch(text) else (True, 0, text)
-
-    return sorted(classes, key=rank)
-
-
-def distinct_classes(values: pl.Series, column: str) -> pl.Series:
-    distinct = values.unique()
-    if len(distinct) > 4 * MAX_CLASSES:  # a class can have several spellings
-        raise _too_many_classes(column, len(distinct))
-    return distinct
-
-
-def _too_many_classes(column: str, found: int) -> InputError:
-    return InputError(
-        f"{column!r} has at least {found:,} distinct values, over the limit of {MAX_CLASSES:,} "
-        f"classes. Is it the right column? {_NOT_CLASSES}"
-    )
-
-
-def _is_conventional(classes: Collection[str | None]) -> bool:
-    return any({*classes} <= {POSITIVE, negative} for negative in (NEGATIVE, "-1"))
-
-
-def presume(options: TaskOptions, score_classes: Sequence[str]) -> Task:
-    """The task as far as the options fix it. Only predicted classes can still change it."""
-    classes = score_classes or options.classes
-    binary_signs = [
-        f"--{name}"
-        for name in ("score", "positive", "negative", "listed", "unlisted")
-        if getattr(options, name)
-    ]
-    if options.task not in (None, "binary") and binary_signs:
-        raise InputError(
-            f"{binary_signs[0]} is for a binary task, not for --task {options.task}. "
-            "Leave one out; predicted classes and numbers are given with --prediction."
-        )
-    if options.task == "regression":
-        if classes:
-            raise InputError("--task regression has no classes. Give the model with --prediction.")
-        return Task("regression")
-    if len(classes) > MAX_CLASSES:
-        raise _too_many_classes("--classes", len(classes))
-    is_open = not options.task and not binary_signs
-    if options.task == "multiclass" or (
-        is_open and not _is_conventional([*map(class_of, classes)])
-    ):
-        named = {class_of(name): spelling(name) or "" for name in classes}
-        return Task("multiclass", tuple(in_order(named.values())))
-    positives = frozenset(map(class_of, options.positive or [POSITIVE]))
-    if both := [name for name in options.negative if class_of(name) in positives]:
-        raise InputError(f"{listing(both)} is both positive and --negative. Check --positive.")
-    return Task("binary", (NEGATIVE, POSITIVE), positives)
-
-
-def settle(presumed: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
-    """The task, now that the log's classes are known."""
-    if not seen:  # a regression, or scores with no labels
-        return presumed
-    labels = {*map(class_of, next(iter(seen.values())))} - {LISTED, UNLISTED}
-    is_fixed = any(
-        getattr(options, name)
-        for name in ("task", "score", "positive", "negative", "listed", "unlisted", "class_scores")
-    )
-    if options.class_scores:  # or else a score given as a prediction has a better message below
-        _check_shared_classes(options, seen, log)
-    if presumed.is_binary and (is_fixed or _is_conventional(labels)):
-        task = _binary(presumed, options, seen, log)
-    else:
-        task = _multiclass(
-            Task("multiclass") if presumed.is_binary else presumed, options, seen, log
-        )
-    _check_shared_classes(options, seen, log)
-    return task
-
-
-def _check_shared_classes(options: TaskOptions, seen: Seen, log: str) -> None:
-    """A model that has none of the labels' classes spells them in another way."""
-    label, *models = seen
-    labels = _names({label: seen[label]})
-    declared = {*map(class_of, options.classes + options.positive + options.negative)}
-    for model in models if labels else ():
-        said = _names({model: seen[model]})
-        is_known = declared.issuperset(said) or _is_conventional({*labels, *said})
-        if labels.keys().isdisjoint(said) and not is_known:
-            raise InputError(
-                f"{log}: {label!r} holds {listing(in_order(labels.values()))} and {model!r} "
-                f"{listing(in_order(said.values()))}, so they share no class. Rename one side's "
-                "classes, or name those of a list with --classes. In a binary task, each spelling "
-                "may be a --positive or a --negative."
-            )
-
-
-def notes_on_classes(task: Task, options: TaskOptions, seen: Seen) -> list[str]:
-    is_guessed = not (options.task or options.classes or options.class_scores)
-    if is_guessed and len(task.names) >= _MANY_CLASSES and all(map(_NUMBER.fullmatch, task.names)):
-        return [
-            f"Each of {len(task.names):,} whole numbers was taken for a class. For counts or "
-            "amounts give --task regression, and for classes --task multiclass."
-        ]
-    if not options.unlisted or options.negative:
-        return []
-    expected = {*task.positives, POSITIVE, NEGATIVE, "-1"}
-    return [
-        f"{quoted(text)} counts as negative, as unlisted rows do. "
-        "If it should, name it with --negative."
-        for name, text in _names(seen).items()
-        if name not in expected
-    ]
-
-
-def _names(seen: Seen) -> dict[str | None, str]:
-    """Each class's name, the commonest first: the spelling that sorts first among its own."""
-    rows: Counter[str | None] = Counter()
-    names: dict[str | None, str] = {}
-    for column in seen.values():
-        for text in sorted(
-            text for text in column if text not in (None, LISTED, UNLISTED) and text
-        ):
-            rows[class_of(text)] += column[text]
-            names.setdefault(class_of(text), text)
-    return {name: names[name] for name, _ in rows.most_common()}
-
-
-def _binary(task: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
-    label, names = next(iter(seen)), _names(seen)
-    labels = _names({label: seen[label]})
-    is_clear = _is_conventional({*labels} - {*map(class_of, options.negative)})
-    has_strays = len(labels) > 2 and POSITIVE in labels  # which are named below
-    if not (options.positive or is_clear or has_strays):
-        raise InputError(
-            f"{log}: {label!r} holds {listing(labels.values())}, and the positive class is "
-            "never guessed. Name it with --positive."
-        )
-    others = [name for name in (*labels, *names) if name not in task.positives]
-    negatives: Sequence[str | None] = [*map(class_of, options.negative)] or others[:1]
-    if not options.positive and not options.negative:
-        negatives = [name for name in others if name in (NEGATIVE, "-1")][:1]
-    elif (
-        options.unlisted
-        and not options.negative
-        and not _is_conventional([*task.positives, *negatives])
-    ):
-        # A list may hold positives alone, and a typo must not take the negative's empty place.
-        positives = [str(name).casefold() for name in task.positives]
-        negatives = [
-            n for n in negatives if not get_close_matches(str(n).casefold(), positives, cutoff=0.75)
-        ]
-    allowed = {*task.positives, *negatives, LISTED, UNLISTED, None}
-    absent = [name for name in options.positive if class_of(name) not in names]
-    if absent and not allowed.issuperset(names):
-        hint = suggest(absent[0], names.values(), "classes")
-        raise InputError(f"{log}: no row has the --positive class {absent[0]!r}. {hint}")
-    _refuse_strays(
-        seen,
-        allowed,
-        log,
-        f"neither positive nor the negative {listing(names.get(n, n) for n in negatives)}".rstrip(),
-        "Correct it, or list every class under --positive or --negative."
-        + ("" if options.score else f" For more classes use --task multiclass. {_NOT_CLASSES}"),
-    )
-
-    def spelled(classes: Iterable[str | None], given: Sequence[str]) -> list[str]:
-        known = {class_of(name): name.strip() for name in given} | names
-        return in_order(n if n in (NEGATIVE, POSITIVE) else known[n] for n in classes if n)
-
-    if task.positives == {POSITIVE} and _is_conventional(negatives):
-        return task
-    ones, zeros = spelled(task.positives, options.positive), spelled(negatives, options.negative)
-    zeros = zeros or [f"not {'|'.join(ones)}"]
-    return replace(task, names=("|".join(zeros), "|".join(ones)), pooled=(*zeros, *ones))
-
-
-def _multiclass(task: Task, options: TaskOptions, seen: Seen, log: str) -> Task:
-    if options.missing_score == "lowest":
-        raise InputError("A multiclass task has no lowest class. Use --missing-score drop.")
-    if task.names:
-        allowed = {*map(class_of, task.names)}
+    def _check_known_classes(self, options: TaskOptions, seen: Seen, log: str) -> None:
         way_out = "Correct it, or add the class to --classes."
         if options.class_scores:
+            seen_classes.refuse_unshared(seen, options.classes, log)
             way_out = (
                 "Each class needs its score: rename the columns after the labels, or for lists "
                 "give --classes in their order."
             )
-        _refuse_strays(seen, allowed, log, f"not among {listing(task.names)}", way_out)
-        return task
-    names = _names(seen)
-    if len(names) > MAX_CLASSES:
-        raise _too_many_classes(max(seen, key=lambda column: len(seen[column])), len(names))
-    for column, rows in seen.items() if not options.task else ():
-        if fractions := [t for t in rows if t and "." in t and _NUMBER.fullmatch(t)]:
+        allowed = {*map(class_of, self.names)}
+        refuse_strays(seen, allowed, log, f"not among {listing(self.names)}", way_out)
+
+
+@dataclass(frozen=True)
+class Binary(Task):
+    kind = "binary"
+    defaults = ("accuracy", "balanced_accuracy", "precision", "recall", "fpr", "f1", "mcc")
+    score_defaults = ("roc_auc", "average_precision")
+    monitored = ("recall", "precision", "alert_rate")
+    has_classes = True
+    is_binary = True
+
+    names: tuple[str, ...] = (NEGATIVE, POSITIVE)
+    positives: frozenset[str | None] = frozenset([POSITIVE])
+    pooled: tuple[str, ...] = ()  # the labels' own classes, where `names` joins several
+
+    @property
+    def positive(self) -> str:
+        return self.names[1]
+
+    def number(self, value: object) -> int:
+        return int(value == LISTED or class_of(value) in self.positives)
+
+    def settle(self, options: TaskOptions, seen: Seen, named: Sequence[Metric], log: str) -> Task:
+        if not seen:  # scores with no labels
+            return self
+        is_fixed = options.task or options.binary_flags or options.class_scores
+        if not (is_fixed or is_conventional(class_names([next(iter(seen.values()))]))):
+            return Multiclass().settle(options, seen, named, log)
+        declared = options.classes + options.positive + options.negative
+        if options.class_scores:  # else a score given as a prediction has a better message below
+            seen_classes.refuse_unshared(seen, declared, log)
+        negatives = self._negatives(options, seen, log)
+        seen_classes.refuse_unshared(seen, declared, log)
+        if self.positives == {POSITIVE} and is_conventional(negatives):
+            return self
+
+        def spelled(classes: Iterable[str | None], given: Sequence[str]) -> list[str]:
+            known = {class_of(name): name.strip() for name in given} | class_names(seen.values())
+            return in_order(n if n in (NEGATIVE, POSITIVE) else known[n] for n in classes if n)
+
+        ones = spelled(self.positives, options.positive)
+        zeros = spelled(negatives, options.negative) or [f"not {'|'.join(ones)}"]
+        return replace(self, names=("|".join(zeros), "|".join(ones)), pooled=(*zeros, *ones))
+
+    def _negatives(self, options: TaskOptions, seen: Seen, log: str) -> Sequence[str | None]:
+        """Return the negative classes, and refuse any class that is on neither side."""
+        label = next(iter(seen))
+        labels, names = class_names([seen[label]]), class_names(seen.values())
+        is_clear = is_conventional({*labels} - {*map(class_of, options.negative)})
+        has_strays = len(labels) > 2 and POSITIVE in labels  # which are named below
+        if not (options.positive or is_clear or has_strays):
             raise InputError(
-                f"{log}: {column!r} holds fractions such as {min(fractions)}, which are hardly "
-                f"classes. {_NOT_CLASSES} If they are classes, give --task multiclass."
+                f"{log}: {label!r} holds {listing(labels.values())}, and the positive class is "
+                "never guessed. Name it with --positive."
             )
-    return Task("multiclass", tuple(in_order(names.values())))
+        others = [name for name in (*labels, *names) if name not in self.positives]
+        negatives: Sequence[str | None] = others[:1]
+        if options.negative:
+            negatives = [*map(class_of, options.negative)]
+        elif not options.positive:
+            negatives = [name for name in others if name in (NEGATIVE, "-1")][:1]
+        elif options.unlisted:
+            # A list may hold positives alone, so another class may be a typo or a positive too.
+            negatives = [n for n in others if n in (NEGATIVE, "-1") or n not in labels][:1]
+        allowed = {*self.positives, *negatives, LISTED, UNLISTED, None}
+        absent = [name for name in options.positive if class_of(name) not in names]
+        if absent and not allowed.issuperset(names):
+            hint = suggest(absent[0], names.values(), "classes")
+            raise InputError(f"{log}: no row has the --positive class {absent[0]!r}. {hint}")
+        shown = listing(names.get(name, name) for name in negatives)
+        way_out = "Correct it, or list every class under --positive or --negative."
+        if not options.score:
+            way_out += f" For more classes use --task multiclass. {NOT_CLASSES}"
+        problem = f"neither positive nor the negative {shown}" if shown else "which no option names"
+        refuse_strays(seen, allowed, log, problem, way_out)
+        return negatives
 
 
-def _refuse_strays(
-    seen: Seen, allowed: Collection[str | None], log: str, problem: str, way_out: str
-) -> None:
-    for column, rows in seen.items():
-        if strays := sorted(
-            (-n, text or "") for text, n in rows.items() if class_of(text) not in allowed
-        ):
-            found = ", ".join(f"{quoted(text)} ({counted(-n)})" for n, text in strays[:5])
-            more = f" and {len(strays) - 5:,} more" if len(strays) > 5 else ""
-            raise InputError(f"{log}: {column!r} holds {found}{more}, {problem}. {way_out}")
+def presume(
+    source: Source, options: TaskOptions, score_classes: Sequence[str], named: Sequence[Metric]
+) -> Task:
+    """Return the task as far as it is known before the log is counted.
+
+    A task of classes may still change its kind and its classes, in `Task.settle`.
+    """
+    classes, flags = score_classes or options.classes, options.binary_flags
+    if options.task not in (None, Binary.kind) and flags:
+        raise InputError(
+            f"{flags[0]} is for a binary task, not for --task {options.task}. "
+            "Leave one out; predicted classes and numbers are given with --prediction."
+        )
+    is_open = not options.task and not flags
+    if options.task == Regression.kind:
+        if classes:
+            raise InputError("--task regression has no classes. Give the model with --prediction.")
+        return Regression()
+    if is_open and not classes and _is_regression(source, options.label, named):
+        return Regression()
+    if len(classes) > MAX_CLASSES:
+        raise too_many_classes("--classes", len(classes))
+    if options.task == Multiclass.kind or (
+        is_open and not is_conventional([*map(class_of, classes)])
+    ):
+        names = {class_of(name): spelling(name) or "" for name in classes}
+        return Multiclass(tuple(in_order(names.values())))
+    positives = frozenset(map(class_of, options.positive or [POSITIVE]))
+    if both := [name for name in options.negative if class_of(name) in positives]:
+        raise InputError(f"{listing(both)} is both positive and --negative. Check --positive.")
+    return Binary(positives=positives)
+
+
+def _is_regression(source: Source, label: str | None, named: Sequence[Metric]) -> bool:
+    """Return whether the named metrics or fractions in the label show a regression.
+
+    Reading stops at the first labels that look like classes. `Task.settle` refuses a fraction that
+    comes later, so this costs a log of classes one batch of one column.
+    """
+    if not label or any(Regression.kind not in metric.tasks for metric in named):
+        return False
+    if any(metric.tasks == (Regression.kind,) for metric in named):
+        return True
+    for batch in source.kept({"label": Column(label, "class", "label")}):
+        distinct = batch["label"].unique(maintain_order=True).head(MAX_CLASSES)
+        texts = [text for text in map(spelling, distinct) if text]
+        if not all(map(is_number, texts)) or any(map(is_fraction, texts)):
+            return all(map(is_number, texts))
+        if texts and not MANY_NUMBERS <= len(texts) < MAX_CLASSES:
+            break
+    return False

@@ -44,7 +44,7 @@ class Searcher:
 
     def calibrated(self, trials: Trials) -> Trials:
         """With what only the log can tell: which errors are large, and the sizes of the units."""
-        if trials.encoding.task.kind == "regression":
+        if not trials.encoding.task.has_classes:
             (errors,) = self._run(ErrorScan(trials.plan, trials), trials)
             trials = replace(trials, large_from=max(errors.edges(10), default=math.inf))
         if trials.plan.present(["weight", "cluster"]):

@@ -73,7 +73,7 @@ class Trials:
 
     def _outcomes(self, rows: Rows, model: Model) -> Array:
         """With no positive class, a right row counts as a tp and a wrong one as a fn."""
-        if rows.task.kind == "regression":
+        if not rows.task.has_classes:
             return np.where(errors(rows, model) >= self.large_from, 2, 3)
         predicted = Said(rows, model).predicted
         if rows.task.is_binary:

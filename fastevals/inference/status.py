@@ -24,6 +24,7 @@ class Status(IntFlag):
     BOOTSTRAP_ROLES = auto()
     NO_CHANCE_LEVEL = auto()
     UNEQUAL_SIZES = auto()
+    NO_THRESHOLD = auto()
     RULES_NOT_MET = auto()
     CLASSES_LEFT_OUT = auto()
     UNDEFINED = auto()

@@ -8,6 +8,7 @@ import polars as pl
 
 from fastevals.errors import InputError, counted
 from fastevals.logs import keys
+from fastevals.logs.catalog import Catalog
 from fastevals.logs.conversion import ConversionError
 from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.formats.reader import BATCH_ROWS, batch_rows, outermost, ranges
@@ -90,6 +91,7 @@ class Log:
     has_untyped_keys: bool
     unique_id: str | None  # the column of ids, unless they are meant to repeat
     is_pruned: bool
+    catalog: Catalog  # for a look at columns that the run does not read
 
     @property
     def inputs(self) -> list[str]:

@@ -164,6 +164,7 @@ class Source:
             has_untyped_keys=any(key.is_untyped for key in keys.values()),
             unique_id=None if self._may_repeat else self._options.id,
             is_pruned=catalog.is_pruned,
+            catalog=catalog,
         )
 
     def _projection(self, columns: Mapping[str, Column], matures: bool) -> Projection:

@@ -10,8 +10,8 @@ from fastevals.metrics import (  # noqa: F401
     regression,
     scores,
 )
-from fastevals.metrics.lookup import default_metrics, metric_named
+from fastevals.metrics.lookup import metric_named
 from fastevals.metrics.own import own_metrics
 from fastevals.metrics.registry import REGISTRY, Metric
 
-__all__ = ["REGISTRY", "Metric", "default_metrics", "metric_named", "own_metrics"]
+__all__ = ["REGISTRY", "Metric", "metric_named", "own_metrics"]

@@ -7,21 +7,6 @@ from functools import lru_cache
 from fastevals.errors import InputError, suggest
 from fastevals.metrics.registry import REGISTRY, Metric, Parameter
 
-_DEFAULTS = {
-    "binary": ("accuracy", "balanced_accuracy", "precision", "recall", "fpr", "f1", "mcc"),
-    "multiclass": ("accuracy", "balanced_accuracy", "f1_macro", "mcc", "precision", "recall", "f1"),
-    "regression": ("mae", "rmse", "r2", "bias"),
-}
-
-
-def default_metrics(task: str, *, score: bool, profit: bool, amount: bool) -> tuple[str, ...]:
-    return (
-        _DEFAULTS[task]
-        + ("roc_auc", "average_precision") * (score and task == "binary")
-        + ("profit", "mean_profit") * profit
-        + ("amount_recall",) * amount
-    )
-
 
 def built_in_names() -> dict[str, str]:
     """Each name and alias, and the name that it stands for."""

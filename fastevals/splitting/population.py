@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fastevals.counting.rows import recode
+from fastevals.counting.seen_classes import MAX_CLASSES
 from fastevals.counting.slices import text_order
-from fastevals.counting.task import MAX_CLASSES
 from fastevals.errors import InputError, counted
 from fastevals.logs.classes import class_of
 

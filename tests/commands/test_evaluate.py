@@ -123,7 +123,7 @@ def test_identical_models_do_not_differ_and_are_not_known_to_be_equal(design):
 
 def test_mcnemar_and_holm_equal_statsmodels():
     log = random_log("binary").with_columns(
-        third=pl.col("old").shuffle(1), fourth=pl.col("old") + 0.1
+        third=pl.col("old").shuffle(1), fourth=(pl.col("old") + 0.1).clip(0, 1)
     )
     table = run(
         log, score=["new", "third", "fourth", "old"], baseline="old", metric="accuracy"

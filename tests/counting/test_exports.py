@@ -154,9 +154,3 @@ def test_labels_and_predictions_must_share_a_class(y, p, options):
 def test_a_model_may_still_be_always_wrong():
     found = run({"y": [0, 0], "p": [1, 1]}, prediction="p", metric="accuracy")
     assert found.metrics["value"].item() == 0
-
-
-def test_hundreds_of_whole_numbers_as_classes_get_a_note():
-    log, options = {"y": range(150), "p": range(150)}, {"prediction": "p", "metric": "accuracy"}
-    assert "--task regression" in " ".join(run(log, **options).metadata["notes"])
-    assert not run(log, **options, task="multiclass").metadata["notes"]

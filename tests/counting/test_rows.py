@@ -126,7 +126,7 @@ def test_counts_pass_32_bits():
         (log_of(["fraud", "ok"] * 2), {"positive": "Fraud"}, "Did you mean 'fraud'"),
         (log_of(), {"positive": 1, "negative": "true"}, "both positive"),
         (log_of(), {"score": [], "prediction": "s"}, "--score"),
-        (log_of(SCORES), {"score": [], "prediction": "s"}, "--task regression"),
+        (log_of(SCORES), {"prediction": "s", "score": [], "metric": "mcc"}, "--task regression"),
         (log_of("abcb"), {"score": [], "prediction": "label", "classes": "a,b"}, "'c'.*--classes"),
         (log_of(), {"task": "regression"}, "--prediction"),
         (log_of(), {"score": []}, "No model"),
@@ -185,9 +185,8 @@ def test_a_class_may_hold_an_equals_sign():
 @pytest.mark.parametrize(
     ("log", "options", "words"),
     [
-        (log_of(s=[3, 2, 1, 0]), {"score": "s"}, "outside.*--threshold"),
         (log_of(g=["DE", "de ", "FR", None]), {"score": "s", "by": "g"}, "'DE', 'de '"),
-        (log_of(["Cat", "cat", "dog", "dog"]), {"prediction": "label"}, "'Cat', 'cat'"),
+        (log_of(s=[0.9, 0.8, 0.7, 0.6], n=[2] * 4), {"score": "s", "count": "n"}, "every row"),
     ],
 )
 def test_doubtful_input_gets_a_warning(log, options, words):
@@ -225,12 +224,10 @@ def test_a_typo_in_late_labels_does_not_become_the_negative(tmp_path):
         "positive": "fraud",
     }
     log = log_of(id=[1, 2, 3, 4]).drop("label")
-    for typo in ("Fraud", "fruad"):
+    for typo in ("Fraud", "fruad", "cleared"):
         options["labels"].write_text(f"id,label\n1,fraud\n2,{typo}\n")
         with pytest.raises(InputError, match=f"'{typo}' .1 row"):
             run(log, score="s", **options)
-    options["labels"].write_text("id,label\n1,fraud\n2,cleared\n")
-    assert "'cleared' counts as negative" in run(log, score="s", **options).metadata["notes"][0]
     assert run(log, score="s", negative="cleared", **options).metadata["notes"] == []
 
 

@@ -62,13 +62,6 @@ def test_many_ties_with_the_threshold_are_counted(dtype):
     assert notes(random_log("binary", decimals=4), **options) == ""
 
 
-def test_a_confidence_and_logits_are_noticed():
-    log = random_log("binary", decimals=4).with_columns(sure=0.5 + (pl.col("new") - 0.5).abs())
-    assert "every row is an alert" in notes(log, score="sure", resamples=0)
-    logits = log.with_columns(z_0=-3 * pl.col("old"), z_1=3 * pl.col("new"))
-    assert "logits" in notes(logits, class_scores="z_{class}", resamples=0)
-
-
 def test_pooled_data_sets_and_a_whole_k_get_a_note():
     said = notes(random_log("binary"), "folds", score="new", fold="n", by="g", metric="recall@k=9")
     assert "pool all the slices of --by g" in said

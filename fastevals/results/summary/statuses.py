@@ -30,6 +30,7 @@ REMARKS = {
     "no_contrast": "No slice has a contrast for this rule to judge.",
     "unequal_sizes": "No test: a total grows with its rows, and the two sides differ in size. "
     "Compare a mean, such as mean_profit.",
+    "no_threshold": "Undefined: scores outside [0, 1] need a --threshold.",
     "rules_not_met": "No threshold meets the rules.",
 }
 
