@@ -4,17 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fastevals.analysis.findings import Findings
+from fastevals.arrays import Floats
+from fastevals.commands.rank_table import ResultsTable, known_metric
 from fastevals.errors import InputError, Remark, counted, listing, suggest
 from fastevals.inference.ranks import ranks_of
-from fastevals.logs import REASON, Column, Diagnostics, ReadOptions, Source, open_source
-from fastevals.logs.strings import is_blank
+from fastevals.logs import Column, ReadOptions, Source, open_source
+from fastevals.logs.columns import match
 from fastevals.metrics import metric_named
 from fastevals.options import Options, flag, values
 from fastevals.results.result import Result, load
@@ -30,15 +31,19 @@ def rank(table: Any, options: Options, runner: Runner) -> Findings:
         raise InputError("rank needs either --maximize or --minimize, with the column to rank by.")
     goal = "maximize" if options.maximize else "minimize"
     name = getattr(options, goal)
-    run = _run_in(table, options.out)
+    run = _run_in(table)
     source = open_source(table if run is None else _values_of(run), options.narrow(ReadOptions))
+    results = ResultsTable(source)
     if name not in source.names and set(_OF_A_RESULT) <= set(source.names):
-        scores, inputs, notes = _read(source, _result_columns(source, goal))
-        scores, name = _of_metric(scores, name, options.dataset)
-        notes += _direction_notes(name, goal, run)
+        scores, name = _of_metric(
+            results.read(_result_columns(source, goal)), name, options.dataset
+        )
     else:
-        scores, inputs, notes = _read(source, _plain_columns(options, goal))
+        scores = _plain_scores(results, source.names, options, goal)
+    inputs, notes = results.inputs, results.notes
+    _check_direction(scores["value"], name, goal, run)
     models, matrix = _matrix(scores, source.name, notes)
+    _check_percentages(matrix.to_numpy(), models, name, goal)
 
     if options.baseline and options.baseline not in models:
         hint = suggest(options.baseline, models, "models")
@@ -63,17 +68,14 @@ def rank(table: Any, options: Options, runner: Runner) -> Findings:
     return Findings({"ranks": dated}, inputs, notes, facts)
 
 
-def _run_in(table: Any, out: str | None) -> Result | None:
+def _run_in(table: Any) -> Result | None:
     """The run that TABLE is, or holds as a folder."""
     first, *others = values.items(table) or [None]
     if others or not isinstance(first, str | os.PathLike):
         return first if isinstance(first, Result) and not others else None
-    run = None
     with suppress(InputError):  # it is then read as a table, which has its own messages
-        run = load(first)
-    if run and out and Path(out).resolve() == Path(first).resolve():
-        raise InputError(f"--out would replace the run in {out} with its ranks. Name a new folder.")
-    return run
+        return load(first)
+    return None
 
 
 def _values_of(run: Result) -> pl.DataFrame:
@@ -84,45 +86,26 @@ def _values_of(run: Result) -> pl.DataFrame:
     return table
 
 
-def _plain_columns(options: Options, goal: str) -> dict[str, Column]:
-    if not options.dataset or not options.model_column:
+def _plain_scores(
+    results: ResultsTable, names: list[str], options: Options, goal: str
+) -> pl.DataFrame:
+    value = Column(getattr(options, goal), "number", goal)
+    if not options.dataset:
+        raise InputError("rank needs --dataset, the column that says where a value was measured.")
+    if options.model_column:
+        return results.long(options.dataset, options.model_column, value)
+    if match(value.name, names) is not None:
         raise InputError(
-            "rank needs --dataset and --model-column, the columns that say where each value was "
-            "measured, and of which method."
+            f"The values are in the one column {value.name!r}, so rank needs --model-column, the "
+            f"column that names each row's method. With a column for each method, {flag(goal)} "
+            "names their metric instead."
         )
-    return {
-        "dataset": Column(options.dataset, "key", "dataset"),
-        "model": Column(options.model_column, "key", "model_column"),
-        "value": Column(getattr(options, goal), "number", goal),
-    }
+    return results.wide(options.dataset, goal)
 
 
 def _result_columns(source: Source, goal: str) -> dict[str, Column]:
     names = [n for n in source.names if n in (*_OF_A_RESULT, "estimator") or n.startswith("by_")]
     return {name: Column(name, "number" if name == "value" else "key", goal) for name in names}
-
-
-def _read(source: Source, columns: dict[str, Column]) -> tuple[pl.DataFrame, list[str], list[str]]:
-    """The rows that --where keeps, with their keys as text. Then the files, and the notes."""
-    log, diagnostics = source.select(columns), Diagnostics()
-    batches = [batch for part in log.parts for batch in part.batches(list(columns), diagnostics)]
-    log.check_unchanged()
-    rows = pl.concat(batches, how="vertical_relaxed") if batches else pl.DataFrame()
-    notes = [*log.notes, *log.notes_from(diagnostics)]
-    if REASON in rows.columns:
-        notes.append(Remark(f"--where left out {counted(int((rows[REASON] > 0).sum()))}."))
-        rows = rows.filter(pl.col(REASON) == 0).drop(REASON)
-    if rows.is_empty():
-        raise InputError(f"{log.name} has no rows to rank. Check the path, and any --where.")
-    rows = rows.with_columns(pl.exclude("value").cast(pl.String), pl.col("value").cast(pl.Float64))
-    for key in sorted({"dataset", "model"} & set(columns)):
-        rows = rows.with_columns(pl.col(key).str.replace_all("\xa0", " ").str.strip_chars())
-        if empty := int(is_blank(rows[key]).sum()):
-            raise InputError(
-                f"{log.name}: {flag(columns[key].option)} {columns[key].name!r} is empty in "
-                f"{counted(empty)}. Fill or remove them."
-            )
-    return rows, list(log.inputs), notes
 
 
 def _of_metric(rows: pl.DataFrame, metric: str, dataset: str | None) -> tuple[pl.DataFrame, str]:
@@ -150,35 +133,59 @@ def _of_metric(rows: pl.DataFrame, metric: str, dataset: str | None) -> tuple[pl
     names = pl.concat_str(
         [pl.lit(key).fill_null("(null)") for key in keys] or pl.lit(""), separator=", "
     )
-    return rows.select("model", "value", dataset=names), metric
+    return rows.select("model", "value", dataset=names, fold=pl.lit("")), metric
 
 
-def _direction_notes(metric: str, goal: str, run: Result | None) -> Iterator[str]:
-    better = run and run.metadata.get("metrics", {}).get(metric, {}).get("better")
-    with suppress(InputError):
-        better = better or metric_named(metric).better
+def _check_direction(found: pl.Series, name: str, goal: str, run: Result | None) -> None:
+    better = run and run.metadata.get("metrics", {}).get(name, {}).get("better")
+    if not run and (metric := known_metric(name)):
+        is_negated = metric.bounds[0] >= 0 and (found.fill_nan(None) <= 0).all()
+        better = None if is_negated else metric.better
     if better == ("lower" if goal == "maximize" else "higher"):
-        yield f"A {better} {metric} is better, so {flag(goal)} ranks the worst method first."
+        other = "minimize" if goal == "maximize" else "maximize"
+        raise InputError(
+            f"A {better} {name} is better, so {flag(goal)} would rank the worst method first. "
+            f"Give {flag(other)}, or rename the column if it holds something else."
+        )
+
+
+def _check_percentages(matrix: Floats, models: list[str], name: str, goal: str) -> None:
+    """Refuse percentages among fractions. `matrix` has a column for each model."""
+    metric = known_metric(name)
+    is_share = metric.bounds[1] == 1 if metric else goal == "maximize" or "err" in name.lower()
+    is_percentage, is_fraction = (matrix > 1) & (matrix <= 100), (matrix > 0) & (matrix <= 1)
+    largest_fraction = np.where(is_fraction, matrix, 0).max(axis=1, keepdims=True)
+    is_hundredfold = (matrix > 30 * largest_fraction) & (matrix < 300 * largest_fraction)
+    suspects = (is_percentage & is_hundredfold).mean(axis=0) > 0.5
+    if metric and metric.better == "higher" and is_fraction.mean() >= 0.25:
+        suspects |= is_percentage.any(axis=0)  # so many scores under 1% are hardly meant
+    if is_share and suspects.any():
+        raise InputError(
+            f"The {name} of {listing(compress(models, suspects))} has values that seem to be "
+            "percentages, and other values are fractions. Put all on one scale."
+        )
 
 
 def _matrix(scores: pl.DataFrame, table: str, notes: list[str]) -> tuple[list[str], pl.DataFrame]:
-    """The models, and a column of values for each, over the data sets where all have one."""
+    """Return the models, and a column of values for each, over the data sets where all have one."""
     value = pl.col("value").fill_nan(None)
     pairs = scores.group_by("dataset", "model").agg(
-        value=pl.when(value.count() == pl.len()).then(value.sort().mean()), rows=pl.len()
+        value=pl.when(value.count() == pl.len()).then(value.sort().mean()),
+        rows=pl.len(),
+        folds=pl.col("fold").unique().sort(),
     )
     pairs = pairs.sort("dataset", "model")
-    if len(uneven := pairs.filter(pl.col("rows") > pl.col("rows").min().over("dataset"))):
-        dataset, model, _, rows = uneven.row(0)
+    uneven = pairs.filter(pl.col("value").is_not_null())
+    if len(uneven := uneven.filter(pl.col("folds").n_unique().over("dataset") > 1)):
+        dataset, model, _, rows, _ = uneven.sort("rows", descending=True).row(0)
         raise InputError(
-            f"{table}: {model!r} has {rows} values on {dataset!r}, and another model has fewer. "
-            "Keep one value for each model and data set, or the same folds for all."
+            f"{table}: {model!r} has {counted(rows, 'value')} on {dataset!r}, and another model "
+            "has fewer, or other folds. Keep the same folds for all. If the values are of "
+            "different seeds, number them in a column called 'seed'."
         )
     if pairs.height < scores.height:
-        notes.append(
-            f"A model has up to {pairs['rows'].max()!s} values on a data set, and their mean is "
-            "ranked. If they are not folds or seeds of one metric, choose among them with --where."
-        )
+        most = pairs["rows"].max()
+        notes.append(Remark(f"A model has up to {most!s} values on a data set: their mean counts."))
 
     models = pairs["model"].unique().sort().to_list()
     if len(models) < 2:

@@ -69,7 +69,5 @@ def test_a_report_names_no_row(id):
 def test_no_message_shows_a_password(tmp_path, capsys, option, url):
     pl.DataFrame(LOG).with_row_index("id").write_csv(tmp_path / "log.csv")
     job = ["evaluate", str(tmp_path / "log.csv"), "--label=label", "--score=score", "--id=id"]
-    assert (
-        run([*job, option, "first", option, url] if option == "--out" else [*job, option, url]) == 2
-    )
+    assert run([*job, option, "overridden", option, url]) == 2
     assert "hunter2" not in "".join(capsys.readouterr())
