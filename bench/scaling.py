@@ -12,7 +12,7 @@ from bench.measuring import FASTEVALS, Figure, best_time, in_turns, process, sid
 from bench.simulate import Binormal
 from fastevals.commands.evaluate import evaluate as analyse
 from fastevals.commands.resolve import resolve
-from fastevals.runner import Threads
+from fastevals.runtime.runner import Threads
 
 EXACT = {"score": "score", "interval": "percentile"}
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 from bench import logs
 from fastevals.commands.evaluate import evaluate
 from fastevals.commands.resolve import resolve
-from fastevals.runner import Threads
+from fastevals.runtime.runner import Threads
 
 
 def stages():

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastevals import memory
 from fastevals.arrays import Array, Ints, run_starts
+from fastevals.runtime import memory
 
 # Arrays of one length, to be sorted by in their order. Without "count", each row counts once.
 Columns = dict[Any, Array]

@@ -14,8 +14,9 @@ from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 import fastevals
-from fastevals.distributed import connect, health
 from fastevals.errors import InputError
+from fastevals.runtime import dask
+from fastevals.runtime.dask import connect
 
 pytestmark = pytest.mark.slow
 
@@ -217,7 +218,7 @@ def test_killing_every_worker_in_mid_run_changes_nothing(client):
 
 
 def test_an_unreachable_scheduler_is_refused(monkeypatch):
-    monkeypatch.setattr(health, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(dask, "CONNECT_SECONDS", 0.2)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
@@ -226,7 +227,7 @@ def test_an_unreachable_scheduler_is_refused(monkeypatch):
 
 
 def test_a_cluster_without_workers_and_a_closed_client_are_refused(monkeypatch):
-    monkeypatch.setattr(health, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(dask, "CONNECT_SECONDS", 0.2)
     with LocalCluster(n_workers=0, **LOOPBACK) as cluster:
         with (
             Client(cluster, set_as_default=False) as client,
@@ -260,7 +261,7 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_no_trace(capfd):
 
 
 def test_an_adaptive_cluster_is_given_time_to_start_a_worker(monkeypatch):
-    monkeypatch.setattr(health, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask, "CONNECT_SECONDS", 0.3)
     with LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster:
         cluster.adapt(minimum=0, maximum=1, interval="50ms")
         with Client(cluster, set_as_default=False) as client, connect(client) as runner:

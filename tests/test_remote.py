@@ -23,9 +23,9 @@ from polars.testing import assert_frame_equal
 from werkzeug.serving import make_server
 
 import fastevals
-from fastevals import remote
 from fastevals.errors import InputError
 from fastevals.results import bucket, store
+from fastevals.runtime import s3
 from tests.logs.reading import select
 from tests.results.test_store import NEW, OLD, PAGE, held, write
 from tests.test_failing import log_of
@@ -79,7 +79,7 @@ def server():
 def root():
     """The URL of a new bucket."""
     name = f"bucket-{next(_numbers)}"
-    with remote.s3() as client:
+    with s3.s3() as client:
         client.create_bucket(Bucket=name)
     return f"s3://{name}"
 
@@ -88,11 +88,11 @@ def put(url, content=b"x"):
     if isinstance(content, pl.DataFrame):
         content.write_parquet(file := io.BytesIO())
         content = file.getvalue()
-    s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(*remote.bucket_and_key(url), content)
+    s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(*s3.bucket_and_key(url), content)
 
 
 def names(url):
-    return {each.url.removeprefix(f"{url}/").removesuffix(".parquet") for each in remote.find(url)}
+    return {each.url.removeprefix(f"{url}/").removesuffix(".parquet") for each in s3.find(url)}
 
 
 @contextmanager
@@ -106,7 +106,7 @@ def cut_off(changes):
         if left < 0:
             raise EndpointConnectionError(endpoint_url="")
 
-    with remote.s3() as client:
+    with s3.s3() as client:
         client.meta.events.register("before-send.s3", before_sending)
     try:
         yield
@@ -132,26 +132,26 @@ def cut_off(changes):
 def test_a_url_is_an_object_a_folder_or_a_glob(root, location, found):
     for key in ("log/", "log/a", "log/d=1/b", "log/p1", "log/p[1]", "logs/a"):
         put(f"{root}/{key}")
-    assert [each.url for each in remote.find(f"{root}/{location}")] == [
+    assert [each.url for each in s3.find(f"{root}/{location}")] == [
         f"{root}/{key}" for key in found
     ]
 
 
 def test_an_object_is_read_in_one_version_only(root):
     put(f"{root}/a", b"0123456789")
-    [found] = remote.find(f"{root}/a")
-    file = remote.open_object(found)
+    [found] = s3.find(f"{root}/a")
+    file = s3.open_object(found)
     assert (file.seek(-3, os.SEEK_END), file.read(2), file.read()) == (7, b"78", b"9")
     put(f"{root}/a", b"9876543210")
-    with pytest.raises(InputError, match="changed"), remote.explained(found.url):
-        remote.open_object(found).read()
+    with pytest.raises(InputError, match="changed"), s3.explained(found.url):
+        s3.open_object(found).read()
 
 
 def test_a_scan_reads_any_key_and_carries_no_credentials(root):
     put(url := f"{root}/t=a%3Ab c/é+#?[1].parquet", pl.DataFrame({"x": [7]}))
-    scan = pl.scan_parquet(url, glob=False, **remote.scan_options(url))
+    scan = pl.scan_parquet(url, glob=False, **s3.scan_options(url))
     assert scan.collect().item() == 7
-    assert b"dummy" not in pickle.dumps((scan, remote.scan_options(url)))
+    assert b"dummy" not in pickle.dumps((scan, s3.scan_options(url)))
 
 
 @pytest.mark.parametrize(
@@ -163,14 +163,14 @@ def test_a_scan_reads_any_key_and_carries_no_credentials(root):
         "s3://bucket/a?x=1&secret_key=hush",
     ],
 )
-@pytest.mark.parametrize("use", [remote.find, store.check_writable, store.read_run])
+@pytest.mark.parametrize("use", [s3.find, store.check_writable, store.read_run])
 def test_credentials_in_a_url_are_refused_and_not_repeated(url, use):
     with pytest.raises(InputError, match="must not hold credentials") as refusal:
         use(url)
     assert "hush" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("use", [remote.find, store.check_writable, store.read_run])
+@pytest.mark.parametrize("use", [s3.find, store.check_writable, store.read_run])
 def test_a_missing_bucket_and_a_silent_endpoint_are_named(use, monkeypatch):
     with pytest.raises(InputError, match=r"s3://absent/a.*no such bucket"):
         use("s3://absent/a")
@@ -232,7 +232,7 @@ def test_a_run_that_stalled_past_its_lease_changes_nothing(root, monkeypatch):
 def test_a_listing_of_over_a_thousand_objects_is_complete(root):
     for day in range(1010):
         put(f"{root}/log/day={day}/part.csv", b"label,score\n1,0.9\n0,0.1\n")
-    assert len(remote.find(f"{root}/log/*/*.csv")) == 1010
+    assert len(s3.find(f"{root}/log/*/*.csv")) == 1010
     # Keys are listed as text, so these days are on the second page.
     result = fastevals.evaluate(f"{root}/log", **BINARY, where="day BETWEEN 995 AND 999")
     assert result.confusion["count"].sum() == 10
@@ -245,7 +245,7 @@ def test_only_the_needed_columns_are_fetched(root, server, has_checksums):
     put(url := f"{root}/log.parquet", file.getvalue())
     before = server.bytes_sent
     assert_frame_equal(*(fastevals.evaluate(each, **BINARY).metrics for each in (url, log)))
-    assert server.bytes_sent - before < remote.describe(url).size / 2
+    assert server.bytes_sent - before < s3.describe(url).size / 2
 
 
 def test_a_damaged_object_is_named(root):
@@ -274,7 +274,7 @@ def test_a_nightly_job_on_a_cluster_lives_in_s3(root):
     expected = fastevals.evaluate(log, **BINARY).metrics
     assert_frame_equal(fastevals.load(f"{root}/out").metrics, expected)
     assert names(f"{root}/out") == {"metrics", "confusion", "audit", "report.html"}
-    stored = b"".join(remote.open_object(each).read() for each in remote.find(f"{root}/out"))
+    stored = b"".join(s3.open_object(each).read() for each in s3.find(f"{root}/out"))
     assert b"dummy" not in said + stored
 
 

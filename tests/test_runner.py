@@ -5,9 +5,9 @@ from functools import partial
 
 import pytest
 
-from fastevals import memory
 from fastevals.errors import listing, suggest
-from fastevals.runner import meanwhile, relay
+from fastevals.runtime import memory
+from fastevals.runtime.runner import meanwhile, relay
 
 
 def fail():

@@ -11,7 +11,7 @@ from fastevals.counting.calibration import KEYS, OUTSIDE, CalibrationScan, Predi
 from fastevals.counting.encoding import Encoding
 from fastevals.errors import Remark
 from fastevals.logs import Log
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 _SQUARES = ("ww", "wwy", "wwyy")
 

@@ -26,7 +26,7 @@ from fastevals.metrics.rules import Rule
 from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
 from fastevals.resampling.shared import covariation
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.statistics.rest import subtracts
 

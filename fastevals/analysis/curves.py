@@ -12,7 +12,7 @@ from fastevals.counting.encoding import Encoding
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError
 from fastevals.logs import Log
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.accumulators import running_sums
 from fastevals.statistics.curve import Curve
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fastevals import memory
 from fastevals.arrays import Floats
 from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts, Subject, count_cells
@@ -21,7 +20,8 @@ from fastevals.resampling.batches import divided
 from fastevals.resampling.bootstrap import Bootstrap
 from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
-from fastevals.runner import Runner
+from fastevals.runtime import memory
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.statistics.statistic import Statistic
 from fastevals.statistics.sums import IS_SUMMARY

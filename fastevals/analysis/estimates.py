@@ -11,7 +11,7 @@ from fastevals.inference.scheduling import assess_all
 from fastevals.inference.status import Status
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import Sample
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.statistics.statistic import Statistic
 

@@ -18,7 +18,7 @@ from fastevals.metrics import Metric
 from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
 from fastevals.resampling.shared import Covariation
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.confusion import CONFUSION
 from fastevals.statistics.rest import Rest
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fastevals import memory
 from fastevals.analysis.estimates import samples_of
 from fastevals.analysis.timeline import PERIOD, Timeline
 from fastevals.arrays import Array, Floats
@@ -15,7 +14,8 @@ from fastevals.inference.expectation import Series
 from fastevals.inference.scheduling import batched
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import Sample, Smoothing
-from fastevals.runner import Runner
+from fastevals.runtime import memory
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.design import Design
 
 _RESAMPLES = 50  # for a variance with no jackknife. The reference's are pooled

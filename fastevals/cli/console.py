@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import TextIO
 
 from fastevals.errors import InputError, printable, without_credentials
-from fastevals.runner import Progress, no_progress
+from fastevals.runtime.runner import Progress, no_progress
 
 _ERASE_LINE = "\r\x1b[K"
 _BAR_AFTER, _BAR_EVERY = 0.5, 0.1  # seconds

@@ -22,7 +22,7 @@ from fastevals.logs.columns import match
 from fastevals.logs.times import Calendar
 from fastevals.metrics import REGISTRY, metric_named
 from fastevals.options import Options
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 
 def discover(given: Any, options: Options, runner: Runner) -> Findings:

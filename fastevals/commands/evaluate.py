@@ -24,7 +24,7 @@ from fastevals.errors import Remark
 from fastevals.inference.policy import check_methods
 from fastevals.logs import Log, Source
 from fastevals.options import Options
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.design import Design
 
 

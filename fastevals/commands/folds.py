@@ -14,7 +14,7 @@ from fastevals.counting.leakage import check_leakage
 from fastevals.counting.requirements import with_metrics
 from fastevals.errors import Remark
 from fastevals.options import Options
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 
 def folds(given: Any, options: Options, runner: Runner) -> Findings:

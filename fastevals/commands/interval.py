@@ -18,7 +18,7 @@ from fastevals.inference.status import status_text
 from fastevals.logs.arrays import column_of
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import values
-from fastevals.runner import Threads
+from fastevals.runtime.runner import Threads
 
 ARRAYS = ("weight", "cluster", "count", "amount")  # options that name a column elsewhere
 SETTINGS = """task classes threshold positive negative missing_score profit gain loss resamples

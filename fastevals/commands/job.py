@@ -5,14 +5,15 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
-from fastevals import memory
 from fastevals.analysis.findings import Findings
 from fastevals.commands.resolve import describe
 from fastevals.commands.table import COMMANDS, Command
+from fastevals.errors import import_extra
 from fastevals.options import Options, values
 from fastevals.results import store
 from fastevals.results.result import FORMAT_VERSION, Result
-from fastevals.runner import Progress, Runner, Threads, no_progress
+from fastevals.runtime import memory
+from fastevals.runtime.runner import Progress, Runner, Threads, no_progress
 from fastevals.version import __version__
 
 
@@ -41,7 +42,8 @@ def _check_destination(command: Command, log: Any, options: Options) -> None:
 def _runner(options: Options, progress: Progress) -> AbstractContextManager[Runner]:
     if options.scheduler is None:
         return nullcontext(Threads(options.threads, progress))
-    from fastevals.distributed import connect
+    import_extra("distributed", "dask")
+    from fastevals.runtime.dask import connect
 
     return connect(options.scheduler, options.threads, progress)
 

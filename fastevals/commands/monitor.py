@@ -21,7 +21,7 @@ from fastevals.errors import InputError, Remark
 from fastevals.logs import ReadOptions, Source
 from fastevals.logs.selection import Window, span_of
 from fastevals.options import Options
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 
 def monitor(given: Any, options: Options, runner: Runner) -> Findings:

@@ -19,7 +19,7 @@ from fastevals.logs.columns import match
 from fastevals.metrics import metric_named
 from fastevals.options import Options, flag, values
 from fastevals.results.result import Result, load
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.schemas import UNSLICED
 
 _OF_A_RESULT = ("slicing", "model", "metric", "class_label", "value")

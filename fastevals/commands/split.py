@@ -12,7 +12,7 @@ from fastevals.logs import Column, Diagnostics, Log, ReadOptions, open_source
 from fastevals.logs.columns import Role
 from fastevals.logs.strings import is_blank
 from fastevals.options.declared import Options, flag
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.splitting.options import SplitOptions
 from fastevals.splitting.population import class_names, population_of
 from fastevals.splitting.schemes import NEVER_TESTED, ROLES, Assignment, assignments, notes_on

@@ -16,7 +16,7 @@ from fastevals.inference.policy import check_methods
 from fastevals.metrics import Metric, metric_named
 from fastevals.metrics.rules import rule
 from fastevals.options import Options
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.tuning.candidates import Goal
 from fastevals.tuning.retuning import MOST_KEPT

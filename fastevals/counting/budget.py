@@ -20,7 +20,7 @@ from fastevals.counting.plan import Plan
 from fastevals.counting.scan import Scan, run_scan
 from fastevals.errors import InputError, quoted
 from fastevals.logs import Log
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 _BITS = 16
 _BINS = 1 << _BITS

@@ -5,9 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from fastevals import memory
 from fastevals.arrays import Array
-from fastevals.caching import cached_property
 from fastevals.cells import Cells
 from fastevals.columns import concat
 from fastevals.counting.audit import Audit
@@ -18,7 +16,9 @@ from fastevals.counting.plan import Plan
 from fastevals.counting.summaries import summarizer_of
 from fastevals.logs import Log
 from fastevals.metrics import Metric
-from fastevals.runner import Runner
+from fastevals.runtime import memory
+from fastevals.runtime.caching import cached_property
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.confusion import predictions
 
 Subject = tuple[Model, ...]  # a model, or a model and its baseline

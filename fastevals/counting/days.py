@@ -11,7 +11,7 @@ from fastevals.counting.plan import Plan
 from fastevals.counting.scan import Scan
 from fastevals.errors import InputError
 from fastevals.logs import Column, Source
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from fastevals.counting.task import Task
 from fastevals.counting.thresholds import Thresholds, thresholds_of
 from fastevals.errors import InputError, counted
 from fastevals.logs import Log
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 _MAX_ROWS = 2**53  # counts are summed as floats
 

@@ -13,7 +13,7 @@ from fastevals.counting.plan import IDENTITIES, Plan
 from fastevals.counting.scan import Scan
 from fastevals.errors import InputError, counted, quoted
 from fastevals.logs import Log
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 _PROBLEMS = {
     "row_id": "is tested more than once in one repeat",

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats
-from fastevals.caching import cached_property
 from fastevals.counting.audit import MEND, Audit, Fault
 from fastevals.counting.models import Model
 from fastevals.counting.payoffs import by_outcome
 from fastevals.counting.plan import Plan
 from fastevals.counting.seen_classes import distinct_classes
 from fastevals.counting.task import Task
+from fastevals.runtime.caching import cached_property
 
 LARGEST = 1e150  # of a value whose square is summed
 ROUNDING = 1e-3  # by which a probability may lie outside [0, 1]: one step of a Float16

@@ -11,7 +11,7 @@ from fastevals.counting.audit import Audit
 from fastevals.counting.checks import used_rows
 from fastevals.counting.plan import Plan
 from fastevals.logs import Diagnostics, Log, Part
-from fastevals.runner import Runner, accumulate
+from fastevals.runtime.runner import Runner, accumulate
 
 State = TypeVar("State")
 

@@ -19,7 +19,7 @@ from fastevals.discovery.values import ErrorScan, ValueScan
 from fastevals.errors import InputError, listing
 from fastevals.inference.formulas import SMALLEST_P
 from fastevals.logs import Log
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 MOST_CANDIDATES = 2_000_000
 MOST_ROUNDS = 20  # each of which reads the log

@@ -18,7 +18,7 @@ from fastevals.logs.numbers import EXACT_INTEGERS, parse_numbers
 from fastevals.logs.sql_types import Operand, Variable
 from fastevals.logs.strings import present
 from fastevals.logs.times import Calendar
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 
 IDS = "ids or free text"
 _NAMES_A_CODE = re.compile(r"(?i:(^|[\W_])(id|key|code|zip|mcc))$|[a-z]I[dD]$")

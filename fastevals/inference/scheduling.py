@@ -12,14 +12,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastevals import memory
 from fastevals.cells import BLOCK, Cells
 from fastevals.inference.assessment import Assessment, assess, draw_all, get_ahead
 from fastevals.inference.method import Drawn
 from fastevals.metrics import Metric
 from fastevals.resampling.batches import divided
 from fastevals.resampling.sample import Sample
-from fastevals.runner import Runner, meanwhile
+from fastevals.runtime import memory
+from fastevals.runtime.runner import Runner, meanwhile
 
 _VALUES = 1 << 17  # of one metric in one batch, so that memory does not grow with slices
 _WORTH_A_TASK = 200_000  # cells times resamples

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO, cast
 
 import polars as pl
 
-from fastevals import remote
 from fastevals.errors import InputError, being_read, printable
-from fastevals.runner import Item, Output
+from fastevals.runtime import s3
+from fastevals.runtime.runner import Item, Output
 
 # A panic in Polars is not an Exception.
 FAILURES = (Exception, pl.exceptions.PanicException)
@@ -36,17 +36,17 @@ class File:
         return cls(str(path), str(path.absolute()), status.st_size, version)
 
     @classmethod
-    def in_s3(cls, found: remote.Object) -> "File":
+    def in_s3(cls, found: s3.Object) -> "File":
         return cls(found.url, found.url, found.size, found.version)
 
     @property
     def is_remote(self) -> bool:
-        return remote.is_url(self.location)
+        return s3.is_url(self.location)
 
     def open(self, in_order: bool = False) -> BinaryIO:
         if self.is_remote:
-            stored = remote.Object(self.location, self.size, self.version)
-            return remote.open_object(stored, in_order)
+            stored = s3.Object(self.location, self.size, self.version)
+            return s3.open_object(stored, in_order)
         return Path(self.location).open("rb")
 
     @contextmanager
@@ -58,7 +58,7 @@ class File:
 
     def access(self) -> dict[str, Any]:
         """Keywords that let Polars reach the file."""
-        return remote.scan_options(self.location) if self.is_remote else {}
+        return s3.scan_options(self.location) if self.is_remote else {}
 
     def check_same_size(self) -> None:
         """For whoever reads it: a worker may have another file at this path."""
@@ -72,7 +72,7 @@ class File:
     def check_unchanged(self) -> None:
         try:
             if self.is_remote:
-                now = File.in_s3(remote.describe(self.location))
+                now = File.in_s3(s3.describe(self.location))
             else:
                 now = File.local(Path(self.location))
         except OSError as error:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from fastevals import memory
 from fastevals.errors import InputError, counted, quoted
 from fastevals.logs.columns import Column
 from fastevals.logs.diagnostics import Diagnostics
@@ -15,6 +14,7 @@ from fastevals.logs.log import Log, Part
 from fastevals.logs.selection import FILTERED, KEPT, REASON
 from fastevals.logs.strings import as_text, is_blank
 from fastevals.options import flag
+from fastevals.runtime import memory
 
 MODEL = "\0model"
 MOST_MODELS = 200

@@ -26,7 +26,7 @@ from fastevals.logs.sql_types import Variable
 from fastevals.logs.strings import MISSING
 from fastevals.logs.times import Calendar
 from fastevals.logs.vectors import as_lists, classes_in, is_vector
-from fastevals.runner import check_not_forked
+from fastevals.runtime.runner import check_not_forked
 
 _MOST_SPELLINGS = 5000
 

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from fastevals import memory
 from fastevals.arrays import Array, Floats
-from fastevals.caching import cached_property
 from fastevals.cells import Cells, cut_blocks, units_of
 from fastevals.resampling.batches import JOBS_A_THREAD, ReplicateBatch, batches_of
 from fastevals.resampling.segments import Block, Preparer, Shares
-from fastevals.runner import relay
+from fastevals.runtime import memory
+from fastevals.runtime.caching import cached_property
+from fastevals.runtime.runner import relay
 from fastevals.statistics.accumulators import Accumulator
 from fastevals.statistics.priors import Prior
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastevals.arrays import Floats
-from fastevals.caching import cached_property
 from fastevals.metrics import Metric
+from fastevals.runtime.caching import cached_property
 from fastevals.statistics.accumulators import Totals
 
 

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from fastevals.arrays import Array, Floats
-from fastevals.caching import cached_property
 from fastevals.cells import BINS_A_STEP, Cells
 from fastevals.metrics import Metric
 from fastevals.resampling.bootstrap import Bootstrap
 from fastevals.resampling.jackknife import Influence, jackknife
 from fastevals.resampling.linear import Linear, summarized
 from fastevals.resampling.replicates import measure
+from fastevals.runtime.caching import cached_property
 from fastevals.statistics.accumulators import Accumulator, FewSums, Totals
 from fastevals.statistics.binning import anchors_of, binned
 from fastevals.statistics.coarsening import coarsened

@@ -10,7 +10,7 @@ from fastevals.metrics import Metric
 from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
 from fastevals.resampling.sampler import Sampler
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.priors import DIRICHLET_UP_TO
 from fastevals.statistics.rest import Rest
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import BinaryIO, NamedTuple
 
-from fastevals import remote
 from fastevals.results.folder import Folder, attempts
 from fastevals.results.staging import HIDDEN
+from fastevals.runtime import s3
 
 LEASE_SECONDS = 30.0
 
@@ -21,36 +21,36 @@ _LOCK, _PROBE = f"{HIDDEN}lock", f"{HIDDEN}probe"
 
 class BucketFolder(Folder):
     def __init__(self, url: str) -> None:
-        self._bucket, key = remote.bucket_and_key(url)
-        self._prefix = remote.as_folder(key)
-        self._url = f"{remote.SCHEME}{self._bucket}/{self._prefix}"
+        self._bucket, key = s3.bucket_and_key(url)
+        self._prefix = s3.as_folder(key)
+        self._url = f"{s3.SCHEME}{self._bucket}/{self._prefix}"
         self._lease = _Lease(self._address(_LOCK))
 
     def __str__(self) -> str:
         return self._url
 
     def listing(self) -> dict[str, Hashable]:
-        found = remote.objects(self._bucket, self._prefix, nested=False)
+        found = s3.objects(self._bucket, self._prefix, nested=False)
         versions = {each.url.removeprefix(self._url): each.version for each in found}
         return {name: version for name, version in versions.items() if name != _LOCK}
 
     def open(self, name: str) -> BinaryIO:
-        return remote.open_object(remote.describe(self._url + name))
+        return s3.open_object(s3.describe(self._url + name))
 
     def write(self, name: str, data: bytes) -> None:
         self._lease.confirm()
-        with remote.s3() as client:
+        with s3.s3() as client:
             client.put_object(**self._address(name), Body=data)
 
     def rename(self, old: str, new: str) -> None:
         self._lease.confirm()
-        with remote.s3() as client:
+        with s3.s3() as client:
             client.copy_object(**self._address(new), CopySource=self._address(old))
         self.remove(old)
 
     def remove(self, name: str) -> None:
         self._lease.confirm()
-        with remote.s3() as client:
+        with s3.s3() as client:
             client.delete_object(**self._address(name))
 
     def is_among(self, name: str, locations: Iterable[str]) -> bool:
@@ -58,7 +58,7 @@ class BucketFolder(Folder):
 
     def probe(self) -> None:
         probe = self._address(f"{_PROBE}-{uuid.uuid4().hex}")
-        with remote.s3() as client:
+        with s3.s3() as client:
             client.put_object(**probe, Body=b"")
         _delete(probe)
 
@@ -129,7 +129,7 @@ class _Lease:
                 _delete(self._address)
 
     def _read(self) -> _Held | None:
-        with suppress(FileNotFoundError), remote.s3() as client:
+        with suppress(FileNotFoundError), s3.s3() as client:
             reply = client.get_object(**self._address)
             # Both times are the server's, so our own clock may be wrong.
             now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
@@ -142,9 +142,9 @@ class _Lease:
         body = self._owner + b" " + uuid.uuid4().hex.encode()  # so that the ETag changes
         began = time.monotonic()
         try:
-            with remote.s3() as client:
+            with s3.s3() as client:
                 client.put_object(**self._address, Body=body, **condition)
-        except (remote.Changed, FileNotFoundError):
+        except (s3.Changed, FileNotFoundError):
             # When a reply is lost, boto3's second try is refused because of its first.
             if not (now := self._read()) or now.owner != self._owner:
                 return False
@@ -157,6 +157,6 @@ class _Lease:
 def _delete(address: dict[str, str]) -> None:
     """An object that was written just now, which a store may make us wait for."""
     for _ in attempts(patience=5, pause=0.5):
-        with suppress(BlockingIOError), remote.s3() as client:
+        with suppress(BlockingIOError), s3.s3() as client:
             client.delete_object(**address)
             return

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from fastevals import remote
 from fastevals.errors import InputError, listing
 from fastevals.results import staging
 from fastevals.results.bucket import BucketFolder
@@ -23,6 +22,7 @@ from fastevals.results.stamp import (
     stamp_of,
     stamped,
 )
+from fastevals.runtime import s3
 from fastevals.schemas import NAMES
 
 Location = str | os.PathLike[str]
@@ -43,7 +43,7 @@ def check_writable(
     """Refuse before the work what `write_run` would refuse after it, as far as is known."""
     with _writing(location) as folder:
         folder.probe()
-        with suppress(FileNotFoundError, remote.Changed):  # another run is writing just now
+        with suppress(FileNotFoundError, s3.Changed):  # another run is writing just now
             _check_replaceable(folder, [_TABLE_FILES[table] for table in tables], inputs)
             _check_same_command(folder, command, inputs)
 
@@ -101,7 +101,7 @@ def read_run(location: Location) -> Stored:
 
 def _folder_at(location: Location) -> Folder:
     text = os.fspath(location)
-    if remote.is_url(text):
+    if s3.is_url(text):
         return BucketFolder(text)
     if scheme := re.match(r"\w{2,}:/", text):  # a Path makes one slash of a URL's two
         raise InputError(

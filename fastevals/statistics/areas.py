@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastevals import kernels, memory
+from fastevals import kernels
 from fastevals.arrays import Array, Bools, Floats, Ints, bounds_of
-from fastevals.caching import cached_property
 from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, PSEUDO_STEPS, Cells, cut_blocks
+from fastevals.runtime import memory
+from fastevals.runtime.caching import cached_property
 from fastevals.statistics.accumulators import Adder, Entries, FewSums, Formula, Totals
 from fastevals.statistics.design import Design, EffectiveSize
 

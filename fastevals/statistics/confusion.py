@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastevals import memory
 from fastevals.arrays import Bools, Floats
 from fastevals.cells import Cells, Side
+from fastevals.runtime import memory
 from fastevals.statistics.accumulators import Entries, FewSums, Formula, Totals
 from fastevals.statistics.design import Design, effective_size
 from fastevals.statistics.priors import HALF, Prior, PseudoRows

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints, bounds_of
-from fastevals.caching import cached_property
 from fastevals.cells import ABOVE, BINS_A_STEP, BLOCK, POSITIVE, PSEUDO_STEPS, Cells, Side
+from fastevals.runtime.caching import cached_property
 from fastevals.statistics.accumulators import (
     Accumulator,
     Adder,

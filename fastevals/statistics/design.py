@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastevals.arrays import Array, Floats, summed
-from fastevals.caching import cached_property
 from fastevals.cells import Cells, cut_blocks, units_of
+from fastevals.runtime.caching import cached_property
 
 
 @dataclass(frozen=True)

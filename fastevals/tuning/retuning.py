@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints, summed
-from fastevals.caching import cached_property
 from fastevals.cells import Cells
 from fastevals.metrics import Metric
 from fastevals.resampling.bootstrap import Bootstrap
 from fastevals.resampling.replicates import Replicates
+from fastevals.runtime.caching import cached_property
 from fastevals.statistics.design import Design
 from fastevals.tuning.candidates import (
     AT_ONCE,

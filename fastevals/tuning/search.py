@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints
-from fastevals.caching import cached_property
 from fastevals.cells import ABOVE, BINS_A_STEP, Cells
 from fastevals.inference.method import FEW
 from fastevals.inference.policy import MANY_UNDEFINED
 from fastevals.inference.status import Status
 from fastevals.metrics import Metric
+from fastevals.runtime.caching import cached_property
 from fastevals.statistics.binning import binned
 from fastevals.statistics.coarsening import coarsened
 from fastevals.statistics.design import Design, effective_size

@@ -14,7 +14,7 @@ from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
 from fastevals.inference.scheduling import slice_batches
-from fastevals.runner import Runner
+from fastevals.runtime.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.statistics.statistic import ModelRows
 from fastevals.tuning.candidates import NONE, Goal

@@ -80,7 +80,7 @@ def test_sums_merge_in_any_grouping(tmp_path, monkeypatch):
     log, options = random_log("binary"), {"score": "new", "cluster": "card", **QUICK}
     for number, part in enumerate(log.iter_slices(40)):
         part.write_parquet(tmp_path / f"{number}.parquet")
-    monkeypatch.setattr("fastevals.runner.MERGE_FROM_CELLS", 1)
+    monkeypatch.setattr("fastevals.runtime.runner.MERGE_FROM_CELLS", 1)
     assert_same_tables(run(log, **options), run(tmp_path, **options), ["calibration"])
 
 

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import polars as pl
 
-from fastevals import remote
 from fastevals.errors import InputError, import_extra
 from fastevals.logs.files import FAILURES, cause_of
 from fastevals.logs.formats.reader import BATCH_ROWS, Reader, Schema, batch_rows, only
+from fastevals.runtime import s3
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Delta(Reader):
 
     @classmethod
     def open(cls, name: str, may_hold: Callable[[pl.DataFrame], pl.Series] | None) -> Self:
-        location = name if remote.is_url(name) else str(Path(name).expanduser().absolute())
+        location = name if s3.is_url(name) else str(Path(name).expanduser().absolute())
         with _opened(name, location, None) as (table, scan):
             schema, kept = scan.collect_schema(), {}
             if may_hold and (keys := table.metadata().partition_columns):
@@ -45,8 +45,8 @@ class Delta(Reader):
 
 @contextmanager
 def _opened(name: str, location: str, version: int | None) -> Iterator[tuple[Any, pl.LazyFrame]]:
-    deltalake, is_remote = import_extra("deltalake", "delta"), remote.is_url(location)
-    settings = remote.storage_options(location) if is_remote else None
+    deltalake, is_remote = import_extra("deltalake", "delta"), s3.is_url(location)
+    settings = s3.storage_options(location) if is_remote else None
     try:
         table = deltalake.DeltaTable(location, version, settings)
         yield table, pl.scan_delta(table, credential_provider=None)

@@ -10,7 +10,6 @@ from typing import Any, Self, cast
 
 import polars as pl
 
-from fastevals import remote
 from fastevals.logs.files import FAILURES, File, reading
 from fastevals.logs.formats.reader import (
     BATCH_ROWS,
@@ -23,6 +22,7 @@ from fastevals.logs.formats.reader import (
     ranges,
 )
 from fastevals.logs.strings import CODED
+from fastevals.runtime import s3
 
 # Below this size a file is not worth opening just to count its rows.
 SMALL_BYTES = 256 << 10
@@ -35,7 +35,7 @@ _ODD_ZONE = re.compile(rb"\0[+-]\d\d:?[1-5]\d\0")
 
 def open_parquet(file: File, start: bytes) -> Reader:
     """Polars ignores checksums and a range index, panics at +05:30, and wraps INT96 after 2262."""
-    if not _CHECKSUM.match(start) and (not file.is_remote or remote.is_scannable(file.location)):
+    if not _CHECKSUM.match(start) and (not file.is_remote or s3.is_scannable(file.location)):
         with suppress(*FAILURES):  # never shown, as S3's reply in it may name the access key
             footer = pl.read_parquet_metadata(file.location, **file.access())
             has_index = '"kind": "range", "name": "' in footer.get("pandas", "")

@@ -1,0 +1,302 @@
+"""Running work on a Dask cluster: connecting, checking the workers, and submitting tasks.
+
+Work and results travel as pickled bytes. So Dask never looks inside them for keys of its own, and
+knows their true size.
+"""
+
+import logging
+import os
+import pickle
+import pkgutil
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import dask
+import polars as pl
+from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
+from distributed.utils import silence_logging_cmgr
+from distributed.versions import VersionMismatchWarning
+
+from fastevals.errors import InputError
+from fastevals.runtime import dask as health
+from fastevals.runtime import memory
+from fastevals.runtime.runner import (
+    Item,
+    Output,
+    Partial,
+    Progress,
+    Runner,
+    no_progress,
+    usable_cores,
+)
+
+Outcome = bytes | InputError
+
+_FAN_IN = 8  # results that one task merges
+_AHEAD = 4  # tasks under way for each thread, so that none waits and results do not pile up
+
+CONNECT_SECONDS = 5.0  # for a scheduler to answer, and for its first worker to appear
+REJOIN_SECONDS = 60.0  # for a worker to appear when all were lost in mid-run
+SCALE_SECONDS = 600.0  # for a worker that the client's cluster has asked for
+
+_MUST_MATCH = ("fastevals", "polars")
+_CLOSED = "The connection to the Dask scheduler is closed. Check the cluster, and run again."
+
+_POOLS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+class Cluster:
+    shares_memory = False
+
+    def __init__(self, client: Client, progress: Progress = no_progress) -> None:
+        self._client = client
+        self._progress = progress
+        with explained():
+            # An adaptive cluster starts a worker for a task, and keeps it while the result is held.
+            self._demand = client.submit(int, key=_key("demand")) if client.scheduler else None
+            await_a_worker(client, CONNECT_SECONDS)
+            check_versions(client)
+            self.workers = self._threads()
+
+    def map(
+        self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
+    ) -> Iterator[Output]:
+        with explained():
+            for future in self._finished(stage, work, items):
+                yield self._fetch(future)
+
+    def reduce(
+        self,
+        stage: str,
+        work: Callable[[Item], Partial],
+        items: Sequence[Item],
+        merge: Callable[[list[Partial]], Partial],
+    ) -> Partial:
+        merger = partial(_merge, cloudpickle.dumps(merge))
+
+        def merged(futures: list[Future]) -> Future:
+            if len(futures) == 1:
+                return futures[0]
+            return self._client.submit(merger, *futures, key=_key("merge"), priority=1)
+
+        with explained():
+            # Oldest first, each with its height in the tree. Enough of one height become one.
+            pending: list[tuple[int, Future]] = []
+            for future in self._finished(stage, work, items):
+                pending.append((0, future))
+                while len(pending) >= _FAN_IN and pending[-_FAN_IN][0] == pending[-1][0]:
+                    heights, futures = zip(*pending[-_FAN_IN:], strict=True)
+                    pending[-_FAN_IN:] = [(heights[0] + 1, merged(list(futures)))]
+                self._raise_if_failed(pending[0][1])  # such as a limit that only the sum is over
+            whole: Partial = self._fetch(merged([future for _, future in pending]))
+            return whole
+
+    def _finished(
+        self, stage: str, work: Callable[[Item], Any], items: Sequence[Item]
+    ) -> Iterator[Future]:
+        """Each item's task, in order, once it has succeeded. Its result stays on its worker."""
+        client, name = self._client, _key("work")
+        shared = cloudpickle.dumps(work)
+        # As a task of its own, the work is sent once and outlives any worker. But Dask would run
+        # so few tasks all beside it, on one worker: those take a copy each.
+        if len(items) > 2 * self.workers:
+            shared = client.submit(partial(bytes, shared), key=_key("share"))
+
+        def start(first: int, stop: int) -> Any:
+            packed = [cloudpickle.dumps(item) for item in items[first:stop]]
+            keys = [f"{name}-{first + offset}" for offset in range(len(packed))]
+            return client.map(_apply, [shared] * len(packed), packed, key=keys, pure=False)
+
+        self._progress(stage, 0, len(items))
+        started: deque[Future] = deque()
+        for done in range(len(items)):
+            if done and not done % (_AHEAD * self.workers):  # the cluster may have grown
+                self.workers = self._threads()
+            started.extend(start(done + len(started), done + _AHEAD * self.workers))
+            future = started.popleft()
+            self._wait(future)
+            self._raise_if_failed(future)
+            self._progress(stage, done + 1, len(items))
+            yield future
+
+    def _threads(self) -> int:
+        return sum(self._client.nthreads().values()) or 1
+
+    def _wait(self, future: Future) -> None:
+        while not future.done():
+            try:
+                # This waits, and leaves the result where it is.
+                future.exception(timeout=CONNECT_SECONDS)
+            except TimeoutError:
+                await_a_worker(self._client, REJOIN_SECONDS)
+
+    def _raise_if_failed(self, future: Future) -> None:
+        if future.done() and future.type is not bytes:
+            self._fetch(future)
+
+    def _fetch(self, future: Future) -> Any:
+        self._wait(future)
+        if isinstance(outcome := future.result(), InputError):
+            raise outcome
+        return pickle.loads(outcome)
+
+
+def _apply(work: bytes, item: bytes) -> Outcome:
+    return _attempt(pickle.loads(work), pickle.loads(item))
+
+
+def _merge(merge: bytes, *outcomes: Any) -> Outcome:
+    for outcome in outcomes:
+        if isinstance(outcome, InputError):
+            return outcome
+    return _attempt(pickle.loads(merge), [pickle.loads(outcome) for outcome in outcomes])
+
+
+def _attempt(function: Callable[[Any], Any], argument: Any) -> Outcome:
+    """A refusal is returned, as Dask would log a raised one with the task's data."""
+    try:
+        with memory.explained():
+            return bytes(cloudpickle.dumps(function(argument)))
+    except InputError as error:
+        return InputError(str(error))  # without its cause, which may not pickle
+
+
+def _key(kind: str) -> str:
+    """A name never used before, so that Dask reuses no result: the files may have changed."""
+    return f"fastevals-{kind}-{uuid.uuid4().hex}"
+
+
+def await_a_worker(client: Client, seconds: float) -> None:
+    if client.status != "running":
+        raise InputError(_CLOSED)
+    if not _has_worker(client, seconds):
+        is_scaling = bool(getattr(client.cluster, "plan", None))
+        if not (is_scaling and _has_worker(client, SCALE_SECONDS)):
+            address = client.scheduler.address
+            raise InputError(
+                f"The Dask scheduler at {address} has no workers. Start some: dask worker {address}"
+            )
+
+
+def _has_worker(client: Client, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        client.wait_for_workers(1, timeout=seconds)
+        return True
+    return False
+
+
+def check_versions(client: Client) -> None:
+    for package in _MUST_MATCH:
+        # The question is put in the standard library's terms, as they may lack ours.
+        name = f"{package}:__version__"
+        ours = pkgutil.resolve_name(name)
+        answers = client.run(pkgutil.resolve_name, name, on_error="return")
+        found = {f"worker at {address}": answer for address, answer in answers.items()}
+        found["scheduler"] = None
+        with suppress(ImportError, AttributeError):
+            found["scheduler"] = client.run_on_scheduler(pkgutil.resolve_name, name)
+        for who, theirs in found.items():
+            if theirs != ours:
+                has = f"{package} {theirs}" if isinstance(theirs, str) else f"no {package}"
+                raise InputError(
+                    f"The Dask {who} has {has}, and this machine has {ours}. "
+                    "Install the same version on the scheduler, on every worker and here."
+                )
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn the cluster's own failures into InputError."""
+    try:
+        yield
+    except KilledWorker:
+        raise InputError(
+            "One task ended several Dask workers in turn, most likely for lack of memory. "
+            "Give each worker more, or fewer threads."
+        ) from None
+    except (CancelledError, ClosedClientError, CommClosedError):
+        raise InputError(_CLOSED) from None
+
+
+@contextmanager
+def connect(
+    scheduler: Any, threads: int | None = None, progress: Progress = no_progress
+) -> Iterator[Runner]:
+    """Run on the cluster at an address, on a `local` one of `threads` workers, or on a Client."""
+    with ExitStack() as stack:
+        if isinstance(scheduler, Client):
+            client = scheduler
+        elif isinstance(scheduler, str) and scheduler:
+            stack.enter_context(_quiet_dask())
+            if scheduler == "local":
+                stack.enter_context(_environment_for_workers())
+                scheduler = stack.enter_context(_local_cluster(threads or usable_cores()))
+            client = stack.enter_context(_client_of(scheduler))
+        else:
+            raise InputError(
+                "--scheduler must be an address such as tcp://HOST:8786, the word local, or a "
+                f"distributed.Client, not {scheduler!r}."
+            )
+        yield Cluster(client, progress)
+
+
+def _client_of(scheduler: Any) -> Client:
+    try:
+        return Client(scheduler, timeout=health.CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {scheduler}. Check --scheduler, as in "
+            "tcp://HOST:8786, that `dask scheduler` runs there, and any TLS settings."
+        ) from error
+
+
+def _local_cluster(workers: int) -> LocalCluster:
+    try:
+        return LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health page
+            memory_limit=0,  # as on one machine; a worker paused at a limit may never resume
+            silence_logs=logging.CRITICAL,
+        )
+    except RuntimeError as error:
+        raise InputError(
+            "The local Dask workers did not start. They import the main script, so a script must "
+            'keep its work under `if __name__ == "__main__":`.'
+        ) from error
+
+
+@contextmanager
+def _environment_for_workers() -> Iterator[None]:
+    """One thread each. Workers inherit our variables, so those change until the run ends."""
+    environment = os.environ.copy()
+    pl.thread_pool_size()  # fixes the size of our own pool first
+    # After Ctrl-C, Python's helper process would complain of the semaphores that it clears up.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
+    try:
+        with dask.config.set({"distributed.nanny.pre-spawn-environ": dict.fromkeys(_POOLS, 1)}):
+            yield
+    finally:
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
+
+
+@contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """What matters in Dask's log reaches the user as an InputError."""
+    with silence_logging_cmgr(logging.CRITICAL + 1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", VersionMismatchWarning)
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
