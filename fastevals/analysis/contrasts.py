@@ -12,6 +12,8 @@ from fastevals.analysis.references import NONE, Against, References
 from fastevals.analysis.rest import assess_rests
 from fastevals.analysis.tables import MetricRows, long_table
 from fastevals.arrays import Array, Bools, Floats, Ints
+from fastevals.cells.design import Design
+from fastevals.cells.rest import subtracts
 from fastevals.counting.counts import Counts
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark
@@ -27,8 +29,6 @@ from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
 from fastevals.resampling.shared import covariation
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.design import Design
-from fastevals.statistics.rest import subtracts
 
 _UNSEEN = 2  # clusters, in which the two sides might not have moved together
 

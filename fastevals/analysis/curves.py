@@ -7,14 +7,14 @@ import polars as pl
 
 from fastevals.analysis.tables import named, with_slices
 from fastevals.arrays import run_starts
+from fastevals.cells.accumulators import running_sums
+from fastevals.cells.curve import Curve
 from fastevals.counting.curve_points import KEYS, SUMS, CurvePointScan
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.accumulators import running_sums
-from fastevals.statistics.curve import Curve
 
 
 def with_curves(plan: Plan) -> Plan:

@@ -7,6 +7,9 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Floats
+from fastevals.cells.design import Design
+from fastevals.cells.statistic import Statistic
+from fastevals.cells.sums import IS_SUMMARY
 from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts, Subject, count_cells
 from fastevals.counting.models import Model
@@ -22,9 +25,6 @@ from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.design import Design
-from fastevals.statistics.statistic import Statistic
-from fastevals.statistics.sums import IS_SUMMARY
 
 MAX_DRAWS = 50_000_000
 _BYTES_A_ROW = 80  # once the table is written or copied

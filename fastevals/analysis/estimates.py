@@ -4,6 +4,8 @@ from dataclasses import fields
 
 import numpy as np
 
+from fastevals.cells.design import Design
+from fastevals.cells.statistic import Statistic
 from fastevals.counting.counts import Counts, Subject, subjects_of
 from fastevals.counting.models import uses_threshold
 from fastevals.inference.assessment import Assessment
@@ -12,8 +14,6 @@ from fastevals.inference.status import Status
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import Sample
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.design import Design
-from fastevals.statistics.statistic import Statistic
 
 Estimates = dict[Subject, dict[Metric, Assessment]]
 

@@ -11,6 +11,7 @@ from fastevals.analysis.fold_design import TESTS, FoldDesign, Members
 from fastevals.analysis.metrics import adjusted
 from fastevals.analysis.tables import MetricRows, long_table
 from fastevals.arrays import Array, Floats
+from fastevals.cells.design import Design
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
 from fastevals.inference import formulas, validation
@@ -19,7 +20,6 @@ from fastevals.inference.validation import Spread
 from fastevals.metrics import Metric
 from fastevals.resampling.replicates import difference
 from fastevals.resampling.sample import Sample
-from fastevals.statistics.design import Design
 
 _NOTHING = np.array(np.nan)
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from fastevals.arrays import Floats
+from fastevals.cells.design import Design
 from fastevals.counting.models import model_named
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark, counted
 from fastevals.inference.status import TRUSTED
 from fastevals.inference.tails import Ends, Tail, p_value_at, p_value_of_difference
 from fastevals.metrics.rules import Rule, rule
-from fastevals.statistics.design import Design
 
 _OVERALL = 0  # the slice
 _TABLES = {"value": "metrics", "delta": "comparison", "gap": "contrasts"}

@@ -9,7 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from fastevals.arrays import Bools, Floats, Ints
-from fastevals.cells import Cells, cut_blocks
+from fastevals.cells.cells import Cells, cut_blocks
+from fastevals.cells.confusion import CONFUSION
+from fastevals.cells.rest import Rest
 from fastevals.counting.slices import Slices
 from fastevals.inference.assessment import Assessment
 from fastevals.inference.scheduling import Assessed, assess_all
@@ -19,8 +21,6 @@ from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
 from fastevals.resampling.shared import Covariation
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.confusion import CONFUSION
-from fastevals.statistics.rest import Rest
 
 _MUCH = 0.3  # of any sum; below it, borrowing widens a difference's interval by at most 6%
 _SALT = np.uint64(0x589965CC75374CC3)  # so that a rest is not drawn as its slice is

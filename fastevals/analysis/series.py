@@ -9,6 +9,7 @@ import polars as pl
 from fastevals.analysis.estimates import samples_of
 from fastevals.analysis.timeline import PERIOD, Timeline
 from fastevals.arrays import Array, Floats
+from fastevals.cells.design import Design
 from fastevals.counting.counts import Counts
 from fastevals.inference.expectation import Series
 from fastevals.inference.scheduling import batched
@@ -16,7 +17,6 @@ from fastevals.metrics import Metric
 from fastevals.resampling.sample import Sample, Smoothing
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.design import Design
 
 _RESAMPLES = 50  # for a variance with no jackknife. The reference's are pooled
 _BYTES_A_ROW = 500  # of the series table, with the arrays behind it

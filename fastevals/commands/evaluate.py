@@ -14,6 +14,7 @@ from fastevals.analysis.findings import Findings, findings
 from fastevals.analysis.gates import Gate, GateOptions, gates_of, gates_table
 from fastevals.analysis.metrics import comparison_table, confusion_table, metrics_table
 from fastevals.analysis.references import Against, References, against_of, references_of
+from fastevals.cells.design import Design
 from fastevals.commands.steps import design_of, named_metrics, open_plan
 from fastevals.counting.budget import within_budget
 from fastevals.counting.counts import Counts, count
@@ -25,7 +26,6 @@ from fastevals.inference.policy import check_methods
 from fastevals.logs import Log, Source
 from fastevals.options import Options
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.design import Design
 
 
 def evaluate(given: Any, options: Options, runner: Runner) -> Findings:

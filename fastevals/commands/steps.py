@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from fastevals.analysis.timeline import TimeOptions
+from fastevals.cells.design import Design
 from fastevals.commands.stored_thresholds import with_stored_thresholds
 from fastevals.counting.plan import Plan, PlanOptions, plan_of
 from fastevals.counting.task import Task
@@ -11,7 +12,6 @@ from fastevals.errors import InputError
 from fastevals.logs import ReadOptions, Source, open_source
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import Options
-from fastevals.statistics.design import Design
 
 
 def open_plan(given: Any, options: Options, needs_labels: bool = True) -> tuple[Source, Plan]:

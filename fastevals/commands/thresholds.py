@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from fastevals.analysis.findings import Findings, findings
+from fastevals.cells.design import Design
 from fastevals.commands.steps import design_of, open_plan
 from fastevals.counting.counts import count_cells
 from fastevals.counting.encoding import encode
@@ -17,7 +18,6 @@ from fastevals.metrics import Metric, metric_named
 from fastevals.metrics.rules import rule
 from fastevals.options import Options
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.design import Design
 from fastevals.tuning.candidates import Goal
 from fastevals.tuning.retuning import MOST_KEPT
 from fastevals.tuning.tables import aggregation_of, search_all

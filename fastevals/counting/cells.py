@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array
-from fastevals.cells import Cells, cells_of, columns_of
-from fastevals.columns import Columns, concat, condense, height, merge
+from fastevals.cells.cells import Cells, cells_of, columns_of
+from fastevals.cells.pooling import Columns, concat, condense, height, merge
+from fastevals.cells.statistic import GroupingKey
+from fastevals.cells.summary import KEPT
 from fastevals.counting.audit import Audit, Fault
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.models import Model
@@ -17,8 +19,6 @@ from fastevals.counting.plan import Plan
 from fastevals.counting.rows import LARGEST, Rows, Said
 from fastevals.counting.scan import Scan
 from fastevals.counting.summaries import Summaries, Summarizer, merged
-from fastevals.statistics.statistic import GroupingKey
-from fastevals.statistics.summary import KEPT
 
 
 class Aggregation(NamedTuple):

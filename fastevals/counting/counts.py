@@ -6,8 +6,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from fastevals.arrays import Array
-from fastevals.cells import Cells
-from fastevals.columns import concat
+from fastevals.cells.cells import Cells
+from fastevals.cells.confusion import predictions
+from fastevals.cells.pooling import concat
 from fastevals.counting.audit import Audit
 from fastevals.counting.cells import Aggregation, CellScan, Counted
 from fastevals.counting.encoding import Encoding, encode
@@ -19,7 +20,6 @@ from fastevals.metrics import Metric
 from fastevals.runtime import memory
 from fastevals.runtime.caching import cached_property
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.confusion import predictions
 
 Subject = tuple[Model, ...]  # a model, or a model and its baseline
 _BYTES_A_ROW = 300  # of a table, while it is built

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fastevals.cells.curve import curve_point
 from fastevals.counting.audit import Audit
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.plan import Plan
 from fastevals.counting.rows import Rows, Said
 from fastevals.counting.scan import Scan
-from fastevals.statistics.curve import curve_point
 
 KEYS = ("slice", "model", "point")
 SUMS = ("tp", "fp", "tp_weight", "fp_weight")

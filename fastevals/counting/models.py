@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from fastevals.cells.sums import Summands
 from fastevals.counting.class_scores import check_positions, class_columns
 from fastevals.counting.slice_thresholds import SliceThresholds
 from fastevals.errors import InputError, listing, suggest
@@ -12,7 +13,6 @@ from fastevals.logs.classes import class_of
 from fastevals.logs.columns import Role
 from fastevals.metrics import Metric
 from fastevals.options import flag, values
-from fastevals.statistics.summands import Summands
 
 Kind = Literal["score", "prediction", "class_scores"]
 KINDS: tuple[Kind, ...] = ("score", "prediction", "class_scores")

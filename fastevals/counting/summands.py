@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from fastevals.cells.sums import Summands
 from fastevals.counting.models import Model
 from fastevals.errors import Remark
 from fastevals.logs import Column
 from fastevals.logs.columns import match
 from fastevals.metrics import Metric
-from fastevals.statistics.summands import Summands
 
 _WORD = re.compile(r"""'[^']*'|"((?:[^"]|"")*)"|\b([^\W\d][\w.]*)\b(?!\s*\()""")
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastevals.arrays import Floats, run_starts
-from fastevals.cells import Cells, cells_of
-from fastevals.columns import Columns, condense, height, take
+from fastevals.cells.accumulators import unit_sums
+from fastevals.cells.cells import Cells, cells_of
+from fastevals.cells.design import Design
+from fastevals.cells.pooling import Columns, condense, height, take
+from fastevals.cells.statistic import GroupingKey
+from fastevals.cells.summary import AT_ONCE, MOST_SUMS, Summary, most_cells
+from fastevals.cells.sums import IS_SUMMARY, Terms, spans_of
 from fastevals.counting.encoding import Encoding
 from fastevals.metrics import Metric
-from fastevals.statistics.accumulators import unit_sums
-from fastevals.statistics.design import Design
-from fastevals.statistics.statistic import GroupingKey
-from fastevals.statistics.summary import AT_ONCE, MOST_SUMS, Summary, most_cells
-from fastevals.statistics.sums import IS_SUMMARY, Terms, spans_of
 
 Summaries = dict[tuple[int, int], Summary]  # by slice and class
 

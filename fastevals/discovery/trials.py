@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats, summed
+from fastevals.cells.confusion import Outcomes, binary_totals
 from fastevals.counting.audit import Audit
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.models import Model
@@ -15,7 +16,6 @@ from fastevals.counting.plan import Plan
 from fastevals.counting.rows import Rows, Said
 from fastevals.counting.scan import Scan
 from fastevals.metrics import Metric, metric_named
-from fastevals.statistics.confusion import Outcomes, binary_totals
 
 LARGE_ERROR_RATE = replace(
     metric_named("error_rate"), name="large_error_rate", tasks=("regression",)

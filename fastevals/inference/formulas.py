@@ -3,6 +3,8 @@
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats
+from fastevals.cells.confusion import Outcomes
+from fastevals.cells.design import Design
 from fastevals.inference.method import (
     FEW,
     Estimate,
@@ -14,8 +16,6 @@ from fastevals.inference.method import (
 from fastevals.metrics import Metric
 from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
-from fastevals.statistics.confusion import Outcomes
-from fastevals.statistics.design import Design
 
 SMALLEST_P = float(np.finfo(np.float64).tiny)
 _MISRANKED = 5  # rows' worth; with fewer, a difference in AUC is too skewed for DeLong's interval

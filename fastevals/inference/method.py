@@ -8,12 +8,12 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from fastevals.arrays import Array, Floats
+from fastevals.cells.design import Design, EffectiveSize
 from fastevals.metrics import Metric
 from fastevals.resampling.jackknife import Influence
 from fastevals.resampling.replicates import Replicates
 from fastevals.resampling.sample import Sample, Smoothing
 from fastevals.runtime.caching import cached_property
-from fastevals.statistics.design import Design, EffectiveSize
 
 Output = TypeVar("Output")
 Drawn = Mapping[Smoothing, Mapping[Metric, Floats]]

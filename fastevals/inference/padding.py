@@ -11,13 +11,13 @@ from dataclasses import replace
 import numpy as np
 
 from fastevals.arrays import Floats
+from fastevals.cells.design import Design
+from fastevals.cells.summary import most_cells
 from fastevals.inference.intervals import Accelerated
 from fastevals.inference.method import Estimate, Interval
 from fastevals.metrics import Metric
 from fastevals.resampling.replicates import Replicates
 from fastevals.resampling.sample import Smoothing
-from fastevals.statistics.design import Design
-from fastevals.statistics.summary import most_cells
 
 _LARGER = 2  # times the largest row; docs/intervals.md has the coverage that this gives
 _WORST_SCORE = 0.05  # of the true class, as a share of what a guess gives it

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fastevals.arrays import Bools
+from fastevals.cells.design import Design
 from fastevals.errors import InputError, suggest
 from fastevals.inference.calibration_error import CalibrationError
 from fastevals.inference.formulas import DeLongInterval, DeLongTest, McNemar, Wilson
@@ -13,7 +14,6 @@ from fastevals.inference.padding import HeavyTailed, WorstRow
 from fastevals.inference.significance import BootstrapTest
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import APPROXIMATIONS, Smoothing
-from fastevals.statistics.design import Design
 
 AUTO = "auto"
 MANY_UNDEFINED = 0.05  # of the resamples

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fastevals.cells import BLOCK, Cells
+from fastevals.cells.cells import BLOCK, Cells
 from fastevals.inference.assessment import Assessment, assess, draw_all, get_ahead
 from fastevals.inference.method import Drawn
 from fastevals.metrics import Metric

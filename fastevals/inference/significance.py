@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fastevals.arrays import Floats
+from fastevals.cells.design import Design
 from fastevals.inference.method import Estimate, Interval, Method, Significance
 from fastevals.inference.tails import Ends, Tail, p_value_at
 from fastevals.metrics import Metric
 from fastevals.resampling.sample import Smoothing
-from fastevals.statistics.design import Design
 
 
 class BootstrapTest(Method[Significance]):

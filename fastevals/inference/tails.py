@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Bools, Floats
+from fastevals.cells.design import Design
 from fastevals.inference.families import family_of
 from fastevals.inference.formulas import SMALLEST_P
-from fastevals.statistics.design import Design
 
 Bounds = tuple[float, float]
 _SHARES = np.linspace(0, 1, 33)  # of a move, which one of two estimates makes

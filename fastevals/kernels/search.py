@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
+from fastevals.cells.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.kernels.compile import (
     Flags,
     Floats,

@@ -3,7 +3,7 @@
 Rows `bounds[r]` to `bounds[r + 1]` are run r: one slice's ranking, or one fold's.
 """
 
-from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
+from fastevals.cells.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.kernels.compile import (
     Counts,
     Floats,

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from fastevals.arrays import Floats
+from fastevals.cells.confusion import CONFUSION, Confusion, Outcomes
 from fastevals.metrics.registry import CLASSIFICATION, Parameter, family, mean_of_defined
-from fastevals.statistics.confusion import CONFUSION, Confusion, Outcomes
 
 metric = family("confusion", statistic=CONFUSION, tasks=CLASSIFICATION)
 # A proportion of rows that the labels alone choose, so that two models share its trials.

@@ -3,14 +3,9 @@
 import math
 
 from fastevals.arrays import Array, Floats
+from fastevals.cells.accumulators import Term
+from fastevals.cells.sums import AMOUNT, PROFIT, WEIGHT, Values
 from fastevals.metrics.registry import BINARY, CLASSIFICATION, family
-from fastevals.statistics.accumulators import Term
-from fastevals.statistics.sums import (
-    AMOUNT,
-    PROFIT,
-    WEIGHT,
-    Values,
-)
 
 metric = family("money", holds_from=30)
 OF_PROFIT = {"statistic": PROFIT, "tasks": CLASSIFICATION, "bounds": (-math.inf, math.inf)}

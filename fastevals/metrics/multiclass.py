@@ -5,6 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fastevals.arrays import Array, Floats
+from fastevals.cells.accumulators import Term
+from fastevals.cells.confusion import Confusion, Outcomes
+from fastevals.cells.ranking import PAIRWISE_RANKING, RANKING, Ranking
+from fastevals.cells.sums import PROBABILITY, WEIGHT, Values
 from fastevals.metrics import confusion  # noqa: F401  (registers what is averaged here)
 from fastevals.metrics.probability import score_of_truth
 from fastevals.metrics.ranking import each_average_precision, each_roc_auc
@@ -16,14 +20,6 @@ from fastevals.metrics.registry import (
     family,
     mean_of_defined,
     register,
-)
-from fastevals.statistics.accumulators import Term
-from fastevals.statistics.confusion import Confusion, Outcomes
-from fastevals.statistics.ranking import PAIRWISE_RANKING, RANKING, Ranking
-from fastevals.statistics.sums import (
-    PROBABILITY,
-    WEIGHT,
-    Values,
 )
 
 metric = family("multiclass", tasks=MULTICLASS, undefined="one_class", holds_from=10)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastevals.arrays import Floats
+from fastevals.cells.curve import CURVE, Curve
 from fastevals.metrics.registry import BINARY, RANK, family, share
-from fastevals.statistics.curve import CURVE, Curve
 
 metric = family(
     "operating point", statistic=CURVE, tasks=BINARY, undefined="one_class", holds_from=10

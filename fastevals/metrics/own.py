@@ -1,26 +1,176 @@
-"""The user's own metrics, from --gain and --loss."""
+"""Metrics that users define with --gain and --loss, as formulas of counts and sums."""
 
+import ast
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from fastevals.arrays import Floats
-from fastevals.errors import InputError, quoted
-from fastevals.metrics.formulas import COUNTS, Formula, parse
+from fastevals.cells.confusion import CONFUSION, Outcomes
+from fastevals.cells.statistic import Statistic
+from fastevals.cells.sums import WEIGHT, Summands, Terms
+from fastevals.errors import InputError, listing, quoted
 from fastevals.metrics.lookup import built_in_names
 from fastevals.metrics.registry import CLASSIFICATION, Metric
-from fastevals.statistics.confusion import CONFUSION, Outcomes
-from fastevals.statistics.statistic import Statistic
-from fastevals.statistics.summands import Summands
-from fastevals.statistics.sums import WEIGHT, Terms
+
+COUNTS = ("tp", "fp", "fn", "tn")
+MAX_LENGTH, MAX_PARTS = 10_000, 300  # characters, and names, numbers and operations outside SQL
+
+_OPERATORS: dict[type[ast.AST], np.ufunc] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+}
+_FUNCTIONS: dict[str, np.ufunc] = {
+    "abs": np.absolute,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "ln": np.log,
+    "power": np.power,
+    "least": np.minimum,
+    "greatest": np.maximum,
+}
+_AGGREGATE = re.compile(r"(?i)\b(sum|avg)\s*\(")
+_BRACKET = re.compile(r"""'[^']*'|"[^"]*"|[()]""")
+_WAY_OUT = "Write arithmetic of tp, fp, fn and tn, or of sum(...) and avg(...) of SQL on a row."
+
+Step = float | str | np.ufunc  # a number, a variable, or a function of the values before it
 
 _DEFINITION = re.compile(r"\s*([^\W\d][\w.-]{0,99})\s*=(.*)", re.DOTALL)
 _ANY = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Its variables are the counts, or else `sum0`, `sum1` and so on, and the rows' `weight`."""
+
+    steps: tuple[Step, ...]  # in postfix order
+    summands: tuple[str, ...]  # the SQL of each sum
+
+    def value(self, variables: Mapping[str, Floats]) -> Floats:
+        """NaN wherever a step is not finite, as after a division by 0."""
+        stack: list[Any] = []
+        is_defined = np.ones(np.broadcast_shapes(*map(np.shape, variables.values())), bool)
+        for step in self.steps:
+            if isinstance(step, np.ufunc):
+                with np.errstate(all="ignore"):
+                    stack[-step.nin :] = [step(*stack[-step.nin :], dtype=np.float64)]
+                if step in (np.divide, np.power, np.log):  # 1 / (1 / 0) is not 0
+                    is_defined &= np.isfinite(stack[-1])
+            else:
+                stack.append(variables[step] if isinstance(step, str) else step)
+        return np.where(is_defined & np.isfinite(stack[0]), stack[0], np.nan)
+
+    def linear_ratio(self) -> tuple[Floats, Floats] | None:
+        """If it is linear in the counts, or a ratio of two such: each count's factor, then 1's."""
+        one = np.eye(len(COUNTS) + 1)[-1]
+        stack: list[Floats] = []
+        for number, step in enumerate(self.steps, 1):
+            if not isinstance(step, np.ufunc):
+                stack.append(
+                    np.array([*COUNTS, ""]) == step if isinstance(step, str) else step * one
+                )
+                continue
+            operands = [np.asarray(each, float) for each in stack[-step.nin :]]
+            first, last = operands[0], operands[-1]
+            if step in (np.add, np.subtract, np.negative, np.positive):
+                result = step(*operands)
+            elif step is np.multiply and not first[:-1].any():
+                result = first[-1] * last
+            elif step in (np.multiply, np.divide) and not last[:-1].any() and last[-1]:
+                result = step(first, last[-1])
+            else:
+                is_ratio = step is np.divide and number == len(self.steps) and last.any()
+                return (first, last) if is_ratio else None
+            stack[-step.nin :] = [result]
+        return np.asarray(stack[0], float), one
+
+
+def parse(text: str) -> Formula:
+    """Raises a ValueError that continues a sentence about the text."""
+    too_long = f"is over the limit of {MAX_LENGTH:,} characters or {MAX_PARTS} parts. Shorten it."
+    if len(text) > MAX_LENGTH:
+        raise ValueError(too_long)
+    arithmetic, summands = _without_sql(text)
+    if len(re.findall(r"[\w.]+|[-+*/^]", arithmetic)) > MAX_PARTS:
+        raise ValueError(too_long)
+    if "#" in arithmetic:  # Python would drop the rest
+        raise ValueError(f"cannot use '#'. {_WAY_OUT}")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(" ".join(arithmetic.lower().replace("^", "**").split()), mode="eval")
+    except (SyntaxError, ValueError):
+        raise ValueError(f"cannot be read. {_WAY_OUT}") from None
+    sums = [f"sum{number}" for number in range(len(summands))]
+    steps = tuple(_steps(tree.body, (*sums, "weight") if summands else COUNTS))
+    if not any(isinstance(step, str) for step in steps):
+        raise ValueError(f"is a constant. {_WAY_OUT}")
+    return Formula(steps, summands)
+
+
+def _without_sql(text: str) -> tuple[str, tuple[str, ...]]:
+    """The text with a variable in place of each sum, and the SQL that the sums hold."""
+    arithmetic, summands = "", dict[str, int]()
+    while call := _AGGREGATE.search(text):
+        depth = 1
+        for bracket in _BRACKET.finditer(text, call.end()):
+            if not (depth := depth + {"(": 1, ")": -1}.get(bracket[0], 0)):
+                break
+        else:
+            raise ValueError(f"does not close the bracket of {call[1]}. Add it.")
+        number = summands.setdefault(text[call.end() : bracket.start()].strip(), len(summands))
+        total = f"sum{number}" if call[1].lower() == "sum" else f"(sum{number} / weight)"
+        arithmetic, text = (
+            f"{arithmetic}{_plain(text[: call.start()])} {total} ",
+            text[bracket.end() :],
+        )
+    return arithmetic + _plain(text), tuple(summands)
+
+
+def _plain(text: str) -> str:
+    """A column outside a sum must not pass for one of our variables."""
+    if found := re.search(r"(?i)\b(weight|sum\d+)\b", text):
+        raise ValueError(f"cannot use {found[0]!r} there. {_WAY_OUT}")
+    return text
+
+
+def _steps(node: ast.expr, variables: tuple[str, ...]) -> Iterator[Step]:
+    operands: list[ast.expr] = []
+    step: Step
+    match node:
+        case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+            step = float(min(number, 1e308))
+        case ast.Name(id=name) if name in variables:
+            step = name
+        case ast.Name(id=name) if name in COUNTS:
+            raise ValueError(f"mixes {name} with sums. Use counts alone, or sums alone.")
+        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            step, operands = _OPERATORS[type(operator)], [left, right]
+        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
+            step, operands = _OPERATORS[type(sign)], [operand]
+        case ast.Call(ast.Name(id=name), operands, keywords):
+            if name not in _FUNCTIONS:
+                known = listing(["sum", "avg", *_FUNCTIONS], most=20)
+                raise ValueError(f"has no function {name!r}. The functions are {known}.")
+            if keywords or len(operands) != (step := _FUNCTIONS[name]).nin:
+                raise ValueError(
+                    f"must give {name} {('one value', 'two values')[_FUNCTIONS[name].nin - 1]}."
+                )
+        case _:
+            raise ValueError(f"cannot use {ast.unparse(node)!r} there. {_WAY_OUT}")
+    for operand in operands:
+        yield from _steps(operand, variables)
+    yield step
 
 
 def own_metrics(gains: Sequence[str], losses: Sequence[str]) -> tuple[Metric, ...]:

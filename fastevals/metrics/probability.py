@@ -5,13 +5,9 @@ import math
 import numpy as np
 
 from fastevals.arrays import Array, Floats
+from fastevals.cells.accumulators import Term
+from fastevals.cells.sums import PROBABILITY, WEIGHT, Values
 from fastevals.metrics.registry import BINARY, CLASSIFICATION, Parameter, family
-from fastevals.statistics.accumulators import Term
-from fastevals.statistics.sums import (
-    PROBABILITY,
-    WEIGHT,
-    Values,
-)
 
 metric = family(
     "probability", statistic=PROBABILITY, tasks=CLASSIFICATION, better="lower", holds_from=30

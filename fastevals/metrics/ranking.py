@@ -3,9 +3,9 @@
 import numpy as np
 
 from fastevals.arrays import Floats
+from fastevals.cells.curve import CURVE, Curve
+from fastevals.cells.ranking import RANKING, Ranking
 from fastevals.metrics.registry import BINARY, Parameter, family
-from fastevals.statistics.curve import CURVE, Curve
-from fastevals.statistics.ranking import RANKING, Ranking
 
 metric = family("ranking", tasks=BINARY, undefined="one_class")
 

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from fastevals.arrays import Floats
-from fastevals.statistics.accumulators import Term
-from fastevals.statistics.statistic import Statistic
+from fastevals.cells.accumulators import Term
+from fastevals.cells.statistic import Statistic
 
 Formula = TypeVar("Formula", bound=Callable[..., Any])
 

@@ -7,15 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastevals.arrays import Array, Floats
+from fastevals.cells.accumulators import Term
+from fastevals.cells.sums import REGRESSION, SQUARED_ERROR, WEIGHT, Values, error
 from fastevals.metrics.registry import Parameter, family, share
-from fastevals.statistics.accumulators import Term
-from fastevals.statistics.sums import (
-    REGRESSION,
-    SQUARED_ERROR,
-    WEIGHT,
-    Values,
-    error,
-)
 
 metric = family(
     "regression",

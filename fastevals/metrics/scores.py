@@ -3,9 +3,9 @@
 import math
 
 from fastevals.arrays import Array, Floats
+from fastevals.cells.accumulators import Term
+from fastevals.cells.sums import PROBABILITY, WEIGHT, Values
 from fastevals.metrics.registry import BINARY, family
-from fastevals.statistics.accumulators import Term
-from fastevals.statistics.sums import PROBABILITY, WEIGHT, Values
 
 metric = family("scores", statistic=PROBABILITY, tasks=BINARY, better=None, needs_labels=False)
 

@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from fastevals.arrays import Floats, zeros
+from fastevals.cells.accumulators import Accumulator
 from fastevals.resampling.segments import Block
-from fastevals.statistics.accumulators import Accumulator
 
 JOBS_A_THREAD = 4  # so that a faster core can take more of them
 _CACHED = 1 << 16  # floats that a chunk should fit in

@@ -7,14 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from fastevals.arrays import Array, Floats
-from fastevals.cells import Cells, cut_blocks, units_of
+from fastevals.cells.accumulators import Accumulator
+from fastevals.cells.cells import Cells, cut_blocks, units_of
+from fastevals.cells.priors import Prior
 from fastevals.resampling.batches import JOBS_A_THREAD, ReplicateBatch, batches_of
 from fastevals.resampling.segments import Block, Preparer, Shares
 from fastevals.runtime import memory
 from fastevals.runtime.caching import cached_property
 from fastevals.runtime.runner import relay
-from fastevals.statistics.accumulators import Accumulator
-from fastevals.statistics.priors import Prior
 
 Reading = TypeVar("Reading")
 Blocks = list[tuple[Block, Floats]]  # each with its segments' draws in each replicate

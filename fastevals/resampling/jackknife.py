@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Floats, run_starts
-from fastevals.cells import Cells, Units, cut_blocks, units_of
+from fastevals.cells.accumulators import FewSums, Totals
+from fastevals.cells.cells import Cells, Units, cut_blocks, units_of
 from fastevals.metrics import Metric
 from fastevals.resampling.replicates import measure
-from fastevals.statistics.accumulators import FewSums, Totals
 
 _FLOATS = 1 << 17  # of left-out sums at a time
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastevals.arrays import Floats, Ints, run_starts
-from fastevals.cells import Cells, cut_blocks
+from fastevals.cells.accumulators import Entries, FewSums, Totals, unit_sums
+from fastevals.cells.cells import Cells, cut_blocks
+from fastevals.cells.design import Design
+from fastevals.cells.summary import AT_ONCE, Summary, most_cells
 from fastevals.metrics import Metric
 from fastevals.resampling.replicates import measure
-from fastevals.statistics.accumulators import Entries, FewSums, Totals, unit_sums
-from fastevals.statistics.design import Design
-from fastevals.statistics.summary import AT_ONCE, Summary, most_cells
 
 
 def summarized(

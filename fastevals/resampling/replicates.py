@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastevals.arrays import Floats
+from fastevals.cells.accumulators import Totals
 from fastevals.metrics import Metric
 from fastevals.runtime.caching import cached_property
-from fastevals.statistics.accumulators import Totals
 
 
 class Replicates:

@@ -8,22 +8,21 @@ from functools import partial
 import numpy as np
 
 from fastevals.arrays import Array, Floats
-from fastevals.cells import BINS_A_STEP, Cells
+from fastevals.cells.accumulators import Accumulator, FewSums, Totals
+from fastevals.cells.binning import anchors_of, binned, coarsened
+from fastevals.cells.cells import BINS_A_STEP, Cells
+from fastevals.cells.curve import CurvePoints
+from fastevals.cells.design import Design, EffectiveSize, effective_size
+from fastevals.cells.priors import Prior, PseudoRows
+from fastevals.cells.statistic import Statistic
+from fastevals.cells.summary import KEPT, MOST_SUMS, most_cells
+from fastevals.cells.sums import IS_SUMMARY
 from fastevals.metrics import Metric
 from fastevals.resampling.bootstrap import Bootstrap
 from fastevals.resampling.jackknife import Influence, jackknife
 from fastevals.resampling.linear import Linear, summarized
 from fastevals.resampling.replicates import measure
 from fastevals.runtime.caching import cached_property
-from fastevals.statistics.accumulators import Accumulator, FewSums, Totals
-from fastevals.statistics.binning import anchors_of, binned
-from fastevals.statistics.coarsening import coarsened
-from fastevals.statistics.curve import CurvePoints
-from fastevals.statistics.design import Design, EffectiveSize, effective_size
-from fastevals.statistics.priors import Prior, PseudoRows
-from fastevals.statistics.statistic import Statistic
-from fastevals.statistics.summary import KEPT, MOST_SUMS, most_cells
-from fastevals.statistics.sums import IS_SUMMARY
 
 # What tables call the models of bounded size. `Sample.approximation` is an index into them.
 APPROXIMATIONS = ("summarized", "binned")

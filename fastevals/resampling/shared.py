@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Floats, Ints, zeros
+from fastevals.cells.priors import DIRICHLET_UP_TO
+from fastevals.cells.rest import Rest
 from fastevals.metrics import Metric
 from fastevals.resampling.replicates import measure
 from fastevals.resampling.sample import Sample
 from fastevals.resampling.sampler import Sampler
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.priors import DIRICHLET_UP_TO
-from fastevals.statistics.rest import Rest
 
 _RESAMPLES, _A_TASK = 512, 256  # which settle a correlation to 2% of an interval's width
 _FLOATS = 1 << 21  # of draws and states at a time

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints
-from fastevals.cells import BINS_A_STEP, Cells, Side, cut_blocks
+from fastevals.cells.accumulators import Term, Totals
+from fastevals.cells.cells import BINS_A_STEP, Cells, Side, cut_blocks
+from fastevals.cells.confusion import Outcomes, binary_totals
+from fastevals.cells.curve import RunningTotals
 from fastevals.metrics import Metric
 from fastevals.metrics.rules import Rule
-from fastevals.statistics.accumulators import Term, Totals
-from fastevals.statistics.confusion import Outcomes, binary_totals
-from fastevals.statistics.curve import RunningTotals
 
 NONE = -1  # in place of a candidate
 AT_ONCE = 1 << 15  # values that are worked on together, and stay in the processor's cache

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints, summed
-from fastevals.cells import Cells
+from fastevals.cells.cells import Cells
+from fastevals.cells.design import Design
 from fastevals.metrics import Metric
 from fastevals.resampling.bootstrap import Bootstrap
 from fastevals.resampling.replicates import Replicates
 from fastevals.runtime.caching import cached_property
-from fastevals.statistics.design import Design
 from fastevals.tuning.candidates import (
     AT_ONCE,
     NONE,

@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints
-from fastevals.cells import ABOVE, BINS_A_STEP, Cells
+from fastevals.cells.binning import binned, coarsened
+from fastevals.cells.cells import ABOVE, BINS_A_STEP, Cells
+from fastevals.cells.design import Design, effective_size
+from fastevals.cells.summary import most_cells
 from fastevals.inference.method import FEW
 from fastevals.inference.policy import MANY_UNDEFINED
 from fastevals.inference.status import Status
 from fastevals.metrics import Metric
 from fastevals.runtime.caching import cached_property
-from fastevals.statistics.binning import binned
-from fastevals.statistics.coarsening import coarsened
-from fastevals.statistics.design import Design, effective_size
-from fastevals.statistics.summary import most_cells
 from fastevals.tuning.candidates import NONE, CandidateThresholds, Goal, Margins
 from fastevals.tuning.retuning import Retuning
 

@@ -9,14 +9,14 @@ import polars as pl
 
 from fastevals.analysis.tables import MetricRows, long_table, with_slices
 from fastevals.arrays import Array
-from fastevals.cells import BLOCK, Side
+from fastevals.cells.cells import BLOCK, Side
+from fastevals.cells.design import Design
+from fastevals.cells.statistic import ModelRows
 from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
 from fastevals.inference.scheduling import slice_batches
 from fastevals.runtime.runner import Runner
-from fastevals.statistics.design import Design
-from fastevals.statistics.statistic import ModelRows
 from fastevals.tuning.candidates import NONE, Goal
 from fastevals.tuning.search import MOST_RESAMPLED, Choice, Search, Sweep, search
 

@@ -11,8 +11,8 @@ from scipy.stats import binomtest
 from bench import decisions
 from bench.studies import threshold_errors
 from fastevals import InputError
-from fastevals.cells import Cells
-from fastevals.statistics.coarsening import coarsened
+from fastevals.cells.binning import coarsened
+from fastevals.cells.cells import Cells
 from tests.samples import assert_same_tables, random_log, row, run
 
 MONEY = {"amount": "amount", "profit": ["tp=amount - 5", "fp=amount / 10 - 4", "tn=-1"]}

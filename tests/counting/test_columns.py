@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastevals import columns as module
+from fastevals.cells import pooling as module
 
 rows = st.tuples(
     st.integers(0, 2),

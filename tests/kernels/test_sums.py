@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from fastevals.cells.accumulators import scatterer
 from fastevals.kernels import compile
-from fastevals.statistics.accumulators import scatterer
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.int16])

@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 
 import fastevals
 from fastevals import InputError
+from fastevals.cells.confusion import Outcomes
 from fastevals.metrics import own_metrics
-from fastevals.statistics.confusion import Outcomes
 from tests.samples import random_log, run
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastevals.InputWarning")

@@ -1,7 +1,11 @@
-"""A model of bounded size for a long ranking: its steps, merged where that changes little.
+"""A model of bounded size for a long ranking, made by merging steps and then cells.
 
 A metric of a curve is decided near one point, and a resample moves that point only so far. Within
 that reach the steps stay fine. Beyond it they merge, the more the further away they lie.
+
+Weights or money make nearly every row a cell of its own. Cells of a rank bin that add about the
+same then merge at their mean. Every sum stays as it was, and about 2% of each bin's variance is
+lost. A row that stands out stays by itself.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -9,13 +13,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fastevals.arrays import Bools, Floats, Ints
-from fastevals.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED, Cells, cut_blocks
-from fastevals.statistics.curve import Curve
+from fastevals.arrays import Array, Bools, Floats, Ints, run_starts, summed
+from fastevals.cells.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED, Cells, cut_blocks
+from fastevals.cells.curve import Curve
 
 _REACH = 4  # standard deviations of the positives above a point, and of the negatives
 _FINE = 64  # steps within reach, to each side. Two models keep all, as their difference is finer
 _GROWTH = 1 / 16, 1 / 4  # of a step's width with its distance, for one model and for two
+
+_CLASSES_A_DEVIATION = 2
 
 
 def binned(
@@ -98,3 +104,39 @@ def anchors_of(curve: Curve, metrics: Iterable[Callable[[Curve], Floats]]) -> li
     for metric in metrics:
         metric(probe)
     return [max(point - 1, 0) // 2 for point in probe.points]
+
+
+def coarsened(cells: Cells) -> Cells:
+    """Of one slice and model, without clusters. The columns beside the rank bins must be sums."""
+    return Cells.concat([_coarsened(block) for block in cut_blocks(cells, 1 << 17)])
+
+
+def _coarsened(cells: Cells) -> Cells:
+    money = dict(cells.sides[0])
+    rank_bins, count = money.pop("rank_bins"), cells.count.astype(np.float64)
+    starts = run_starts(rank_bins)
+    bins = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(cells)))
+    groups = bins
+    for addend in (cells.weight, *(cells.weight * each for each in money.values())):
+        if (classes := _classes(addend, bins, count)).any():
+            groups = np.unique(groups * (classes.max() + 1) + classes, return_inverse=True)[1]
+
+    examples = np.empty(groups.max() + 1, np.int64)
+    examples[groups] = np.arange(len(cells))
+    rows, mass = summed(groups, count), summed(groups, cells.mass)
+    means = {
+        name: summed(groups, cells.mass * each) / np.maximum(mass, 1e-300)
+        for name, each in money.items()
+    }
+    side = {"rank_bins": rank_bins[examples], **means}
+    return replace(cells[examples], count=rows.astype(np.int64), weight=mass / rows, sides=(side,))
+
+
+def _classes(values: Floats, bins: Array, count: Floats) -> Array:
+    """From 0, by the distance from the bin's mean in its standard deviations."""
+    rows = summed(bins, count)
+    apart = values - (summed(bins, count * values) / rows)[bins]
+    apart /= np.abs(apart).max() or 1  # so that no square overflows
+    deviation = np.sqrt(summed(bins, count * apart**2) / rows)[bins]
+    classes = np.rint(_CLASSES_A_DEVIATION * apart / np.maximum(deviation, 1e-300))
+    return np.asarray(classes - classes.min(), np.int64)

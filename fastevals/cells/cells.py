@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints
-from fastevals.columns import Columns, condense, height
+from fastevals.cells.pooling import Columns, condense, height
 
 Side = dict[Any, Array]  # what one model said; a column may have a second axis, for the classes
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastevals import kernels
 from fastevals.arrays import Array, Floats
-from fastevals.cells import Cells
+from fastevals.cells.cells import Cells
 
 KEPT = 1024  # extreme rows, at most
 MOST_SUMS = 128  # of all sides together; their covariance costs the square of it

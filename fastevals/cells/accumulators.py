@@ -15,8 +15,8 @@ import numpy as np
 
 from fastevals import kernels
 from fastevals.arrays import Array, Bools, Floats, Ints, run_starts, summed, zeros
-from fastevals.cells import Cells, cut_blocks, units_of
-from fastevals.statistics.design import EffectiveSize
+from fastevals.cells.cells import Cells, cut_blocks, units_of
+from fastevals.cells.design import EffectiveSize
 
 _WORTH_A_PRODUCT = 512  # cells
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, summed
-from fastevals.cells import Cells, Side
-from fastevals.statistics.design import Design, EffectiveSize, effective_size
+from fastevals.cells.cells import Cells, Side
+from fastevals.cells.design import Design, EffectiveSize, effective_size
 
 DIRICHLET_UP_TO = 256  # units; with more, whole counts are as smooth and ten times as fast
 HALF = 0.5  # Jeffreys' prior for a proportion

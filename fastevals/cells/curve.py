@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints, bounds_of
-from fastevals.cells import ABOVE, BINS_A_STEP, BLOCK, POSITIVE, PSEUDO_STEPS, Cells, Side
-from fastevals.runtime.caching import cached_property
-from fastevals.statistics.accumulators import (
+from fastevals.cells.accumulators import (
     Accumulator,
     Adder,
     Formula,
@@ -16,8 +14,10 @@ from fastevals.statistics.accumulators import (
     running_sums,
     scatterer,
 )
-from fastevals.statistics.design import Design
-from fastevals.statistics.ranking import RANKING
+from fastevals.cells.cells import ABOVE, BINS_A_STEP, BLOCK, POSITIVE, PSEUDO_STEPS, Cells, Side
+from fastevals.cells.design import Design
+from fastevals.cells.ranking import RANKING
+from fastevals.runtime.caching import cached_property
 
 _CACHED = 1 << 16  # floats of one array, of which a formula makes several
 

@@ -7,17 +7,10 @@ from typing import cast
 import numpy as np
 
 from fastevals.arrays import Floats, Ints
-from fastevals.cells import Cells
-from fastevals.statistics.accumulators import (
-    Accumulator,
-    Adder,
-    FewSums,
-    Formula,
-    Totals,
-    scatterer,
-)
-from fastevals.statistics.design import Design
-from fastevals.statistics.statistic import Statistic
+from fastevals.cells.accumulators import Accumulator, Adder, FewSums, Formula, Totals, scatterer
+from fastevals.cells.cells import Cells
+from fastevals.cells.design import Design
+from fastevals.cells.statistic import Statistic
 
 
 def subtracts(statistic: Statistic) -> bool:

@@ -1,25 +1,18 @@
 """Sums of values that each row has by itself: a cell is what those values follow from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, summed
-from fastevals.cells import Cells, Side
-from fastevals.statistics.accumulators import (
-    Entries,
-    FewSums,
-    Formula,
-    Term,
-    Totals,
-    running_sums,
-)
-from fastevals.statistics.confusion import predictions, with_every_class
-from fastevals.statistics.design import Design
-from fastevals.statistics.priors import Prior, PseudoRows
-from fastevals.statistics.statistic import ModelRows, Statistic
+from fastevals.cells.accumulators import Entries, FewSums, Formula, Term, Totals, running_sums
+from fastevals.cells.cells import Cells, Side
+from fastevals.cells.confusion import predictions, with_every_class
+from fastevals.cells.design import Design
+from fastevals.cells.priors import Prior, PseudoRows
+from fastevals.cells.statistic import ModelRows, Statistic
 
 IS_SUMMARY = "is_summary"  # a side's column: whether the cell is part of a `Summary`
 Values = Mapping[str, Array]  # what a term sees: `actual`, and its statistic's columns
@@ -153,3 +146,26 @@ REGRESSION = Statistic(predictions, Terms, chance=_with_two_predictions)
 # Money has no chance level: a cell holds what its own outcome earned, and not what others would.
 PROFIT = Statistic(_profits, Terms, needs="profit")
 AMOUNT = Statistic(_amounts, Terms, _prior_of_amounts, needs="amount")
+
+
+@dataclass(frozen=True)
+class Summands:
+    """A grouping key. The plan has a column for each of these expressions and each model."""
+
+    metric: str
+    expressions: tuple[str, ...]
+
+    def __call__(self, rows: ModelRows) -> Side:
+        names = self.columns(rows.model_key)
+        return {f"summand{number}": rows.numbers(name) for number, name in enumerate(names)}
+
+    def columns(self, model_key: str) -> list[str]:
+        return [f"summand{n}_{model_key}_{self.metric}" for n in range(len(self.expressions))]
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return tuple(Term(_summand, (number,)) for number in range(len(self.expressions)))
+
+
+def _summand(rows: Values, number: int) -> Array:
+    return rows[f"summand{number}"]

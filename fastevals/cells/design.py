@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastevals.arrays import Array, Floats, summed
-from fastevals.cells import Cells, cut_blocks, units_of
+from fastevals.cells.cells import Cells, cut_blocks, units_of
 from fastevals.runtime.caching import cached_property
 
 

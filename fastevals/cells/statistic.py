@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from fastevals.arrays import Array, Floats
-from fastevals.cells import Cells, Side
-from fastevals.statistics.accumulators import Accumulator, Formula
-from fastevals.statistics.design import Design
-from fastevals.statistics.priors import Prior, PseudoRows
+from fastevals.cells.accumulators import Accumulator, Formula
+from fastevals.cells.cells import Cells, Side
+from fastevals.cells.design import Design
+from fastevals.cells.priors import Prior, PseudoRows
 
 
 class ModelRows(Protocol):

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Bools, Floats
-from fastevals.cells import Cells, Side
+from fastevals.cells.accumulators import Entries, FewSums, Formula, Totals
+from fastevals.cells.cells import Cells, Side
+from fastevals.cells.design import Design, effective_size
+from fastevals.cells.priors import HALF, Prior, PseudoRows
+from fastevals.cells.statistic import ModelRows, Statistic
 from fastevals.runtime import memory
-from fastevals.statistics.accumulators import Entries, FewSums, Formula, Totals
-from fastevals.statistics.design import Design, effective_size
-from fastevals.statistics.priors import HALF, Prior, PseudoRows
-from fastevals.statistics.statistic import ModelRows, Statistic
 
 _SMALL_CLASS = 10  # rows
 
