@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import fastevals
 from bench import logs
 from bench.measuring import Figure, in_turns, timed
-from fastevals.inference.significance import holm
+from fastevals.intervals.significance import holm
 
 
 def _seconds(*works, runs):

@@ -11,9 +11,9 @@ from fastevals.analysis.series import Measured
 from fastevals.analysis.tables import text
 from fastevals.analysis.timeline import SHORTEST, Timeline
 from fastevals.arrays import Array, Bools, Floats, Ints
-from fastevals.inference.cusum import changes_in, limit_for
-from fastevals.inference.expectation import Expectation, Series, expect
-from fastevals.inference.families import family_of
+from fastevals.intervals.cusum import changes_in, limit_for
+from fastevals.intervals.expectation import Expectation, Series, expect
+from fastevals.intervals.families import family_of
 
 _SIDES = {"higher": (-1,), "lower": (1,), None: (-1, 1)}  # on which a metric alarms
 _FEWEST_ROWS = 0.5  # a period, on average, of those that the metric rests on

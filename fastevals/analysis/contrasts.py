@@ -17,17 +17,23 @@ from fastevals.cells.rest import subtracts
 from fastevals.counting.counts import Counts
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark
-from fastevals.inference.assessment import Assessment
-from fastevals.inference.contrasts import METHOD, difference_of, ratio_of
-from fastevals.inference.scheduling import Assessed
-from fastevals.inference.significance import holm
-from fastevals.inference.status import Status
-from fastevals.inference.tails import Ends, Tail, p_value_of_difference
+from fastevals.intervals.assessment import Assessment
+from fastevals.intervals.replicates import measure
+from fastevals.intervals.sample import Sample
+from fastevals.intervals.scheduling import Assessed
+from fastevals.intervals.shared import covariation
+from fastevals.intervals.significance import holm
+from fastevals.intervals.status import Status
+from fastevals.intervals.tails import (
+    METHOD,
+    Ends,
+    Tail,
+    difference_of,
+    p_value_of_difference,
+    ratio_of,
+)
 from fastevals.metrics import Metric
 from fastevals.metrics.rules import Rule
-from fastevals.resampling.replicates import measure
-from fastevals.resampling.sample import Sample
-from fastevals.resampling.shared import covariation
 from fastevals.runtime.runner import Runner
 
 _UNSEEN = 2  # clusters, in which the two sides might not have moved together

@@ -11,7 +11,7 @@ from fastevals.arrays import Array, Floats, summed
 from fastevals.cells.design import Design
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
-from fastevals.inference.method import FEW
+from fastevals.intervals.method import FEW
 
 _LEVEL = 0.001  # of all the tests on one slicing together
 _HARMFUL = 1.5  # times the sampling variance, where a 95% interval holds 89% of the time

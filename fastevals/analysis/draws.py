@@ -16,13 +16,12 @@ from fastevals.counting.models import Model
 from fastevals.counting.plan import Plan
 from fastevals.counting.task import Task
 from fastevals.errors import InputError
-from fastevals.inference.scheduling import slice_batches
+from fastevals.intervals.bootstrap import Bootstrap, divided
+from fastevals.intervals.replicates import measure
+from fastevals.intervals.sample import Sample
+from fastevals.intervals.scheduling import slice_batches
 from fastevals.logs import Log
 from fastevals.metrics import Metric
-from fastevals.resampling.batches import divided
-from fastevals.resampling.bootstrap import Bootstrap
-from fastevals.resampling.replicates import measure
-from fastevals.resampling.sample import Sample
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
 

@@ -8,11 +8,11 @@ from fastevals.cells.design import Design
 from fastevals.cells.statistic import Statistic
 from fastevals.counting.counts import Counts, Subject, subjects_of
 from fastevals.counting.models import uses_threshold
-from fastevals.inference.assessment import Assessment
-from fastevals.inference.scheduling import assess_all
-from fastevals.inference.status import Status
+from fastevals.intervals.assessment import Assessment
+from fastevals.intervals.sample import Sample
+from fastevals.intervals.scheduling import assess_all
+from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
-from fastevals.resampling.sample import Sample
 from fastevals.runtime.runner import Runner
 
 Estimates = dict[Subject, dict[Metric, Assessment]]

@@ -11,7 +11,7 @@ from fastevals.counting.checks import APPARENT
 from fastevals.counting.encoding import Encoding
 from fastevals.counting.plan import IDENTITIES, Plan, Slicing
 from fastevals.errors import InputError, counted, suggest
-from fastevals.inference.status import Status
+from fastevals.intervals.status import Status
 from fastevals.logs import Column
 
 TESTS = ("corrected_t", "5x2_f", "5x2_t")

@@ -14,12 +14,12 @@ from fastevals.arrays import Array, Floats
 from fastevals.cells.design import Design
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
-from fastevals.inference import formulas, validation
-from fastevals.inference.status import Status
-from fastevals.inference.validation import Spread
+from fastevals.intervals import formulas, validation
+from fastevals.intervals.replicates import difference
+from fastevals.intervals.sample import Sample
+from fastevals.intervals.status import Status
+from fastevals.intervals.validation import Spread
 from fastevals.metrics import Metric
-from fastevals.resampling.replicates import difference
-from fastevals.resampling.sample import Sample
 
 _NOTHING = np.array(np.nan)
 

@@ -10,8 +10,8 @@ from fastevals.cells.design import Design
 from fastevals.counting.models import model_named
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark, counted
-from fastevals.inference.status import TRUSTED
-from fastevals.inference.tails import Ends, Tail, p_value_at, p_value_of_difference
+from fastevals.intervals.status import TRUSTED
+from fastevals.intervals.tails import Ends, Tail, p_value_at, p_value_of_difference
 from fastevals.metrics.rules import Rule, rule
 
 _OVERALL = 0  # the slice

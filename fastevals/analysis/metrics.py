@@ -10,8 +10,8 @@ from fastevals.analysis.estimates import Estimates
 from fastevals.analysis.tables import MetricRows, long_table, named, text, with_slices
 from fastevals.cells.design import Design
 from fastevals.counting.counts import Counts
-from fastevals.inference import policy
-from fastevals.inference.significance import holm
+from fastevals.intervals import policy
+from fastevals.intervals.significance import holm
 
 _DENSE_UP_TO = 10  # classes; with more, empty cells are left out
 

@@ -13,13 +13,13 @@ from fastevals.cells.cells import Cells, cut_blocks
 from fastevals.cells.confusion import CONFUSION
 from fastevals.cells.rest import Rest
 from fastevals.counting.slices import Slices
-from fastevals.inference.assessment import Assessment
-from fastevals.inference.scheduling import Assessed, assess_all
-from fastevals.inference.status import Status
+from fastevals.intervals.assessment import Assessment
+from fastevals.intervals.replicates import measure
+from fastevals.intervals.sample import Sample
+from fastevals.intervals.scheduling import Assessed, assess_all
+from fastevals.intervals.shared import Covariation
+from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
-from fastevals.resampling.replicates import measure
-from fastevals.resampling.sample import Sample
-from fastevals.resampling.shared import Covariation
 from fastevals.runtime.runner import Runner
 
 _MUCH = 0.3  # of any sum; below it, borrowing widens a difference's interval by at most 6%

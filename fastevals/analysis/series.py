@@ -11,10 +11,10 @@ from fastevals.analysis.timeline import PERIOD, Timeline
 from fastevals.arrays import Array, Floats
 from fastevals.cells.design import Design
 from fastevals.counting.counts import Counts
-from fastevals.inference.expectation import Series
-from fastevals.inference.scheduling import batched
+from fastevals.intervals.expectation import Series
+from fastevals.intervals.sample import Sample, Smoothing
+from fastevals.intervals.scheduling import batched
 from fastevals.metrics import Metric
-from fastevals.resampling.sample import Sample, Smoothing
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
 

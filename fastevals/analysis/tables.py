@@ -11,7 +11,7 @@ import polars as pl
 from fastevals.arrays import Array
 from fastevals.counting.slices import Slices
 from fastevals.counting.task import Task
-from fastevals.inference.status import status_text
+from fastevals.intervals.status import status_text
 from fastevals.metrics import Metric
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from fastevals.arrays import Bools
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, counted
-from fastevals.inference.expectation import Rhythm
+from fastevals.intervals.expectation import Rhythm
 from fastevals.logs import Column
 from fastevals.logs.selection import Window, span_of
 from fastevals.logs.times import Calendar

@@ -22,7 +22,7 @@ from fastevals.counting.days import days_spanned
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import with_metrics
 from fastevals.errors import Remark
-from fastevals.inference.policy import check_methods
+from fastevals.intervals.policy import check_methods
 from fastevals.logs import Log, Source
 from fastevals.options import Options
 from fastevals.runtime.runner import Runner

@@ -13,8 +13,8 @@ from fastevals.commands.steps import design_of, open_plan
 from fastevals.counting.counts import count
 from fastevals.counting.requirements import with_metrics
 from fastevals.errors import InputError
-from fastevals.inference.policy import check_methods
-from fastevals.inference.status import status_text
+from fastevals.intervals.policy import check_methods
+from fastevals.intervals.status import status_text
 from fastevals.logs.arrays import column_of
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import values

@@ -13,7 +13,7 @@ from fastevals.analysis.findings import Findings
 from fastevals.arrays import Floats
 from fastevals.commands.rank_table import ResultsTable, known_metric
 from fastevals.errors import InputError, Remark, counted, listing, suggest
-from fastevals.inference.ranks import ranks_of
+from fastevals.intervals.ranks import ranks_of
 from fastevals.logs import Column, ReadOptions, Source, open_source
 from fastevals.logs.columns import match
 from fastevals.metrics import metric_named

@@ -13,7 +13,7 @@ from fastevals.counting.models import Model, model_named
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import check_inputs
 from fastevals.errors import InputError
-from fastevals.inference.policy import check_methods
+from fastevals.intervals.policy import check_methods
 from fastevals.metrics import Metric, metric_named
 from fastevals.metrics.rules import rule
 from fastevals.options import Options

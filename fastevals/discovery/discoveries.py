@@ -17,7 +17,7 @@ from fastevals.discovery.search import Search, failure_interval
 from fastevals.discovery.trials import Trials, UnitScan
 from fastevals.discovery.values import ErrorScan, ValueScan
 from fastevals.errors import InputError, listing
-from fastevals.inference.formulas import SMALLEST_P
+from fastevals.intervals.formulas import SMALLEST_P
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner
 

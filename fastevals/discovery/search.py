@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats
-from fastevals.inference.formulas import SMALLEST_P
+from fastevals.intervals.formulas import SMALLEST_P
 
 POWER = 0.8  # with which a weakness counts as one that could have been seen
 _TERMS = 40  # of a tail that are summed, before a geometric series bounds the others

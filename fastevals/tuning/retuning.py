@@ -9,9 +9,9 @@ import numpy as np
 from fastevals.arrays import Array, Bools, Floats, Ints, summed
 from fastevals.cells.cells import Cells
 from fastevals.cells.design import Design
+from fastevals.intervals.bootstrap import Bootstrap
+from fastevals.intervals.replicates import Replicates
 from fastevals.metrics import Metric
-from fastevals.resampling.bootstrap import Bootstrap
-from fastevals.resampling.replicates import Replicates
 from fastevals.runtime.caching import cached_property
 from fastevals.tuning.candidates import (
     AT_ONCE,

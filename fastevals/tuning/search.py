@@ -13,9 +13,9 @@ from fastevals.cells.binning import binned, coarsened
 from fastevals.cells.cells import ABOVE, BINS_A_STEP, Cells
 from fastevals.cells.design import Design, effective_size
 from fastevals.cells.summary import most_cells
-from fastevals.inference.method import FEW
-from fastevals.inference.policy import MANY_UNDEFINED
-from fastevals.inference.status import Status
+from fastevals.intervals.method import FEW
+from fastevals.intervals.policy import MANY_UNDEFINED
+from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
 from fastevals.runtime.caching import cached_property
 from fastevals.tuning.candidates import NONE, CandidateThresholds, Goal, Margins

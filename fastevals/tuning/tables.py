@@ -15,7 +15,7 @@ from fastevals.cells.statistic import ModelRows
 from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts
 from fastevals.counting.models import Model
-from fastevals.inference.scheduling import slice_batches
+from fastevals.intervals.scheduling import slice_batches
 from fastevals.runtime.runner import Runner
 from fastevals.tuning.candidates import NONE, Goal
 from fastevals.tuning.search import MOST_RESAMPLED, Choice, Search, Sweep, search

@@ -3,9 +3,9 @@ import pytest
 from scipy.special import expit
 from scipy.stats import chi2_contingency
 
-from fastevals.inference.cusum import changes_in, limit_for
-from fastevals.inference.expectation import Rhythm, Series, expect
-from fastevals.inference.families import BINOMIAL, family_of
+from fastevals.intervals.cusum import changes_in, limit_for
+from fastevals.intervals.expectation import Rhythm, Series, expect
+from fastevals.intervals.families import BINOMIAL, family_of
 
 DAYS = np.arange(56 + 365)
 RHYTHM = Rhythm(DAYS, (DAYS % 7,), lags=3)

@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from fastevals import InputError
-from fastevals.resampling import sample
+from fastevals.intervals import sample
 from tests.samples import MODELS, counts, random_log, row, run
 
 

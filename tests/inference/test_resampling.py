@@ -6,9 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy.stats import ks_2samp
 
-from fastevals.inference import scheduling
+from fastevals.intervals import bootstrap, scheduling
 from fastevals.metrics import REGISTRY
-from fastevals.resampling import batches
 from tests.samples import MODELS, assert_same_tables, counts, random_log, row, run
 
 RESAMPLES = 1500
@@ -110,7 +109,7 @@ def test_threads_that_share_many_blocks_change_no_bit(task, resamples, monkeypat
     log, options = random_log(task, 90_000, decimals=9), MODELS[task] | {"resamples": resamples}
     alone = run(log, threads=1, **options).metrics
     monkeypatch.setattr(scheduling, "_WORTH_A_TASK", 1)
-    monkeypatch.setattr(batches, "_STATE", 1)  # so that the batches go in several rounds
+    monkeypatch.setattr(bootstrap, "_STATE", 1)  # so that the batches go in several rounds
     assert run(log, threads=2, **options).metrics.equals(alone)
 
 

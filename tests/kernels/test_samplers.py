@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from fastevals import kernels
-from fastevals.resampling import sampler
-from fastevals.resampling.sampler import Sampler
+from fastevals.intervals import sampler
+from fastevals.intervals.sampler import Sampler
 
 REPLICATES = 40_000
 SIGNIFICANT = 1e-4

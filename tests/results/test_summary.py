@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastevals.inference.status import Status
+from fastevals.intervals.status import Status
 from fastevals.metrics.registry import UNDEFINED
 from fastevals.results.summary import as_json, digits, outline, terminal
 from fastevals.results.summary.names import with_model_titles

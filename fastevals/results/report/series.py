@@ -6,7 +6,7 @@ from datetime import timedelta
 import polars as pl
 
 from fastevals.errors import counted
-from fastevals.inference.status import TRUSTED
+from fastevals.intervals.status import TRUSTED
 from fastevals.results.report.charts import (
     GREY,
     RED,

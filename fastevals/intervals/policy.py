@@ -6,14 +6,14 @@ from typing import Any
 from fastevals.arrays import Bools
 from fastevals.cells.design import Design
 from fastevals.errors import InputError, suggest
-from fastevals.inference.calibration_error import CalibrationError
-from fastevals.inference.formulas import DeLongInterval, DeLongTest, McNemar, Wilson
-from fastevals.inference.intervals import Accelerated, Basic, Percentile, Smoothed
-from fastevals.inference.method import Estimate, Interval, Method, Significance
-from fastevals.inference.padding import HeavyTailed, WorstRow
-from fastevals.inference.significance import BootstrapTest
+from fastevals.intervals.calibration_error import CalibrationError
+from fastevals.intervals.formulas import DeLongInterval, DeLongTest, McNemar, Wilson
+from fastevals.intervals.method import Estimate, Interval, Method, Significance
+from fastevals.intervals.padding import HeavyTailed, WorstRow
+from fastevals.intervals.quantiles import Accelerated, Basic, Percentile, Smoothed
+from fastevals.intervals.sample import APPROXIMATIONS, Smoothing
+from fastevals.intervals.significance import BootstrapTest
 from fastevals.metrics import Metric
-from fastevals.resampling.sample import APPROXIMATIONS, Smoothing
 
 AUTO = "auto"
 MANY_UNDEFINED = 0.05  # of the resamples

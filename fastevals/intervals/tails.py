@@ -4,6 +4,10 @@ Resamples show an interval's end, but not the one-in-a-million tail that a corre
 thousands of slices asks for. So the p-value is the interval's own level at its end, and falls from
 there as a likelihood ratio does: a binomial's between two bounds, a gamma's beside one, and else
 a normal's. It is below 1 - confidence just where the interval leaves out the point.
+
+This is the method of variance estimates recovery, MOVER (Zou and Donner, 2008). Each end of an
+interval tells its estimate's spread on that side. So whatever makes the sides' intervals hold in
+a small or skewed slice makes these hold too, and no slice is resampled twice.
 """
 
 import math
@@ -14,8 +18,8 @@ import numpy as np
 
 from fastevals.arrays import Bools, Floats
 from fastevals.cells.design import Design
-from fastevals.inference.families import family_of
-from fastevals.inference.formulas import SMALLEST_P
+from fastevals.intervals.families import family_of
+from fastevals.intervals.formulas import SMALLEST_P
 
 Bounds = tuple[float, float]
 _SHARES = np.linspace(0, 1, 33)  # of a move, which one of two estimates makes
@@ -24,6 +28,8 @@ _AT_ONCE = 500  # estimates whose shares all fit in the cache
 # over 5% false alarms at some recalls.
 _MOST_FREEDOM = 40
 _MOST_DOUBLINGS, _BISECTIONS = 32, 20  # these find an end to five digits of its distance
+
+METHOD = "mover"
 
 
 class Ends(NamedTuple):
@@ -127,3 +133,40 @@ def _deviance(value: Floats, truth: Floats | float, bounds: Bounds) -> Floats:
     return np.maximum(
         family.deviance(family.standard(value), family.standard(np.asarray(truth))), 0
     )
+
+
+def difference_of(first: Ends, second: Ends, correlation: Floats | float) -> Ends:
+    def reach(own: Floats, other: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.maximum(own**2 + other**2 - 2 * correlation * own * other, 0)))
+
+    gap = first.value - second.value
+    gap = np.where(np.abs(gap) <= 1e-13 * np.abs(second.value), 0, gap)  # only rounding
+    return Ends(
+        gap, gap - reach(_below(first), _above(second)), gap + reach(_above(first), _below(second))
+    )
+
+
+@np.errstate(all="ignore")
+def ratio_of(first: Ends, second: Ends, correlation: Floats | float) -> Ends:
+    """Its interval needs both to be clear of negative values. It can end at infinity."""
+
+    def lowest(top: Ends, bottom: Ends) -> Floats:
+        """The r at which the interval of top - r bottom would end at 0."""
+        constant = np.maximum(top.value**2 - _below(top) ** 2, 0)
+        linear = top.value * bottom.value - correlation * _below(top) * _above(bottom)
+        square = bottom.value**2 - _above(bottom) ** 2
+        root = np.sqrt(np.maximum(linear**2 - constant * square, 0))
+        return np.where(constant == 0, 0, constant / (linear + root))
+
+    value = np.where(second.value != 0, first.value / second.value, np.nan)
+    has_interval = (first.lower >= 0) & (second.lower >= 0) & (second.value > 0)
+    ends = np.where(has_interval, [lowest(first, second), 1 / lowest(second, first)], np.nan)
+    return Ends(value, *ends)
+
+
+def _below(found: Ends) -> Floats:
+    return np.maximum(found.value - found.lower, 0)
+
+
+def _above(found: Ends) -> Floats:
+    return np.maximum(found.upper - found.value, 0)

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import stats
 
 from fastevals.arrays import Array, Floats
-from fastevals.inference.significance import holm
+from fastevals.intervals.significance import holm
 
 _EXACT_UP_TO = 300  # data sets
 _DIGITS = 7  # of a difference, so that 0.94 - 0.93 ties with 0.69 - 0.68

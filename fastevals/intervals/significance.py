@@ -6,10 +6,10 @@ import numpy as np
 
 from fastevals.arrays import Floats
 from fastevals.cells.design import Design
-from fastevals.inference.method import Estimate, Interval, Method, Significance
-from fastevals.inference.tails import Ends, Tail, p_value_at
+from fastevals.intervals.method import Estimate, Interval, Method, Significance
+from fastevals.intervals.sample import Smoothing
+from fastevals.intervals.tails import Ends, Tail, p_value_at
 from fastevals.metrics import Metric
-from fastevals.resampling.sample import Smoothing
 
 
 class BootstrapTest(Method[Significance]):

@@ -15,7 +15,7 @@ from fastevals.arrays import Array, Floats, Ints, bounds_of, run_starts
 from fastevals.cells.accumulators import Accumulator, Adder
 from fastevals.cells.cells import Cells, Units, units_of
 from fastevals.cells.priors import Prior
-from fastevals.resampling.sampler import Sampler
+from fastevals.intervals.sampler import Sampler
 
 _PSEUDO = 1 << 16  # the stratum of pseudo-rows that are drawn apart
 _BLOCK_SALT, _STRATUM_SALT, _SHARE_SALT = 0xA0761D6478BD642F, 0xE7037ED1A0B428DB, 0x8EBC6AF09C88C6E3

@@ -7,11 +7,11 @@ import numpy as np
 from fastevals.arrays import Floats
 from fastevals.cells.design import Design
 from fastevals.cells.priors import DIRICHLET_UP_TO
-from fastevals.inference.method import Estimate, Interval, Method
+from fastevals.intervals.jackknife import Influence
+from fastevals.intervals.method import Estimate, Interval, Method
+from fastevals.intervals.replicates import Replicates
+from fastevals.intervals.sample import Sample, Smoothing
 from fastevals.metrics import Metric
-from fastevals.resampling.jackknife import Influence
-from fastevals.resampling.replicates import Replicates
-from fastevals.resampling.sample import Sample, Smoothing
 from fastevals.runtime.caching import cached_property
 
 _OPTIMISM = 0.75  # standard errors by which a maximum over thresholds exceeds the truth, roughly

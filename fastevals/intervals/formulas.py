@@ -5,7 +5,7 @@ import numpy as np
 from fastevals.arrays import Array, Bools, Floats
 from fastevals.cells.confusion import Outcomes
 from fastevals.cells.design import Design
-from fastevals.inference.method import (
+from fastevals.intervals.method import (
     FEW,
     Estimate,
     Interval,
@@ -13,9 +13,9 @@ from fastevals.inference.method import (
     Significance,
     conflict_of_formulas,
 )
+from fastevals.intervals.replicates import measure
+from fastevals.intervals.sample import Sample
 from fastevals.metrics import Metric
-from fastevals.resampling.replicates import measure
-from fastevals.resampling.sample import Sample
 
 SMALLEST_P = float(np.finfo(np.float64).tiny)
 _MISRANKED = 5  # rows' worth; with fewer, a difference in AUC is too skewed for DeLong's interval

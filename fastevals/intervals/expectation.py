@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Bools, Floats, Ints, summed
-from fastevals.inference.families import BINOMIAL, NORMAL, Family
+from fastevals.intervals.families import BINOMIAL, NORMAL, Family
 
 _BAND = 1.96  # standard deviations
 _OUTLIER = 6  # robust standard deviations, beyond which a period is left out of the reference

@@ -13,11 +13,11 @@ from itertools import pairwise
 import numpy as np
 
 from fastevals.cells.cells import BLOCK, Cells
-from fastevals.inference.assessment import Assessment, assess, draw_all, get_ahead
-from fastevals.inference.method import Drawn
+from fastevals.intervals.assessment import Assessment, assess, draw_all, get_ahead
+from fastevals.intervals.bootstrap import divided
+from fastevals.intervals.method import Drawn
+from fastevals.intervals.sample import Sample
 from fastevals.metrics import Metric
-from fastevals.resampling.batches import divided
-from fastevals.resampling.sample import Sample
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner, meanwhile
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from fastevals.arrays import Array, Floats
 from fastevals.cells.design import Design, EffectiveSize
+from fastevals.intervals.jackknife import Influence
+from fastevals.intervals.replicates import Replicates
+from fastevals.intervals.sample import Sample, Smoothing
 from fastevals.metrics import Metric
-from fastevals.resampling.jackknife import Influence
-from fastevals.resampling.replicates import Replicates
-from fastevals.resampling.sample import Sample, Smoothing
 from fastevals.runtime.caching import cached_property
 
 Output = TypeVar("Output")
@@ -84,7 +84,7 @@ class Estimate:
 
 
 class Method(ABC, Generic[Output]):
-    """An interval or a test. inference/policy.py lists them, and picks one for `auto`."""
+    """An interval or a test. intervals/policy.py lists them, and picks one for `auto`."""
 
     names: tuple[str, ...]  # what tables call it; the first is its option's value
     scope = ""  # what it is for, if `fits` can be false

@@ -6,12 +6,12 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from fastevals.arrays import Array, Floats
-from fastevals.inference import policy
-from fastevals.inference.formulas import symmetric
-from fastevals.inference.method import FEW, Drawn, Estimate, Interval, Method
-from fastevals.inference.status import Status
+from fastevals.intervals import policy
+from fastevals.intervals.formulas import symmetric
+from fastevals.intervals.method import FEW, Drawn, Estimate, Interval, Method
+from fastevals.intervals.sample import APPROXIMATIONS, EXACT, Sample
+from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
-from fastevals.resampling.sample import APPROXIMATIONS, EXACT, Sample
 
 
 @dataclass(frozen=True)

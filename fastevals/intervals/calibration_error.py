@@ -11,11 +11,11 @@ import numpy as np
 
 from fastevals.arrays import Floats
 from fastevals.cells.accumulators import FewSums
-from fastevals.inference.method import Estimate, Interval, Method
+from fastevals.intervals.jackknife import jackknife
+from fastevals.intervals.method import Estimate, Interval, Method
+from fastevals.intervals.replicates import measure
+from fastevals.intervals.sample import Sample
 from fastevals.metrics import Metric
-from fastevals.resampling.jackknife import jackknife
-from fastevals.resampling.replicates import measure
-from fastevals.resampling.sample import Sample
 
 _SURE = 2.5  # standard errors from 0, beyond which a residual's sign is taken as known
 

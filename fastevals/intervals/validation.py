@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Array, Floats, Ints, run_starts
-from fastevals.inference.formulas import SMALLEST_P, student
-from fastevals.inference.method import Significance
+from fastevals.intervals.formulas import SMALLEST_P, student
+from fastevals.intervals.method import Significance
 
 IN_BAG, OUT_OF_BAG = 0.632, 0.368  # the chances of a row in a bootstrap resample
 

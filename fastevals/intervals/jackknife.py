@@ -8,8 +8,8 @@ import numpy as np
 from fastevals.arrays import Floats, run_starts
 from fastevals.cells.accumulators import FewSums, Totals
 from fastevals.cells.cells import Cells, Units, cut_blocks, units_of
+from fastevals.intervals.replicates import measure
 from fastevals.metrics import Metric
-from fastevals.resampling.replicates import measure
 
 _FLOATS = 1 << 17  # of left-out sums at a time
 

@@ -8,10 +8,10 @@ import numpy as np
 from fastevals.arrays import Array, Floats, Ints, zeros
 from fastevals.cells.priors import DIRICHLET_UP_TO
 from fastevals.cells.rest import Rest
+from fastevals.intervals.replicates import measure
+from fastevals.intervals.sample import Sample
+from fastevals.intervals.sampler import Sampler
 from fastevals.metrics import Metric
-from fastevals.resampling.replicates import measure
-from fastevals.resampling.sample import Sample
-from fastevals.resampling.sampler import Sampler
 from fastevals.runtime.runner import Runner
 
 _RESAMPLES, _A_TASK = 512, 256  # which settle a correlation to 2% of an interval's width

@@ -13,11 +13,11 @@ import numpy as np
 from fastevals.arrays import Floats
 from fastevals.cells.design import Design
 from fastevals.cells.summary import most_cells
-from fastevals.inference.intervals import Accelerated
-from fastevals.inference.method import Estimate, Interval
+from fastevals.intervals.method import Estimate, Interval
+from fastevals.intervals.quantiles import Accelerated
+from fastevals.intervals.replicates import Replicates
+from fastevals.intervals.sample import Smoothing
 from fastevals.metrics import Metric
-from fastevals.resampling.replicates import Replicates
-from fastevals.resampling.sample import Smoothing
 
 _LARGER = 2  # times the largest row; docs/intervals.md has the coverage that this gives
 _WORST_SCORE = 0.05  # of the true class, as a share of what a guess gives it
