@@ -7,8 +7,8 @@ import polars as pl
 
 from fastevals.analysis.tables import named, with_slices
 from fastevals.arrays import Floats, bounds_of
-from fastevals.counting.calibration import KEYS, OUTSIDE, CalibrationScan, PredictionScan, starts_of
-from fastevals.counting.encoding import Encoding
+from fastevals.count.calibration import KEYS, OUTSIDE, CalibrationScan, PredictionScan, starts_of
+from fastevals.count.encoding import Encoding
 from fastevals.errors import Remark
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner

@@ -14,8 +14,8 @@ from fastevals.analysis.tables import MetricRows, long_table
 from fastevals.arrays import Array, Bools, Floats, Ints
 from fastevals.cells.design import Design
 from fastevals.cells.rest import subtracts
-from fastevals.counting.counts import Counts
-from fastevals.counting.plan import Plan
+from fastevals.count.counts import Counts
+from fastevals.count.plan import Plan
 from fastevals.errors import InputError, Remark
 from fastevals.intervals.assessment import Assessment
 from fastevals.intervals.replicates import measure

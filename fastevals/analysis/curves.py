@@ -9,9 +9,9 @@ from fastevals.analysis.tables import named, with_slices
 from fastevals.arrays import run_starts
 from fastevals.cells.accumulators import running_sums
 from fastevals.cells.curve import Curve
-from fastevals.counting.curve_points import KEYS, SUMS, CurvePointScan
-from fastevals.counting.encoding import Encoding
-from fastevals.counting.plan import Plan
+from fastevals.count.curve_points import KEYS, SUMS, CurvePointScan
+from fastevals.count.encoding import Encoding
+from fastevals.count.plan import Plan
 from fastevals.errors import InputError
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner

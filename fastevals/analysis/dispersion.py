@@ -9,8 +9,8 @@ import polars as pl
 from fastevals.analysis.estimates import Estimates
 from fastevals.arrays import Array, Floats, summed
 from fastevals.cells.design import Design
-from fastevals.counting.counts import Counts
-from fastevals.counting.models import Model
+from fastevals.count.counts import Counts
+from fastevals.count.models import Model
 from fastevals.intervals.method import FEW
 
 _LEVEL = 0.001  # of all the tests on one slicing together

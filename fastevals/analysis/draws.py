@@ -10,11 +10,11 @@ from fastevals.arrays import Floats
 from fastevals.cells.design import Design
 from fastevals.cells.statistic import Statistic
 from fastevals.cells.sums import IS_SUMMARY
-from fastevals.counting.cells import Aggregation
-from fastevals.counting.counts import Counts, Subject, count_cells
-from fastevals.counting.models import Model
-from fastevals.counting.plan import Plan
-from fastevals.counting.task import Task
+from fastevals.count.cells import Aggregation
+from fastevals.count.counts import Counts, Subject, count_cells
+from fastevals.count.models import Model
+from fastevals.count.plan import Plan
+from fastevals.count.task import Task
 from fastevals.errors import InputError
 from fastevals.intervals.bootstrap import Bootstrap, divided
 from fastevals.intervals.replicates import measure

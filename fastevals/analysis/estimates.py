@@ -6,8 +6,8 @@ import numpy as np
 
 from fastevals.cells.design import Design
 from fastevals.cells.statistic import Statistic
-from fastevals.counting.counts import Counts, Subject, subjects_of
-from fastevals.counting.models import uses_threshold
+from fastevals.count.counts import Counts, Subject, subjects_of
+from fastevals.count.models import uses_threshold
 from fastevals.intervals.assessment import Assessment
 from fastevals.intervals.sample import Sample
 from fastevals.intervals.scheduling import assess_all

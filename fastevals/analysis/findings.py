@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from fastevals.analysis.tables import text
-from fastevals.counting.encoding import Encoding
-from fastevals.counting.requirements import notes_on_metrics
+from fastevals.count.encoding import Encoding
+from fastevals.count.plan import notes_on_metrics
 from fastevals.errors import Remark
 from fastevals.metrics import Metric
 from fastevals.metrics.registry import RANK

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Ints, run_starts
-from fastevals.counting.checks import APPARENT
-from fastevals.counting.encoding import Encoding
-from fastevals.counting.plan import IDENTITIES, Plan, Slicing
+from fastevals.count.checks import APPARENT
+from fastevals.count.encoding import Encoding
+from fastevals.count.plan import IDENTITIES, Plan, Slicing
 from fastevals.errors import InputError, counted, suggest
 from fastevals.intervals.status import Status
 from fastevals.logs import Column

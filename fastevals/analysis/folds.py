@@ -12,8 +12,8 @@ from fastevals.analysis.metrics import adjusted
 from fastevals.analysis.tables import MetricRows, long_table
 from fastevals.arrays import Array, Floats
 from fastevals.cells.design import Design
-from fastevals.counting.counts import Counts
-from fastevals.counting.models import Model
+from fastevals.count.counts import Counts
+from fastevals.count.models import Model
 from fastevals.intervals import formulas, validation
 from fastevals.intervals.replicates import difference
 from fastevals.intervals.sample import Sample

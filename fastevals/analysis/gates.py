@@ -7,8 +7,8 @@ import polars as pl
 
 from fastevals.arrays import Floats
 from fastevals.cells.design import Design
-from fastevals.counting.models import model_named
-from fastevals.counting.plan import Plan
+from fastevals.count.models import model_named
+from fastevals.count.plan import Plan
 from fastevals.errors import InputError, Remark, counted
 from fastevals.intervals.status import TRUSTED
 from fastevals.intervals.tails import Ends, Tail, p_value_at, p_value_of_difference

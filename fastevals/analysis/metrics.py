@@ -9,7 +9,7 @@ import polars as pl
 from fastevals.analysis.estimates import Estimates
 from fastevals.analysis.tables import MetricRows, long_table, named, text, with_slices
 from fastevals.cells.design import Design
-from fastevals.counting.counts import Counts
+from fastevals.count.counts import Counts
 from fastevals.intervals import policy
 from fastevals.intervals.significance import holm
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Ints
-from fastevals.counting.plan import Plan
-from fastevals.counting.slices import Slices, as_text
+from fastevals.count.plan import Plan
+from fastevals.count.slices import Slices, as_text
 from fastevals.errors import InputError, Remark, counted, quoted, suggest
 from fastevals.logs.columns import folded
 

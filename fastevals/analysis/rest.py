@@ -12,7 +12,7 @@ from fastevals.arrays import Bools, Floats, Ints
 from fastevals.cells.cells import Cells, cut_blocks
 from fastevals.cells.confusion import CONFUSION
 from fastevals.cells.rest import Rest
-from fastevals.counting.slices import Slices
+from fastevals.count.slices import Slices
 from fastevals.intervals.assessment import Assessment
 from fastevals.intervals.replicates import measure
 from fastevals.intervals.sample import Sample

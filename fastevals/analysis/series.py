@@ -10,7 +10,7 @@ from fastevals.analysis.estimates import samples_of
 from fastevals.analysis.timeline import PERIOD, Timeline
 from fastevals.arrays import Array, Floats
 from fastevals.cells.design import Design
-from fastevals.counting.counts import Counts
+from fastevals.count.counts import Counts
 from fastevals.intervals.expectation import Series
 from fastevals.intervals.sample import Sample, Smoothing
 from fastevals.intervals.scheduling import batched

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array
-from fastevals.counting.slices import Slices
-from fastevals.counting.task import Task
+from fastevals.count.slices import Slices
+from fastevals.count.task import Task
 from fastevals.intervals.status import status_text
 from fastevals.metrics import Metric
 

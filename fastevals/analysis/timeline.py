@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Bools
-from fastevals.counting.plan import Plan
+from fastevals.count.plan import Plan
 from fastevals.errors import InputError, counted
 from fastevals.intervals.expectation import Rhythm
 from fastevals.logs import Column

@@ -8,10 +8,10 @@ import polars as pl
 
 from fastevals.analysis.findings import Findings, findings
 from fastevals.commands.steps import named_metrics, open_plan
-from fastevals.counting.encoding import encode
-from fastevals.counting.histograms import MOST_VALUES
-from fastevals.counting.plan import Plan
-from fastevals.counting.task import Task
+from fastevals.count.encoding import encode
+from fastevals.count.histograms import MOST_VALUES
+from fastevals.count.plan import Plan
+from fastevals.count.task import Task
 from fastevals.discovery.conditions import FEW_ROWS, ONE_VALUE
 from fastevals.discovery.discoveries import MOST_CANDIDATES, Searcher
 from fastevals.discovery.features import features_of

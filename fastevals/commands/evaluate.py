@@ -16,11 +16,10 @@ from fastevals.analysis.metrics import comparison_table, confusion_table, metric
 from fastevals.analysis.references import Against, References, against_of, references_of
 from fastevals.cells.design import Design
 from fastevals.commands.steps import design_of, named_metrics, open_plan
-from fastevals.counting.budget import within_budget
-from fastevals.counting.counts import Counts, count
-from fastevals.counting.days import days_spanned
-from fastevals.counting.plan import Plan
-from fastevals.counting.requirements import with_metrics
+from fastevals.count.budget import within_budget
+from fastevals.count.counts import Counts, count
+from fastevals.count.days import days_spanned
+from fastevals.count.plan import Plan, with_metrics
 from fastevals.errors import Remark
 from fastevals.intervals.policy import check_methods
 from fastevals.logs import Log, Source

@@ -9,9 +9,9 @@ from fastevals.analysis.findings import Findings, findings
 from fastevals.analysis.fold_design import TESTS, FoldOptions, fold_design_of, with_folds
 from fastevals.analysis.folds import Validation
 from fastevals.commands.steps import design_of, named_metrics, open_plan
-from fastevals.counting.counts import count
-from fastevals.counting.leakage import check_leakage
-from fastevals.counting.requirements import with_metrics
+from fastevals.count.counts import count
+from fastevals.count.leakage import check_leakage
+from fastevals.count.plan import with_metrics
 from fastevals.errors import Remark
 from fastevals.options import Options
 from fastevals.runtime.runner import Runner

@@ -10,8 +10,8 @@ from fastevals.analysis.estimates import estimate
 from fastevals.arrays import Array
 from fastevals.commands.resolve import resolve
 from fastevals.commands.steps import design_of, open_plan
-from fastevals.counting.counts import count
-from fastevals.counting.requirements import with_metrics
+from fastevals.count.counts import count
+from fastevals.count.plan import with_metrics
 from fastevals.errors import InputError
 from fastevals.intervals.policy import check_methods
 from fastevals.intervals.status import status_text

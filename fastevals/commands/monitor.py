@@ -12,11 +12,10 @@ from fastevals.analysis.findings import Findings, findings
 from fastevals.analysis.series import series_of, slices_of
 from fastevals.analysis.timeline import PERIOD, Timeline, TimeOptions, with_periods
 from fastevals.commands.steps import design_of, named_metrics, open_plan
-from fastevals.counting.counts import Counts, count
-from fastevals.counting.encoding import NoRowsLeftError
-from fastevals.counting.plan import Plan
-from fastevals.counting.requirements import with_metrics
-from fastevals.counting.task import Task
+from fastevals.count.counts import Counts, count
+from fastevals.count.encoding import NoRowsLeftError
+from fastevals.count.plan import Plan, with_metrics
+from fastevals.count.task import Task
 from fastevals.errors import InputError, Remark
 from fastevals.logs import ReadOptions, Source
 from fastevals.logs.selection import Window, span_of

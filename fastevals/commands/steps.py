@@ -6,8 +6,8 @@ from typing import Any
 from fastevals.analysis.timeline import TimeOptions
 from fastevals.cells.design import Design
 from fastevals.commands.stored_thresholds import with_stored_thresholds
-from fastevals.counting.plan import Plan, PlanOptions, plan_of
-from fastevals.counting.task import Task
+from fastevals.count.plan import Plan, PlanOptions, plan_of
+from fastevals.count.task import Task
 from fastevals.errors import InputError
 from fastevals.logs import ReadOptions, Source, open_source
 from fastevals.metrics import Metric, metric_named, own_metrics

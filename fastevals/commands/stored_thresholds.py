@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from fastevals.counting.models import Model
-from fastevals.counting.plan import OVERALL, Plan
-from fastevals.counting.slice_thresholds import SliceThresholds
+from fastevals.count.models import Model
+from fastevals.count.plan import OVERALL, Plan
+from fastevals.count.slice_thresholds import SliceThresholds
 from fastevals.errors import InputError, listing, quoted, suggest
 from fastevals.logs import Column, Source
 from fastevals.options import Options

@@ -7,11 +7,10 @@ from typing import Any
 from fastevals.analysis.findings import Findings, findings
 from fastevals.cells.design import Design
 from fastevals.commands.steps import design_of, open_plan
-from fastevals.counting.counts import count_cells
-from fastevals.counting.encoding import encode
-from fastevals.counting.models import Model, model_named
-from fastevals.counting.plan import Plan
-from fastevals.counting.requirements import check_inputs
+from fastevals.count.counts import count_cells
+from fastevals.count.encoding import encode
+from fastevals.count.models import Model, model_named
+from fastevals.count.plan import Plan, check_inputs
 from fastevals.errors import InputError
 from fastevals.intervals.policy import check_methods
 from fastevals.metrics import Metric, metric_named

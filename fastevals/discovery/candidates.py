@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Bools, Floats, bounds_of, summed
-from fastevals.counting.audit import Audit
-from fastevals.counting.plan import Plan
-from fastevals.counting.scan import Scan
+from fastevals.count.audit import Audit
+from fastevals.count.plan import Plan
+from fastevals.count.scan import Scan
 from fastevals.discovery.conditions import Binning, Condition
 from fastevals.discovery.trials import Trials, ones_or
 

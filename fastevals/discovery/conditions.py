@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array
-from fastevals.counting.histograms import Histogram
+from fastevals.count.histograms import Histogram
 from fastevals.discovery.features import IDS, Feature
 from fastevals.errors import quoted
 from fastevals.logs.sql import sql_equals, sql_name, sql_value

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats
-from fastevals.counting.scan import Scan, State, run_scan
+from fastevals.count.scan import Scan, State, run_scan
 from fastevals.discovery.candidates import Candidate, Candidates, CandidateScan, Sizes, SizeScan
 from fastevals.discovery.conditions import FEWEST_TRIALS, Binning, binning_of, why_not_tried
 from fastevals.discovery.features import Feature

@@ -9,12 +9,12 @@ import polars as pl
 
 from fastevals.arrays import Array, Floats, summed
 from fastevals.cells.confusion import Outcomes, binary_totals
-from fastevals.counting.audit import Audit
-from fastevals.counting.encoding import Encoding
-from fastevals.counting.models import Model
-from fastevals.counting.plan import Plan
-from fastevals.counting.rows import Rows, Said
-from fastevals.counting.scan import Scan
+from fastevals.count.audit import Audit
+from fastevals.count.encoding import Encoding
+from fastevals.count.models import Model
+from fastevals.count.plan import Plan
+from fastevals.count.rows import Rows, Said
+from fastevals.count.scan import Scan
 from fastevals.metrics import Metric, metric_named
 
 LARGE_ERROR_RATE = replace(

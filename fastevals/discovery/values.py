@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from fastevals.arrays import Floats
-from fastevals.counting.audit import Audit
-from fastevals.counting.histograms import Histogram, merged, of_numbers, of_text
-from fastevals.counting.plan import Plan
-from fastevals.counting.scan import Scan
+from fastevals.count.audit import Audit
+from fastevals.count.histograms import Histogram, merged, of_numbers, of_text
+from fastevals.count.plan import Plan
+from fastevals.count.scan import Scan
 from fastevals.discovery.features import Feature
 from fastevals.discovery.trials import Trials, errors, ones_or
 

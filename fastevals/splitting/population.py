@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fastevals.counting.rows import recode
-from fastevals.counting.seen_classes import MAX_CLASSES
-from fastevals.counting.slices import text_order
+from fastevals.count.rows import recode
+from fastevals.count.seen_classes import MAX_CLASSES
+from fastevals.count.slices import text_order
 from fastevals.errors import InputError, counted
 from fastevals.logs.classes import class_of
 

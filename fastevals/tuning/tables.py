@@ -12,9 +12,9 @@ from fastevals.arrays import Array
 from fastevals.cells.cells import BLOCK, Side
 from fastevals.cells.design import Design
 from fastevals.cells.statistic import ModelRows
-from fastevals.counting.cells import Aggregation
-from fastevals.counting.counts import Counts
-from fastevals.counting.models import Model
+from fastevals.count.cells import Aggregation
+from fastevals.count.counts import Counts
+from fastevals.count.models import Model
 from fastevals.intervals.scheduling import slice_batches
 from fastevals.runtime.runner import Runner
 from fastevals.tuning.candidates import NONE, Goal

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from fastevals.counting.histograms import MOST_VALUES
+from fastevals.count.histograms import MOST_VALUES
 from tests.samples import CLASSES, MODELS, assert_same_tables, random_log, run
 
 QUICK = {"curves": True, "resamples": 0}

@@ -7,7 +7,7 @@ from scipy import stats
 import fastevals
 from bench.discovery import HEALTHY
 from fastevals import InputError, InputWarning
-from fastevals.counting import histograms
+from fastevals.count import histograms
 from fastevals.discovery.candidates import CandidateScan
 from fastevals.discovery.search import log_excess
 from fastevals.discovery.values import ValueScan

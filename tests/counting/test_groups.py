@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from fastevals.counting.groups import as_plain, count_groups, dense_groups
+from fastevals.count.groups import as_plain, count_groups, dense_groups
 from tests.samples import assert_same_tables, random_log, run
 
 NAMED = pl.Categorical(pl.Categories("countries"))

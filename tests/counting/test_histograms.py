@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fastevals.counting.histograms import merged, of_numbers
+from fastevals.count.histograms import merged, of_numbers
 
 NUMBERS = st.lists(st.floats(-4, 4) | st.sampled_from([np.nan, np.inf, -0.0, 1]), max_size=30)
 
@@ -12,7 +12,7 @@ NUMBERS = st.lists(st.floats(-4, 4) | st.sampled_from([np.nan, np.inf, -0.0, 1])
 @given(st.lists(NUMBERS, min_size=1, max_size=4))
 def test_batches_merge_to_the_histogram_of_the_whole(batches):
     numbers = np.concatenate(batches)
-    with patch("fastevals.counting.histograms.MOST_VALUES", 8):
+    with patch("fastevals.count.histograms.MOST_VALUES", 8):
         whole = of_numbers(numbers, None)
         joined = merged([of_numbers(np.array(each), np.ones(len(each))) for each in batches])
     for histogram in (whole, joined):

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from fastevals import kernels
 from fastevals.cells.accumulators import running_sums
 from fastevals.cells.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
-from fastevals.counting.slices import KeyIndex, Slices
-from fastevals.counting.thresholds import thresholds_of
+from fastevals.count.rank_bins import thresholds_of
+from fastevals.count.slices import KeyIndex, Slices
 
 any_scores = st.lists(st.floats(allow_nan=False) | st.sampled_from([0.0, 0.5, 1.0]), max_size=30)
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from fastevals.commands.resolve import resolve
-from fastevals.counting.groups import as_plain
+from fastevals.count.groups import as_plain
 from fastevals.errors import InputError
 from fastevals.logs import Column, Diagnostics, ReadOptions, open_source
 

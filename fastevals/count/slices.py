@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, bounds_of
-from fastevals.counting.groups import as_plain, dense_groups
-from fastevals.counting.plan import Plan
+from fastevals.count.groups import as_plain, dense_groups
+from fastevals.count.plan import Plan
 from fastevals.errors import InputError, Remark, listing
 
 _MANY_FRACTIONS, _MANY_WHOLE = 100, 1000

@@ -9,12 +9,11 @@ from fastevals.arrays import Array
 from fastevals.cells.cells import Cells
 from fastevals.cells.confusion import predictions
 from fastevals.cells.pooling import concat
-from fastevals.counting.audit import Audit
-from fastevals.counting.cells import Aggregation, CellScan, Counted
-from fastevals.counting.encoding import Encoding, encode
-from fastevals.counting.models import Model
-from fastevals.counting.plan import Plan
-from fastevals.counting.summaries import summarizer_of
+from fastevals.count.audit import Audit
+from fastevals.count.cells import Aggregation, CellScan, Counted, summarizer_of
+from fastevals.count.encoding import Encoding, encode
+from fastevals.count.models import Model
+from fastevals.count.plan import Plan
 from fastevals.logs import Log
 from fastevals.metrics import Metric
 from fastevals.runtime import memory

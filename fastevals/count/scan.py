@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 
 import polars as pl
 
-from fastevals.counting.audit import Audit
-from fastevals.counting.checks import used_rows
-from fastevals.counting.plan import Plan
+from fastevals.count.audit import Audit
+from fastevals.count.checks import used_rows
+from fastevals.count.plan import Plan
 from fastevals.logs import Diagnostics, Log, Part
 from fastevals.runtime.runner import Runner, accumulate
 

@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Floats
-from fastevals.counting.groups import count_groups
-from fastevals.counting.payoffs import check_payoffs
-from fastevals.counting.plan import Plan
-from fastevals.counting.profile import Profile, ProfileScan, check_slices
-from fastevals.counting.scan import Scan, State, run_scan
-from fastevals.counting.scores import check_scores, notes_on_unscored
-from fastevals.counting.seen_classes import Seen
-from fastevals.counting.slices import CHANGED, KeyIndex, Slices, index_of, text_order
-from fastevals.counting.task import Task
-from fastevals.counting.thresholds import Thresholds, thresholds_of
+from fastevals.count.groups import count_groups
+from fastevals.count.payoffs import check_payoffs
+from fastevals.count.plan import Plan
+from fastevals.count.profile import Profile, ProfileScan, check_slices
+from fastevals.count.rank_bins import Thresholds, thresholds_of
+from fastevals.count.scan import Scan, State, run_scan
+from fastevals.count.scores import check_scores, notes_on_unscored
+from fastevals.count.seen_classes import Seen
+from fastevals.count.slices import CHANGED, KeyIndex, Slices, index_of, text_order
+from fastevals.count.task import Task
 from fastevals.errors import InputError, counted
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner

@@ -9,11 +9,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 import polars as pl
 
-from fastevals.counting.audit import MEND, Audit, Fault
-from fastevals.counting.models import Model
-from fastevals.counting.plan import Plan
-from fastevals.counting.rows import LARGEST, ROUNDING, recode
-from fastevals.counting.seen_classes import distinct_classes
+from fastevals.count.audit import MEND, Audit, Fault
+from fastevals.count.models import Model
+from fastevals.count.plan import Plan
+from fastevals.count.rows import LARGEST, ROUNDING, recode
+from fastevals.count.seen_classes import distinct_classes
 from fastevals.errors import InputError
 from fastevals.logs import FILTERED, IMMATURE, REASON
 from fastevals.logs.classes import class_of

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats, run_starts
-from fastevals.counting import histograms
-from fastevals.counting.audit import Audit
-from fastevals.counting.encoding import Encoding
-from fastevals.counting.histograms import Histogram
-from fastevals.counting.plan import Plan
-from fastevals.counting.rows import Rows, Said
-from fastevals.counting.scan import Scan
+from fastevals.count import histograms
+from fastevals.count.audit import Audit
+from fastevals.count.encoding import Encoding
+from fastevals.count.histograms import Histogram
+from fastevals.count.plan import Plan
+from fastevals.count.rows import Rows, Said
+from fastevals.count.scan import Scan
 
 KEYS = ("slice", "model", "class_label", "bin")
 OUTSIDE = -1  # the bin of a score that is no probability

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from fastevals.cells.sums import Summands
-from fastevals.counting.models import Model
+from fastevals.count.models import Model
 from fastevals.errors import Remark
 from fastevals.logs import Column
 from fastevals.logs.columns import match

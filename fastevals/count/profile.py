@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fastevals.counting.audit import Audit
-from fastevals.counting.checks import check_values
-from fastevals.counting.groups import as_plain, count_groups
-from fastevals.counting.plan import Plan, Slicing
-from fastevals.counting.rows import decision, recode
-from fastevals.counting.scan import Scan
-from fastevals.counting.scores import ScoreCounts, count_scores
-from fastevals.counting.thresholds import threshold_rows
+from fastevals.count.audit import Audit
+from fastevals.count.checks import check_values
+from fastevals.count.groups import as_plain, count_groups
+from fastevals.count.plan import Plan, Slicing
+from fastevals.count.rank_bins import threshold_rows
+from fastevals.count.rows import decision, recode
+from fastevals.count.scan import Scan
+from fastevals.count.scores import ScoreCounts, count_scores
 from fastevals.errors import InputError
 from fastevals.logs.classes import spelling
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal
 
-from fastevals.counting import seen_classes
-from fastevals.counting.seen_classes import (
+from fastevals.count import seen_classes
+from fastevals.count.seen_classes import (
     MANY_NUMBERS,
     MAX_CLASSES,
     NOT_CLASSES,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fastevals.counting.task import Binary, Task
+from fastevals.count.task import Binary, Task
 from fastevals.errors import InputError, suggest
 from fastevals.logs.classes import class_of
 

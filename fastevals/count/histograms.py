@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats, run_starts
-from fastevals.counting.groups import count_groups
+from fastevals.count.groups import count_groups
 from fastevals.logs.bins import quantile_edges
 
 MOST_VALUES = 5000

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fastevals.counting.audit import Audit
-from fastevals.counting.checks import TEST
-from fastevals.counting.encoding import Encoding
-from fastevals.counting.groups import as_plain
-from fastevals.counting.plan import IDENTITIES, Plan
-from fastevals.counting.scan import Scan
+from fastevals.count.audit import Audit
+from fastevals.count.checks import TEST
+from fastevals.count.encoding import Encoding
+from fastevals.count.groups import as_plain
+from fastevals.count.plan import IDENTITIES, Plan
+from fastevals.count.scan import Scan
 from fastevals.errors import InputError, counted, quoted
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner

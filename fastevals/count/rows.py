@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats
-from fastevals.counting.audit import MEND, Audit, Fault
-from fastevals.counting.models import Model
-from fastevals.counting.payoffs import by_outcome
-from fastevals.counting.plan import Plan
-from fastevals.counting.seen_classes import distinct_classes
-from fastevals.counting.task import Task
+from fastevals.count.audit import MEND, Audit, Fault
+from fastevals.count.models import Model
+from fastevals.count.payoffs import by_outcome
+from fastevals.count.plan import Plan
+from fastevals.count.seen_classes import distinct_classes
+from fastevals.count.task import Task
 from fastevals.runtime.caching import cached_property
 
 LARGEST = 1e150  # of a value whose square is summed

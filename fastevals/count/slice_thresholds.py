@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from fastevals.arrays import Bools, Floats
-from fastevals.counting.groups import as_plain
+from fastevals.count.groups import as_plain
 from fastevals.errors import InputError, counted, quoted
 
 

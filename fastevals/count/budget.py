@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats, summed
-from fastevals.counting.audit import Audit
-from fastevals.counting.checks import check_values
-from fastevals.counting.models import Model
-from fastevals.counting.plan import Plan
-from fastevals.counting.scan import Scan, run_scan
+from fastevals.count.audit import Audit
+from fastevals.count.checks import check_values
+from fastevals.count.models import Model
+from fastevals.count.plan import Plan
+from fastevals.count.scan import Scan, run_scan
 from fastevals.errors import InputError, quoted
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner

@@ -8,12 +8,12 @@ import polars as pl
 
 from fastevals import kernels
 from fastevals.arrays import Array, Floats, Ints, bounds_of, run_starts
-from fastevals.counting.audit import Audit
-from fastevals.counting.groups import as_plain
-from fastevals.counting.models import Model
-from fastevals.counting.plan import Plan
-from fastevals.counting.rows import Rows, Said
-from fastevals.counting.slices import Slices
+from fastevals.count.audit import Audit
+from fastevals.count.groups import as_plain
+from fastevals.count.models import Model
+from fastevals.count.plan import Plan
+from fastevals.count.rows import Rows, Said
+from fastevals.count.slices import Slices
 
 
 @dataclass(frozen=True)

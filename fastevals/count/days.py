@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from fastevals.counting.audit import Audit
-from fastevals.counting.encoding import Encoding
-from fastevals.counting.plan import Plan
-from fastevals.counting.scan import Scan
+from fastevals.count.audit import Audit
+from fastevals.count.encoding import Encoding
+from fastevals.count.plan import Plan
+from fastevals.count.scan import Scan
 from fastevals.errors import InputError
 from fastevals.logs import Column, Source
 from fastevals.runtime.runner import Runner

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from fastevals.cells.curve import curve_point
-from fastevals.counting.audit import Audit
-from fastevals.counting.encoding import Encoding
-from fastevals.counting.plan import Plan
-from fastevals.counting.rows import Rows, Said
-from fastevals.counting.scan import Scan
+from fastevals.count.audit import Audit
+from fastevals.count.encoding import Encoding
+from fastevals.count.plan import Plan
+from fastevals.count.rows import Rows, Said
+from fastevals.count.scan import Scan
 
 KEYS = ("slice", "model", "point")
 SUMS = ("tp", "fp", "tp_weight", "fp_weight")

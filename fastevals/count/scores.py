@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array
-from fastevals.counting.audit import Audit
-from fastevals.counting.models import DEFAULT_THRESHOLD, Model, uses_threshold
-from fastevals.counting.plan import Plan
-from fastevals.counting.rows import ROUNDING, threshold_of
-from fastevals.counting.task import Task
+from fastevals.count.audit import Audit
+from fastevals.count.models import DEFAULT_THRESHOLD, Model, uses_threshold
+from fastevals.count.plan import Plan
+from fastevals.count.rows import ROUNDING, threshold_of
+from fastevals.count.task import Task
 from fastevals.errors import InputError, Remark, counted
 from fastevals.logs import Log
 from fastevals.logs.classes import class_of
