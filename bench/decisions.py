@@ -13,8 +13,8 @@ from scipy.special import ndtri
 
 import fastevals
 from bench import logs
+from fastevals.commands.thresholds.search import Search
 from fastevals.metrics.rules import rule
-from fastevals.tuning.search import Search
 
 PROFIT = {"profit": ["tp=amount", "fp=-5"]}
 

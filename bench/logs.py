@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from fastevals.cli.synthetic import fraud_log
+from fastevals.cli.demo import fraud_log
 
 DATA = Path(__file__).with_name("data")
 PUBLIC_LOG = Path(__file__).parents[2] / "shared" / "data" / "card_fraud.parquet"

@@ -10,8 +10,8 @@ from bench import large as made
 from bench import logs
 from bench.measuring import FASTEVALS, Figure, best_time, in_turns, process, side_by_side
 from bench.simulate import Binormal
-from fastevals.commands.evaluate import evaluate as analyse
-from fastevals.commands.resolve import resolve
+from fastevals.commands.evaluate.run import evaluate as analyse
+from fastevals.resolve import resolve
 from fastevals.runtime.runner import Threads
 
 EXACT = {"score": "score", "interval": "percentile"}

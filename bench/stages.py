@@ -6,8 +6,8 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from bench import logs
-from fastevals.commands.evaluate import evaluate
-from fastevals.commands.resolve import resolve
+from fastevals.commands.evaluate.run import evaluate
+from fastevals.resolve import resolve
 from fastevals.runtime.runner import Threads
 
 

@@ -2,18 +2,19 @@
 
 import importlib as _importlib
 
-from fastevals.commands.table import COMMANDS as _COMMANDS
+from fastevals.commands import COMMANDS as _COMMANDS
 from fastevals.errors import InputError, InputWarning
 from fastevals.version import __version__
 
 # Imported on first use, so that the command line starts without Polars or NumPy.
 _HOMES = {
-    **dict.fromkeys(_COMMANDS, "api"),
-    "interval": "api",
-    "Result": "results.result",
-    "load": "results.result",
-    "Splitter": "learning",
-    "cross_predict": "learning",
+    **dict.fromkeys([*_COMMANDS, "interval"], "api.functions"),
+    **dict.fromkeys(["Result", "load"], "api.result"),
+    **{
+        name: f"commands.{command.name}.{module}"
+        for command in _COMMANDS.values()
+        for name, module in command.exports.items()
+    },
 }
 
 __all__ = ["InputError", "InputWarning", "__version__", *_HOMES]

@@ -4,13 +4,13 @@ from datetime import date
 from os import PathLike
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
-from fastevals.commands.interval import Interval
+from fastevals.api.interval import Interval as Interval
+from fastevals.api.result import Result as Result
+from fastevals.api.result import load as load
+from fastevals.commands.split.cross_predict import cross_predict as cross_predict
+from fastevals.commands.split.splitter import Splitter as Splitter
 from fastevals.errors import InputError as InputError
 from fastevals.errors import InputWarning as InputWarning
-from fastevals.learning import Splitter as Splitter
-from fastevals.learning import cross_predict as cross_predict
-from fastevals.results.result import Result as Result
-from fastevals.results.result import load as load
 from fastevals.version import __version__ as __version__
 
 _Path: TypeAlias = str | PathLike[str]
@@ -26,7 +26,6 @@ def evaluate(
     classes: str | Sequence[_Value] | None = (),
     task: str | None = None,
     threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
-    budget: _Value | None = None,
     thresholds_from: Any = None,
     positive: _Value | Sequence[_Value] | None = (),
     negative: _Value | Sequence[_Value] | None = (),
@@ -49,9 +48,6 @@ def evaluate(
     cluster: str | None = None,
     baseline: str | None = None,
     test: str | None = "auto",
-    against: str | None = None,
-    draws: bool | None = False,
-    curves: bool | None = False,
     labels: _Path | Sequence[_Path] | None = (),
     id: str | None = None,
     listed: str | None = None,
@@ -64,16 +60,20 @@ def evaluate(
     timezone: str | None = "UTC",
     date_format: str | None = None,
     encoding: str | None = None,
-    require: str | Sequence[str] | None = (),
-    require_each: str | Sequence[str] | None = (),
-    fail_if: str | Sequence[str] | None = (),
-    min_positives: SupportsIndex | None = 0,
     model_column: str | None = None,
     threads: SupportsIndex | None = None,
     scheduler: Any = None,
     config: _Path | None = None,
     out: _Path | None = None,
     report: bool | None = False,
+    budget: _Value | None = None,
+    against: str | None = None,
+    draws: bool | None = False,
+    curves: bool | None = False,
+    require: str | Sequence[str] | None = (),
+    require_each: str | Sequence[str] | None = (),
+    fail_if: str | Sequence[str] | None = (),
+    min_positives: SupportsIndex | None = 0,
 ) -> Result:
     """Measure models, with intervals, overall and per slice.
 
@@ -92,7 +92,6 @@ def evaluate(
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels tell.
         threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
-        budget: Set each model's threshold to alert on this share, such as 0.5%.
         thresholds_from: Apply the thresholds that a run of `thresholds` chose.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
@@ -117,10 +116,7 @@ def evaluate(
         stratify: Draw within each class.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
-        test: evaluate: auto, bootstrap, mcnemar or delong. folds: corrected_t, 5x2_f or 5x2_t.
-        against: Compare each slice with the one that has this value, or with all other rows.
-        draws: Also write each resample's value.
-        curves: Also write ROC and precision-recall points, and calibration.
+        test: auto, bootstrap, mcnemar or delong.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
         listed: Every id in --labels is a positive.
@@ -133,17 +129,21 @@ def evaluate(
         timezone: Where days begin and end.
         date_format: How times in text are written, such as %d/%m/%Y.
         encoding: The encoding of text files, such as cp1250.
-        require: A gate on the whole log, such as 'recall>=0.7'. One or a list.
-        require_each: A gate on every slice. One or a list.
-        fail_if: Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'. One
-            or a list.
-        min_positives: Exempt slices with fewer positives from the gates.
         model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.
         config: A TOML file of options. Flags win over it.
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
+        budget: Set each model's threshold to alert on this share, such as 0.5%.
+        against: Compare each slice with the one that has this value, or with all other rows.
+        draws: Also write each resample's value.
+        curves: Also write ROC and precision-recall points, and calibration.
+        require: A gate on the whole log, such as 'recall>=0.7'. One or a list.
+        require_each: A gate on every slice. One or a list.
+        fail_if: Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'. One
+            or a list.
+        min_positives: Exempt slices with fewer positives from the gates.
     """
 
 def monitor(
@@ -184,15 +184,15 @@ def monitor(
     timezone: str | None = "UTC",
     date_format: str | None = None,
     encoding: str | None = None,
-    every: str | None = "day",
-    reference: _Value | None = None,
-    false_alarms: SupportsFloat | None = 1.0,
     model_column: str | None = None,
     threads: SupportsIndex | None = None,
     scheduler: Any = None,
     config: _Path | None = None,
     out: _Path | None = None,
     report: bool | None = False,
+    every: str | None = "day",
+    reference: _Value | None = None,
+    false_alarms: SupportsFloat | None = 1.0,
 ) -> Result:
     """Say what has broken, where, and since when.
 
@@ -240,15 +240,15 @@ def monitor(
         timezone: Where days begin and end.
         date_format: How times in text are written, such as %d/%m/%Y.
         encoding: The encoding of text files, such as cp1250.
-        every: hour, day or week.
-        reference: The start of the window that counts as normal: its length, or its end.
-        false_alarms: Allowed in a year, over all slices and metrics together.
         model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.
         config: A TOML file of options. Flags win over it.
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
+        every: hour, day or week.
+        reference: The start of the window that counts as normal: its length, or its end.
+        false_alarms: Allowed in a year, over all slices and metrics together.
     """
 
 def discover(
@@ -285,13 +285,13 @@ def discover(
     timezone: str | None = "UTC",
     date_format: str | None = None,
     encoding: str | None = None,
-    search: str | Sequence[str] | None = (),
     model_column: str | None = None,
     threads: SupportsIndex | None = None,
     scheduler: Any = None,
     config: _Path | None = None,
     out: _Path | None = None,
     report: bool | None = False,
+    search: str | Sequence[str] | None = (),
 ) -> Result:
     """Find the weak slices that nobody listed.
 
@@ -334,13 +334,13 @@ def discover(
         timezone: Where days begin and end.
         date_format: How times in text are written, such as %d/%m/%Y.
         encoding: The encoding of text files, such as cp1250.
-        search: A column to search; unless given, each that no other option names. One or a list.
         model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.
         config: A TOML file of options. Flags win over it.
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
+        search: A column to search; unless given, each that no other option names. One or a list.
     """
 
 def thresholds(
@@ -378,15 +378,15 @@ def thresholds(
     timezone: str | None = "UTC",
     date_format: str | None = None,
     encoding: str | None = None,
-    maximize: str | None = None,
-    minimize: str | None = None,
-    subject_to: str | Sequence[str] | None = (),
     model_column: str | None = None,
     threads: SupportsIndex | None = None,
     scheduler: Any = None,
     config: _Path | None = None,
     out: _Path | None = None,
     report: bool | None = False,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    subject_to: str | Sequence[str] | None = (),
 ) -> Result:
     """Choose an operating point.
 
@@ -431,15 +431,15 @@ def thresholds(
         timezone: Where days begin and end.
         date_format: How times in text are written, such as %d/%m/%Y.
         encoding: The encoding of text files, such as cp1250.
-        maximize: The metric, or for rank the column, to make highest.
-        minimize: The metric, or for rank the column, to make lowest.
-        subject_to: A rule to meet, such as 'fpr<=0.001'. One or a list.
         model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.
         config: A TOML file of options. Flags win over it.
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
+        maximize: The metric to make highest.
+        minimize: The metric to make lowest.
+        subject_to: A rule to meet, such as 'fpr<=0.001'. One or a list.
     """
 
 def folds(
@@ -482,16 +482,16 @@ def folds(
     timezone: str | None = "UTC",
     date_format: str | None = None,
     encoding: str | None = None,
-    fold: str | None = None,
-    repeat: str | None = None,
-    role: str | None = None,
-    test_fraction: SupportsFloat | None = None,
     model_column: str | None = None,
     threads: SupportsIndex | None = None,
     scheduler: Any = None,
     config: _Path | None = None,
     out: _Path | None = None,
     report: bool | None = False,
+    fold: str | None = None,
+    repeat: str | None = None,
+    role: str | None = None,
+    test_fraction: SupportsFloat | None = None,
 ) -> Result:
     """Summarise and compare cross-validated predictions.
 
@@ -529,7 +529,7 @@ def folds(
         seed: Seed of every random draw.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
-        test: evaluate: auto, bootstrap, mcnemar or delong. folds: corrected_t, 5x2_f or 5x2_t.
+        test: auto, corrected_t, 5x2_f or 5x2_t.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
         listed: Every id in --labels is a positive.
@@ -542,16 +542,16 @@ def folds(
         timezone: Where days begin and end.
         date_format: How times in text are written, such as %d/%m/%Y.
         encoding: The encoding of text files, such as cp1250.
-        fold: The fold in which the row was tested.
-        repeat: The repeat, or the bootstrap resample.
-        role: test, apparent, train or validation.
-        test_fraction: The share tested in repeated holdout.
         model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         scheduler: Run on this Dask cluster, or on a `local` one.
         config: A TOML file of options. Flags win over it.
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
+        fold: The fold in which the row was tested.
+        repeat: The repeat, or the bootstrap resample.
+        role: test, apparent, train or validation.
+        test_fraction: The share tested in repeated holdout.
     """
 
 def split(
@@ -567,14 +567,14 @@ def split(
     timezone: str | None = "UTC",
     date_format: str | None = None,
     encoding: str | None = None,
+    threads: SupportsIndex | None = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
     scheme: str | None = "kfold",
     k: SupportsIndex | None = None,
     repeats: SupportsIndex | None = None,
     fractions: str | Sequence[SupportsFloat] | None = (),
     gap: _Value | None = None,
-    threads: SupportsIndex | None = None,
-    config: _Path | None = None,
-    out: _Path | None = None,
 ) -> Result:
     """Assign rows to training, validation and test sets.
 
@@ -594,14 +594,14 @@ def split(
         timezone: Where days begin and end.
         date_format: How times in text are written, such as %d/%m/%Y.
         encoding: The encoding of text files, such as cp1250.
+        threads: Threads to use; every core unless given.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
         scheme: holdout, kfold, kx2, loo, bootstrap or time.
         k: Folds, or for kx2 repeats; 5 unless given.
         repeats: How often to split anew.
         fractions: Holdout shares: train, (validation,) test.
         gap: With --scheme time, a span before each fold to keep out of training.
-        threads: Threads to use; every core unless given.
-        config: A TOML file of options. Flags win over it.
-        out: Write the tables here. {as_of} becomes the date.
     """
 
 def rank(
@@ -614,14 +614,14 @@ def rank(
     timezone: str | None = "UTC",
     date_format: str | None = None,
     encoding: str | None = None,
-    maximize: str | None = None,
-    minimize: str | None = None,
-    dataset: str | None = None,
     model_column: str | None = None,
     threads: SupportsIndex | None = None,
     config: _Path | None = None,
     out: _Path | None = None,
     report: bool | None = False,
+    dataset: str | None = None,
+    maximize: str | None = None,
+    minimize: str | None = None,
 ) -> Result:
     """Rank methods over many data sets.
 
@@ -639,14 +639,14 @@ def rank(
         timezone: Where days begin and end.
         date_format: How times in text are written, such as %d/%m/%Y.
         encoding: The encoding of text files, such as cp1250.
-        maximize: The metric, or for rank the column, to make highest.
-        minimize: The metric, or for rank the column, to make lowest.
-        dataset: The data set on which a value was measured.
         model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.
         config: A TOML file of options. Flags win over it.
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
+        dataset: The data set on which a value was measured.
+        maximize: The column or metric of which more is better.
+        minimize: The column or metric of which less is better.
     """
 
 def interval(

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fastevals.cli import catalogue
-from fastevals.cli.flags import help_of
-from fastevals.commands.table import COMMANDS, commands_with
+from fastevals.cli.app import help_of
+from fastevals.commands import COMMANDS
 from fastevals.metrics import Metric
 from fastevals.metrics.registry import UNDEFINED
-from fastevals.options import declarations, flag
-from fastevals.schemas import SLICED, UNSLICED
+from fastevals.options import Declaration, Options, flag
+from fastevals.output.schema import SCHEMAS, Schema
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PAGES = (DOCS / "reference.md", DOCS / "metrics.md")
@@ -25,36 +25,40 @@ def current(page: Path) -> str:
 
 def commands() -> str:
     rows = [
-        (f"`{c.name} {c.argument}...`", c.help, _codes(c.tables), _codes(c.on_request))
+        (f"`{c.name} {c.argument}...`", c.help, _names(c.tables), _names(c.on_request))
         for c in COMMANDS.values()
     ]
     return _table(("command", "job", "tables", "on request"), rows)
 
 
+def options() -> str:
+    """Return the shared options with the commands that take each, then each command's own."""
+    shared = Options.declarations()
+    rows = [(*_option(name, each), _takers(name)) for name, each in shared.items()]
+    parts = [f"### Shared options\n\n{_table(('option', 'meaning', 'commands'), rows)}"]
+    for command in COMMANDS.values():
+        own = [_option(n, each) for n, each in command.options.items() if each is not shared.get(n)]
+        parts.append(f"### Options of `{command.name}`\n\n{_table(('option', 'meaning'), own)}")
+    return "\n".join(parts)
+
+
+def _option(name: str, declaration: Declaration) -> tuple[str, str]:
+    return f"`{f'{flag(name)} {declaration.metavar}'.strip()}`", help_of(declaration)
+
+
 def _takers(option: str) -> str:
-    takers = commands_with(option)
+    declaration = Options.declarations()[option]
+    takers = [name for name, each in COMMANDS.items() if each.options.get(option) is declaration]
     others = [name for name in COMMANDS if name not in takers]
     if len(others) >= len(takers):
         return ", ".join(takers)
     return f"all but {', '.join(others)}" if others else "all"
 
 
-def options() -> str:
-    rows = [
-        (
-            f"`{f'{flag(name)} {declaration.metavar}'.strip()}`",
-            _takers(name),
-            help_of(declaration),
-        )
-        for name, declaration in declarations().items()
-    ]
-    return _table(("option", "commands", "meaning"), rows)
-
-
 def tables() -> str:
     rows = [
-        (f"`{name}`", "yes" if name in SLICED else "no", _codes(columns))
-        for name, columns in (SLICED | UNSLICED).items()
+        (f"`{name}`", "yes" if schema.is_sliced else "no", _codes(schema.columns))
+        for name, schema in SCHEMAS.items()
     ]
     return _table(("table", "by slice", "its own columns"), rows)
 
@@ -85,6 +89,10 @@ def _metric(metric: Metric) -> Sequence[str]:
         f"{catalogue.inputs(metric)} ({catalogue.tasks(metric)})",
         f"`{metric.undefined}`",
     )
+
+
+def _names(schemas: Iterable[Schema]) -> str:
+    return _codes(schema.name for schema in schemas)
 
 
 def _codes(names: Iterable[str]) -> str:

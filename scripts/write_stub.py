@@ -3,11 +3,13 @@
 import inspect
 import textwrap
 from pathlib import Path
+from typing import get_type_hints
 
 import fastevals
-from fastevals import api
-from fastevals.commands.interval import ARRAYS
-from fastevals.options import Options, declarations, values
+from fastevals.api import functions as api
+from fastevals.api.interval import ARRAYS
+from fastevals.commands import COMMANDS
+from fastevals.options import Options, values
 
 STUB = Path(__file__).resolve().parent.parent / "fastevals" / "__init__.pyi"
 _HEAD = """\
@@ -17,7 +19,6 @@ from datetime import date
 from os import PathLike
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias
 
-from fastevals.commands.interval import Interval
 {imports}
 
 _Path: TypeAlias = str | PathLike[str]
@@ -28,10 +29,12 @@ _Value: TypeAlias = str | SupportsFloat | date
 def current() -> str:
     homes = {"InputError": "errors", "InputWarning": "errors", "__version__": "version"}
     homes |= fastevals._HOMES
-    functions = [n for n in homes if homes[n] == "api" and inspect.isfunction(getattr(api, n))]
+    functions = [
+        n for n in homes if homes[n] == "api.functions" and inspect.isfunction(getattr(api, n))
+    ]
     imports = sorted(
         f"from fastevals.{home} import {name} as {name}"
-        for name, home in homes.items()
+        for name, home in (homes | {"Interval": "api.interval"}).items()
         if name not in functions
     )
     return "\n".join([_HEAD.format(imports="\n".join(imports)), *map(_function, functions)])
@@ -40,6 +43,7 @@ def current() -> str:
 def _function(name: str) -> str:
     function = getattr(api, name)
     signature, lines = inspect.signature(function), [f"def {name}("]
+    options = COMMANDS[name].own_options if name in COMMANDS else Options
     for parameter in signature.parameters.values():
         if parameter.kind is not parameter.KEYWORD_ONLY:
             default = "" if parameter.default is parameter.empty else " = None"
@@ -47,7 +51,7 @@ def _function(name: str) -> str:
             continue
         lines += ["    *,"] * ("    *," not in lines)
         is_array = name == "interval" and parameter.name in ARRAYS
-        accepted = "Any" if is_array else _accepted(parameter.name)
+        accepted = "Any" if is_array else _accepted(options, parameter.name)
         optional = accepted if accepted == "Any" else f"{accepted} | None"
         lines.append(f"    {parameter.name}: {optional} = {parameter.default!r},".replace("'", '"'))
     lines.append(f") -> {signature.return_annotation.__name__}:")
@@ -57,9 +61,9 @@ def _function(name: str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _accepted(name: str) -> str:
+def _accepted(options: type[Options], name: str) -> str:
     """What the option's reader takes, which is wider than the type that it gives."""
-    declaration, given = declarations()[name], str(Options.__annotations__[name])
+    declaration, given = options.declarations()[name], str(get_type_hints(options)[name])
     by_reader = {
         values.text: "_Path" if declaration.is_path or name == "config" else "str",
         values.scalar: "_Value",

@@ -7,7 +7,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import fastevals
-from fastevals.commands.table import COMMANDS
+from fastevals.commands import COMMANDS
 
 CLASSES = ["a", "b", "c", "d"]
 PROFITS = {

@@ -12,7 +12,7 @@ import pytest
 from sklearn import metrics
 
 import fastevals
-from fastevals.commands.table import COMMANDS
+from fastevals.commands import COMMANDS
 from scripts import write_stub
 
 LOG = {"label": [1, 0, 1, 0, 1, 0], "score": [0.9, 0.6, 0.4, 0.2, 0.7, 0.1]}

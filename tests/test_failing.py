@@ -15,9 +15,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import fastevals
-from fastevals.commands import job
-from fastevals.commands.resolve import resolve
+from fastevals.api import job
 from fastevals.logs import Column, ReadOptions, open_source
+from fastevals.resolve import resolve
 
 pytestmark = pytest.mark.slow
 

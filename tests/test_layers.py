@@ -1,4 +1,4 @@
-"""Imports point up the table of layers in docs/architecture.md, and no modules form a circle."""
+"""Imports point down the layers, no command imports another, and no modules form a circle."""
 
 import ast
 import re
@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from fastevals.commands import COMMANDS
+
 ROOT = Path(__file__).parents[1]
-_TABLE = (ROOT / "docs" / "architecture.md").read_text().partition("## Layers")[2]
-_CELLS = re.findall(r"^\| (`.*?`) \|", _TABLE.partition("\n## ")[0], re.M)
-LAYERS = [name for cell in _CELLS for name in re.findall(r"\w+", cell)]
+# From the bottom up. Each may import itself and those before it.
+LAYERS = """errors version options runtime arrays kernels cells metrics logs count intervals output
+    steps command resolve commands api cli""".split()  # noqa: SIM905
 PATHS = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in ROOT.glob("fastevals/**/*.py")
@@ -18,7 +20,7 @@ PATHS = {
 
 
 def imports_of(module):
-    """Those inside functions too."""
+    """Yield every module that it imports, also inside functions."""
     for node in ast.walk(ast.parse(PATHS[module].read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -31,9 +33,12 @@ def imports_of(module):
 IMPORTS = {module: set(imports_of(module)) for module in PATHS}
 
 
-def imported_by(layer):
-    own = (module for module in PATHS if module.split(".")[1:2] == [layer])
-    return {name for module in own for name in IMPORTS[module]}
+def within(package):
+    return {module for module in PATHS if f"{module}.".startswith(f"fastevals.{package}.")}
+
+
+def imported_by(package):
+    return {name for module in within(package) for name in IMPORTS[module]}
 
 
 def layers_in(modules):
@@ -45,20 +50,26 @@ def test_every_module_is_in_a_layer():
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_a_layer_imports_only_those_above_it(layer):
+def test_a_layer_imports_only_those_below_it(layer):
     assert layers_in(imported_by(layer)) <= set(LAYERS[: LAYERS.index(layer) + 1])
     assert layer == "kernels" or "numba" not in imported_by(layer)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_nothing_imports_a_command_but_itself(command):
+    own = within(f"commands.{command}")
+    assert not [module for module in PATHS.keys() - own if IMPORTS[module] & own]
 
 
 def test_no_modules_import_each_other_in_a_circle():
     TopologicalSorter(IMPORTS).prepare()  # raises CycleError, which names the circle
 
 
-def test_inference_knows_no_files():
-    assert not layers_in(imported_by("inference")) & {"logs", "counting"}
+def test_intervals_know_no_files():
+    assert not layers_in(imported_by("intervals")) & {"logs", "count"}
 
 
-@pytest.mark.parametrize("layer", LAYERS[LAYERS.index("options") + 1 : LAYERS.index("commands")])
-def test_no_step_sees_all_the_options(layer):
-    own = (path for module, path in PATHS.items() if layers_in([module]) == {layer})
-    assert not [path.name for path in own if re.search(r"\bOptions\b(?!\.)", path.read_text())]
+@pytest.mark.parametrize("layer", LAYERS[LAYERS.index("options") + 1 : LAYERS.index("steps")])
+def test_the_engine_never_sees_all_the_options(layer):
+    paths = [PATHS[module] for module in within(layer)]
+    assert not [path.name for path in paths if re.search(r"\bOptions\b(?!\.)", path.read_text())]

@@ -31,11 +31,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from fastevals import folds
-from fastevals.commands.split import split
+from fastevals import Splitter, cross_predict, folds
+from fastevals.commands.split.run import run as split
 from fastevals.errors import InputError, InputWarning
-from fastevals.learning import Splitter, cross_predict
-from fastevals.options.declared import Options
+from fastevals.options import Options
 
 X, Y = make_classification(60, n_features=5, random_state=0)
 GROUPS = np.arange(60) // 3
@@ -359,7 +358,7 @@ def test_refusals(call, says):
 def test_splitting_needs_no_scikit_learn():
     program = """
 import sys; sys.modules["sklearn"] = None
-from fastevals.learning import Splitter, cross_predict
+from fastevals import Splitter, cross_predict
 print(len(list(Splitter().split(range(10)))))
 cross_predict({"model": object()}, [[0]], [0], Splitter())
 """

@@ -24,7 +24,7 @@ from werkzeug.serving import make_server
 
 import fastevals
 from fastevals.errors import InputError
-from fastevals.results import bucket, store
+from fastevals.output import bucket, store
 from fastevals.runtime import s3
 from tests.logs.reading import select
 from tests.results.test_store import NEW, OLD, PAGE, held, write

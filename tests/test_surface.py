@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import fastevals
 from fastevals.cli.app import run
-from fastevals.commands.table import COMMANDS
+from fastevals.commands import COMMANDS
 from fastevals.metrics import REGISTRY
 
 DATA = Path(__file__).parent / "data"

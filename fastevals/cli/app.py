@@ -1,17 +1,22 @@
 """The commands, as Typer knows them."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping, Sequence
+from inspect import Parameter, signature
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from fastevals.cli import console, jobs
-from fastevals.cli.flags import with_flags
-from fastevals.commands.table import COMMANDS, Command
+from fastevals.command import Command
+from fastevals.commands import COMMANDS
 from fastevals.errors import InputError
+from fastevals.options import Declaration, Options, flag
 from fastevals.version import __version__
 
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 BAD_INPUT = 2
+_DEMO_OPTIONS = ("out", "report", "resamples", "threads", "json", "quiet")
 _SOURCES = "Files, folders, globs or s3:// URLs. Or list `logs` in --config."
 
 app = typer.Typer(
@@ -23,6 +28,38 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+
+
+def with_flags(options: Mapping[str, Declaration]) -> Callable[[Function], Function]:
+    """Replace a function's `**flags` with these options."""
+
+    def decorate(function: Function) -> Function:
+        *own, _ = signature(function).parameters.values()
+        flags = [_parameter(name, declaration) for name, declaration in options.items()]
+        vars(function)["__signature__"] = signature(function).replace(parameters=[*own, *flags])
+        return function
+
+    return decorate
+
+
+def help_of(declaration: Declaration) -> str:
+    if declaration.repeats:
+        return f"{declaration.help} Repeats."
+    if declaration.is_switch or declaration.default in (None, ()):
+        return declaration.help
+    return f"{declaration.help} Default: {declaration.default}."
+
+
+def _parameter(name: str, declaration: Declaration) -> Parameter:
+    # Values stay text and default to None: `resolve` checks them, and lets a config file fill in.
+    kind: Any = list[str] | None
+    spelling = flag(name)
+    if declaration.is_switch:
+        kind, spelling = bool | None, f"{spelling}/{flag('no_' + name)}"
+    option = typer.Option(
+        None, spelling, metavar=declaration.metavar, help=help_of(declaration), show_default=False
+    )
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=option, annotation=kind)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -56,8 +93,8 @@ def _register(command: Command) -> None:
     argument = typer.Argument(None, metavar=command.argument, help=_SOURCES, show_default=False)
 
     def job(logs: list[str] | None = argument, **flags: Any) -> None:
-        log, options = jobs.prepare(command.name, logs, jobs.given(flags))
-        raise typer.Exit(jobs.carry_out(command.name, log, options))
+        log, options = jobs.prepare(command, logs, jobs.given(command, flags))
+        raise typer.Exit(jobs.carry_out(command, log, options))
 
     help = f"{command.help}\n\n\b\nfastevals {command.name} {command.example}"
     app.command(command.name, help=help)(with_flags(command.options)(job))
@@ -72,12 +109,12 @@ def report(
     folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder that --out wrote.")],
 ) -> None:
     """Make one offline page, DIR/report.html, from a result folder."""
-    from fastevals.results import report, store
-    from fastevals.results.result import load
+    from fastevals.api.result import load
+    from fastevals.output import html, store
 
-    report.check_installed()
+    html.check_installed()
     result = load(folder)
-    store.write_file(folder, store.REPORT, report.render(result), result.metadata["run_id"])
+    store.write_file(folder, store.REPORT, result._page(), result.metadata["run_id"])
     console.tell(f"Wrote {folder.rstrip('/')}/{store.REPORT}")
 
 
@@ -85,13 +122,13 @@ def report(
 def metrics() -> None:
     """List every metric: aliases, parameters, direction, inputs."""
     from fastevals.cli.catalogue import catalogue
-    from fastevals.results.summary import terminal
+    from fastevals.output import terminal
 
     console.show(terminal.render(catalogue(), console.wants_colour()))
 
 
 @app.command()
-@with_flags(["out", "report", "resamples", "threads", "json", "quiet"])
+@with_flags({name: Options.declarations()[name] for name in _DEMO_OPTIONS})
 def demo(**flags: Any) -> None:
     """Make a synthetic fraud log, then evaluate it.
 
@@ -99,11 +136,12 @@ def demo(**flags: Any) -> None:
     """
     from fastevals.cli import demo
 
-    _, options = jobs.prepare("evaluate", [demo.LOG], demo.OPTIONS | jobs.given(flags))
+    command = COMMANDS["evaluate"]
+    _, options = jobs.prepare(command, [demo.LOG], demo.OPTIONS | jobs.given(command, flags))
     log = demo.write_log(str(options.out))
     if not options.quiet:
         console.tell(f"Made a synthetic log. Now running:\n{demo.command_line(log, options)}\n")
-    code = jobs.carry_out("evaluate", log, options)
+    code = jobs.carry_out(command, log, options)
     if not (options.quiet or options.json):
         console.tell(demo.next_step(log))
     raise typer.Exit(code)

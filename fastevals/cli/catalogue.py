@@ -1,7 +1,7 @@
 """The list of metrics that `fastevals metrics` prints."""
 
 from fastevals.metrics import REGISTRY, Metric
-from fastevals.results.summary.blocks import Section, Table, Text, remark
+from fastevals.output.blocks import Section, Table, Text, remark
 
 _HEADER = ("metric", "better", "tasks", "inputs", "aliases")
 _MODELS = {"binary": "--score", "multiclass": "--class-scores", "regression": "--prediction"}

@@ -6,67 +6,72 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from fastevals.cli import console
-from fastevals.commands.resolve import resolve
+from fastevals.command import Command
+from fastevals.commands import COMMANDS
 from fastevals.errors import Remark
-from fastevals.options import Options, declarations, flag
+from fastevals.options import Options, flag
+from fastevals.resolve import resolve
 
 if TYPE_CHECKING:
-    from fastevals.results.result import Result
+    from fastevals.api.result import Result
+
 
 VERDICT_CODES = {None: 0, "pass": 0, "fail": 3, "inconclusive": 4}
 
 
-def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+def given(command: Command, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were typed, as `resolve` takes them."""
-    declared = declarations()
     typed = {name: value for name, value in flags.items() if value not in (None, [])}
     for name, value in typed.items():
-        if isinstance(value, list) and not declared[name].repeats:
+        if isinstance(value, list) and not command.options[name].repeats:
             typed[name] = last = value[-1]
             if len(set(value)) > 1:
                 console.warn(f"{flag(name)} takes one value, so only the last counts: {last!r}.")
     return typed
 
 
-def prepare(command: str, logs: list[str] | None, typed: Mapping[str, Any]) -> tuple[Any, Options]:
+def prepare(
+    command: Command, logs: list[str] | None, typed: Mapping[str, Any]
+) -> tuple[Any, Options]:
     """Check the options, and size Polars' thread pool, which is fixed once Polars is imported."""
-    log, options = resolve(command, logs or None, typed)
+    log, options = resolve(command, logs or None, typed, COMMANDS.values())
     if options.threads and "polars" not in sys.modules:
         os.environ["POLARS_MAX_THREADS"] = str(options.threads)
     return log, options
 
 
-def carry_out(command: str, log: Any, options: Options) -> int:
-    from fastevals.commands import job
+def carry_out(command: Command, log: Any, options: Options) -> int:
+    from fastevals.api import job
 
     with console.working(options.quiet) as progress:
         result = job.run(command, log, options, progress)
-    if summary := _summary(result, options):
+    if summary := _summary(command, result, options):
         console.show(summary)
     # Last, where a terminal leaves them in sight.
     notes = result.metadata["notes"]
     remarks = [f"Warning: {note}" for note in notes if not isinstance(note, Remark)]
     if not options.quiet:
         remarks += [note for note in notes if isinstance(note, Remark)]
-        remarks += _closing(result, options)
+        remarks += _closing(command, result, options)
     if remarks:
         console.tell("\n" * (bool(summary) and console.is_interactive()) + "\n".join(remarks))
     return VERDICT_CODES[result.verdict]
 
 
-def _summary(result: "Result", options: Options) -> str:
+def _summary(command: Command, result: "Result", options: Options) -> str:
     if options.json:
-        from fastevals.results.summary import as_json
+        from fastevals.output import as_json
 
-        return as_json.render(result)
-    from fastevals.results.summary import outline, terminal
+        return as_json.render(result, command.layout)
+    from fastevals.output import terminal
 
-    sections = outline.problems(result) if options.quiet else outline.outline(result)
+    layout = command.layout
+    sections = layout.problems(result) if options.quiet else layout.outline(result)
     return terminal.render(sections, console.wants_colour())
 
 
-def _closing(result: "Result", options: Options) -> list[str]:
+def _closing(command: Command, result: "Result", options: Options) -> list[str]:
     if options.out:
         written = ", ".join([*result.tables, *["report.html"] * options.report])
         return [f"Wrote {written} to {result.metadata['options']['out']}"]
-    return ["To keep this split, give --out."] if "splits" in result.tables else []
+    return [command.hint_without_out] if command.hint_without_out else []

@@ -1,5 +1,6 @@
-"""Every option, declared and checked once for the command line, TOML and Python."""
+"""Options, declared and checked once for the command line, TOML and Python."""
 
-from fastevals.options.declared import Options, declarations, flag
+from fastevals.options.declared import Declaration, Texts, flag, option, switch
+from fastevals.options.shared import Options
 
-__all__ = ["Options", "declarations", "flag"]
+__all__ = ["Declaration", "Options", "Texts", "flag", "option", "switch"]

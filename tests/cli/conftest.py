@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 from fastevals.cli.app import run
-from fastevals.cli.synthetic import fraud_log
+from fastevals.cli.demo import fraud_log
 
 
 class Outcome(NamedTuple):

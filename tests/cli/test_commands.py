@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import fastevals
-from fastevals.commands.table import COMMANDS
+from fastevals.commands import COMMANDS
 from fastevals.metrics import REGISTRY
 from fastevals.options import flag
 

@@ -7,10 +7,10 @@ from scipy import stats
 import fastevals
 from bench.discovery import HEALTHY
 from fastevals import InputError, InputWarning
+from fastevals.commands.discover.candidates import CandidateScan
+from fastevals.commands.discover.features import ValueScan
+from fastevals.commands.discover.search import log_excess
 from fastevals.count import histograms
-from fastevals.discovery.candidates import CandidateScan
-from fastevals.discovery.search import log_excess
-from fastevals.discovery.values import ValueScan
 from tests.samples import assert_same_tables, run
 from tests.test_distributed import LOOPBACK
 

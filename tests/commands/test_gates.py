@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fastevals import InputError
-from fastevals.results.summary import outline, terminal
+from fastevals.output import layout, terminal
 from tests.samples import counts, random_log, row, run
 
 PREDICTED = {"prediction": "said", "count": "n"}
@@ -164,7 +164,7 @@ def test_an_inconclusive_gate_says_what_would_decide_it():
 
 def test_quiet_lists_failures_and_counts_the_inconclusive():
     result = run(SLICED, by="g", require_each="recall>=0.7", **PREDICTED)
-    printed = terminal.render(outline.problems(result))
+    printed = terminal.render(layout.problems(result))
     assert "g=bad" in printed
     assert "g=none" not in printed
     assert "Inconclusive: 1 check of recall>=0.7." in printed

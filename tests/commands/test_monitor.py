@@ -9,8 +9,8 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 import fastevals
 from fastevals import InputError
-from fastevals.cli.synthetic import BROKEN_COUNTRY, BROKEN_SINCE, fraud_log, with_break
-from fastevals.results.summary import outline, terminal
+from fastevals.cli.demo import BROKEN_COUNTRY, BROKEN_SINCE, fraud_log, with_break
+from fastevals.output import layout, terminal
 from tests.samples import assert_same_tables, row, run
 
 START = date(2026, 3, 2)  # a Monday
@@ -48,7 +48,7 @@ def monitor(log, **options):
 
 
 def printed(result, quiet=False):
-    return terminal.render((outline.problems if quiet else outline.outline)(result))
+    return terminal.render((layout.problems if quiet else layout.outline)(result))
 
 
 def statuses(result, **where):

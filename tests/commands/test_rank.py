@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 
 import fastevals
 from fastevals import InputError, InputWarning
-from fastevals.intervals.ranks import ranks_of
+from fastevals.commands.rank.statistics import ranks_of
 
 ROLES = {"dataset": "data", "model_column": "method"}
 VALUES = np.random.default_rng(0).normal([[0.8], [0.78], [0.7], [0.79]], 0.02, (4, 14)).round(3)

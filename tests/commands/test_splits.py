@@ -10,10 +10,10 @@ from polars.testing import assert_frame_equal
 from scipy.stats import chisquare
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, TimeSeriesSplit
 
-from fastevals.commands.resolve import resolve
-from fastevals.commands.split import split
+from fastevals.commands.split.run import run as split
 from fastevals.errors import InputError
-from fastevals.schemas import SPLITS
+from fastevals.commands.split import SPLITS
+from fastevals.resolve import resolve
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 class_sizes = st.lists(st.integers(1, 40), min_size=1, max_size=6).filter(lambda s: sum(s) >= 10)
@@ -72,7 +72,7 @@ def cards():
 )
 def test_one_schema_with_nulls_where_the_scheme_has_nothing(cards, options, filled):
     table = findings(cards, label="y", id="id", **options).tables["splits"]
-    assert table.schema == pl.Schema({"row": pl.Int64, "id": pl.Int64, **SPLITS})
+    assert table.schema == pl.Schema({"row": pl.Int64, "id": pl.Int64, **SPLITS.dtypes})
     assert [column.name for column in table if column.count()] == ["row", "id", *filled.split()]
     assert table["row"].to_list() == list(range(cards.height)) * table["repeat"].n_unique()
 
@@ -238,7 +238,7 @@ def test_labels_of_drifting_types_are_one_class(tmp_path):
 @pytest.mark.parametrize("name", ["row", "fold", "label", "^a.*$"])
 def test_an_id_may_have_any_name(name):
     table = findings(pl.DataFrame({name: list("edcba")}), id=name).tables["splits"]
-    assert table.columns == ["row", f"id_{name}" if name in SPLITS else name, *list(SPLITS)[1:]]
+    assert table.columns == ["row", f"id_{name}" if name in SPLITS.dtypes else name, *list(SPLITS.dtypes)[1:]]
     assert table.to_series(1).to_list() == list("edcba")
 
 

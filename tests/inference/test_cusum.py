@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit
 from scipy.stats import chi2_contingency
 
-from fastevals.intervals.cusum import changes_in, limit_for
-from fastevals.intervals.expectation import Rhythm, Series, expect
+from fastevals.commands.monitor.cusum import changes_in, limit_for
+from fastevals.commands.monitor.expectation import Rhythm, Series, expect
 from fastevals.intervals.families import BINOMIAL, family_of
 
 DAYS = np.arange(56 + 365)

@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from fastevals.commands.resolve import resolve
 from fastevals.count.groups import as_plain
 from fastevals.errors import InputError
 from fastevals.logs import Column, Diagnostics, ReadOptions, open_source
+from fastevals.resolve import resolve
 
 LABEL = Column("label", "class", "label")
 SCORE = Column("score", "number", "score")

@@ -4,11 +4,12 @@ from datetime import date
 
 import polars as pl
 
-from fastevals.commands.resolve import describe, resolve
-from fastevals.results.migration import migrated
-from fastevals.results.result import Result
-from fastevals.results.run import Run
-from fastevals.schemas import SLICED, UNSLICED
+from fastevals.api.result import Result
+from fastevals.commands import COMMANDS
+from fastevals.output.migration import migrated
+from fastevals.output.run import Run
+from fastevals.output.schema import SCHEMAS
+from fastevals.resolve import describe, resolve
 
 REASONS = ("filtered", "immature", "unlabelled", "missing_score", "used")
 USUAL = {
@@ -33,25 +34,25 @@ def table(name, rows):
     else:
         rows = pl.DataFrame([USUAL | row for row in rows], infer_schema_length=None)
     columns = [
-        (pl.col(c) if c in rows else pl.lit(None))
-        .cast(pl.Date if kind == pl.Unknown else kind)
-        .alias(c)
-        for c, kind in (SLICED | UNSLICED)[name].items()
+        (pl.col(c) if c in rows else pl.lit(None)).cast(kind or pl.Date).alias(c)
+        for c, kind in SCHEMAS[name].dtypes.items()
     ]
-    keys = ["slicing", pl.col("^by_.*$")] if name in SLICED else []
+    keys = ["slicing", pl.col("^by_.*$")] if SCHEMAS[name].is_sliced else []
     return rows.select(*keys, *columns, "as_of")
 
 
 def result(command="evaluate", *, options=None, audit=None, notes=(), task="binary", **tables):
     counts = dict.fromkeys(REASONS, 0) | {"used": 1000} | (audit or {})
     counts = {"read": sum(counts.values()), **counts}
-    _, resolved = resolve(command, "log.parquet", {"as_of": USUAL["as_of"], **(options or {})})
+    _, resolved = resolve(
+        COMMANDS[command], "log.parquet", {"as_of": USUAL["as_of"], **(options or {})}
+    )
     metadata = {
         "format_version": 1,
         "version": "0.1.0",
         "run_id": "run",
         "command": command,
-        "options": describe(command, resolved),
+        "options": describe(COMMANDS[command], resolved),
         "inputs": ["log.parquet"],
         "task": task,
         "positive": "1" if task == "binary" else None,
@@ -105,3 +106,7 @@ def hostile(text):
 def daily(days, **more):
     """Rows of a slicing by day, for these days of January."""
     return [{"slicing": "ts:day", "by_ts_day": date(2026, 1, day), **more} for day in days]
+
+
+def rendered(run):
+    return run._page()

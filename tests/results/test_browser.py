@@ -10,9 +10,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import fastevals
-from fastevals.results import report
-from fastevals.results.report import page as pages
-from tests.results.handmade import daily, hostile, result, shops
+from fastevals.output.html import page as pages
+from tests.results.handmade import daily, hostile, rendered, result, shops
 
 pytestmark = [
     pytest.mark.slow,
@@ -36,7 +35,7 @@ def browser():
 
 
 def saved(made, folder):
-    (folder / "report.html").write_bytes(report.render(made))
+    (folder / "report.html").write_bytes(rendered(made))
     return folder / "report.html"
 
 

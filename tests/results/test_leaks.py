@@ -6,8 +6,7 @@ import pytest
 import fastevals
 from fastevals import InputError
 from fastevals.cli.app import run
-from fastevals.results import report
-from tests.results.handmade import result
+from tests.results.handmade import rendered, result
 
 LOG = {"label": [1, 0, 1, 0], "score": [0.9, 0.4, 0.3, 0.1]}
 ROLES = {"label": "label", "score": "score"}
@@ -50,7 +49,7 @@ def test_a_report_names_files_without_their_folders(tmp_path):
 def test_a_report_names_no_row(id):
     note = f"'card' repeats in the log, such as {id!r}. Each row counts."
     options = {"id": "card", "where": "Card <> 4711"}
-    page = report.render(result(metrics=[{}], notes=[note], options=options)).decode()
+    page = rendered(result(metrics=[{}], notes=[note], options=options)).decode()
     assert "repeats in the log. Each row counts." in page
     assert "4711" not in page
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import fastevals
-from fastevals.results import store
+from fastevals.output import store
 from tests.results.handmade import result
 
 OLD = Path(__file__).parents[1] / "data" / "format-1"

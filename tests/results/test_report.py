@@ -10,19 +10,17 @@ import polars as pl
 import pytest
 
 from fastevals import InputError
-from fastevals.results import report
-from fastevals.results.report import (
-    curves,
-    diagrams,
-    intervals,
-    page,
-    series,
-    tables,
-    vega,
-    verdict,
-)
-from fastevals.results.summary.statuses import Footnotes
-from tests.results.handmade import confusion, daily, result, shops
+from fastevals.commands.evaluate import show_confusion, show_curves, show_gates
+from fastevals.commands.evaluate.show_contrasts import gap_figures
+from fastevals.commands.monitor.charts import change_figures
+from fastevals.commands.rank.summary import cliques
+from fastevals.commands.thresholds.charts import sweep_figures
+from fastevals.output.html import page, vega
+from fastevals.output.html.page import metric_cards
+from fastevals.output.statuses import Footnotes
+from fastevals.output.topics import over_time
+from fastevals.output.topics.slices import every_slice
+from tests.results.handmade import confusion, daily, rendered, result, shops
 
 MANY = 10_000
 POINTS = [
@@ -32,7 +30,7 @@ POINTS = [
 
 
 def page_of(made):
-    return report.render(made).decode()
+    return rendered(made).decode()
 
 
 def only(figures):
@@ -57,18 +55,18 @@ def test_the_banner_names_each_rule_and_its_worst_slice():
         shop | {"by_shop": "a"},
         shop | {"by_shop": "b", "value": 0.3, "lower": 0.2, "upper": 0.4},
     ]
-    assert verdict.banner(result(gates=gates)).reasons == [
+    assert show_gates.banner(result(gates=gates)).reasons == [
         "recall>=0.95 fails for new in shop=b, at 0.300 [0.200, 0.400], and in 1 more check.",
         "recall>=0.75 is inconclusive for new overall, at 0.800 [0.700, 0.900].",
     ]
-    assert "not been cleared to ship" in verdict.banner(result(gates=gates[:1])).meaning
+    assert "not been cleared to ship" in show_gates.banner(result(gates=gates[:1])).meaning
 
 
 def test_a_gated_metric_has_the_first_card_even_in_doubt():
     rows = [{"metric": name} for name in ("recall", "precision", "f1")]
     rows.append({"metric": "mcc", "status": "few_positives"})
     made = result(metrics=rows, gates=[{"rule": "mcc>=0.5", "verdict": "inconclusive"}])
-    cards = verdict.cards(made, Footnotes())
+    cards = metric_cards(made, Footnotes())
     assert list(cards) == ["mcc", "recall", "precision"]
     assert cards["mcc"]["new"].aside.endswith("*1")
 
@@ -80,7 +78,7 @@ def test_a_cut_list_keeps_each_models_worst_slice():
         pl.when(is_weak).then(pl.col(c) / 100).when(is_broken).then(0.1).otherwise(c).alias(c)
         for c in ("value", "lower", "upper")
     )
-    table, rest = only(tables.every_slice(result(metrics=rows), most=40)).blocks
+    table, rest = only(every_slice(result(metrics=rows), most=40)).blocks
     assert {"shop-0", "shop-900"} <= {row[0].text for row in table.rows}
     assert rest.text == "980 more are in the metrics table."
 
@@ -88,33 +86,33 @@ def test_a_cut_list_keeps_each_models_worst_slice():
 @pytest.mark.slow
 def test_a_page_that_comes_out_too_large_is_cut_to_fit():
     rows = shops(2000).with_columns(pl.col("by_shop") + "é" * 2000)
-    text = report.render(result(metrics=rows))
+    text = rendered(result(metrics=rows))
     assert len(text) <= page.MOST_BYTES
     assert b"more are in the metrics table" in text
 
 
 def test_a_line_breaks_where_periods_are_missing():
     rows = [{}, *daily([1, 2, 23, 24]), *daily([25], value=None), *daily([26])]
-    drawn = only(series.over_time(result(metrics=rows), MANY)).charts[0].rows
+    drawn = only(over_time.over_time(result(metrics=rows), MANY)).charts[0].rows
     assert drawn["piece"].to_list() == [0, 0, 1, 1, 2]
     assert drawn["alone"].to_list() == [None, None, None, None, 1]
 
 
 def test_two_days_far_apart_are_not_joined():
-    drawn = only(series.over_time(result(metrics=daily([1, 21])), MANY)).charts[0].rows
+    drawn = only(over_time.over_time(result(metrics=daily([1, 21])), MANY)).charts[0].rows
     assert drawn["piece"].to_list() == [0, 1]
 
 
 def test_placeholder_dates_stay_out_of_the_charts():
     days = [date.min, date(2026, 1, 1), date(2026, 1, 2), date.max]
     made = result(metrics=[{"slicing": "ts:day", "by_ts_day": day} for day in days])
-    assert only(series.over_time(made, MANY)).charts[0].rows.height == 2
+    assert only(over_time.over_time(made, MANY)).charts[0].rows.height == 2
 
 
 @pytest.mark.parametrize(("form", "charts"), [("2026-01-0{}", 1), ("0{}/01/2026", 0)])
 def test_dates_held_as_text_get_a_chart_or_a_hint(form, charts):
     made = result(metrics=[{"slicing": "day", "by_day": form.format(n)} for n in (1, 2)])
-    figure = only(series.over_time(made, MANY))
+    figure = only(over_time.over_time(made, MANY))
     assert len(figure.charts) == charts
     assert charts or "day:day" in figure.remarks[0]
 
@@ -127,14 +125,14 @@ def test_a_dot_is_promised_only_where_there_is_one(metric, dots):
         confusion=confusion(8, 2, 1, 9),
         curves=POINTS,
     )
-    figure = only(curves.curves(made, MANY))
+    figure = only(show_curves.curves(made, MANY))
     assert figure.charts[0].rows.drop_nulls("dot")["recall", "fpr"].rows() == dots
     assert len(figure.remarks) == len(dots)
 
 
 def test_thinning_keeps_a_curves_ends_and_shape():
     x = np.linspace(0, 1, 300_000)
-    kept = curves.thinned(pl.DataFrame({"x": x, "y": x**0.2}), pl.col("x"), pl.col("y"))
+    kept = show_curves.thinned(pl.DataFrame({"x": x, "y": x**0.2}), pl.col("x"), pl.col("y"))
     assert kept.height < 1300
     assert np.abs(np.interp(x, kept["x"], kept["y"]) - x**0.2).max() < 0.004
 
@@ -144,7 +142,7 @@ def test_each_near_best_range_is_shaded_apart():
         {"objective": "f1", "threshold": n, "is_near_best": n in (1, 2, 4, 5), "is_chosen": n == 2}
         for n in range(6, -1, -1)
     ]
-    drawn = only(curves.sweep(result("thresholds", sweep=rows), MANY)).charts[0].rows
+    drawn = only(sweep_figures(result("thresholds", sweep=rows), MANY)).charts[0].rows
     assert drawn.drop_nulls("last_threshold")["threshold", "last_threshold"].rows() == [
         (1, 2),
         (4, 5),
@@ -155,15 +153,15 @@ def test_each_near_best_range_is_shaded_apart():
 def test_a_chart_opens_on_the_whole_log_and_the_most_telling_metric():
     shop = {"slicing": "shop", "by_shop": "a"}
     rows = [{"objective": "f1", "threshold": 0.5}, {"objective": "f1", "threshold": 0.1, **shop}]
-    figure = only(curves.sweep(result("thresholds", sweep=rows), MANY))
+    figure = only(sweep_figures(result("thresholds", sweep=rows), MANY))
     assert figure.values == {"slice": ["overall", "shop=a"]}
     made = result(metrics=[*daily([1, 2], metric="fpr"), *daily([2, 3])])
-    assert only(series.over_time(made, MANY)).values["metric"] == ["recall", "fpr"]
+    assert only(over_time.over_time(made, MANY)).values["metric"] == ["recall", "fpr"]
 
 
 def test_a_capped_regression_shows_its_error():
     top = {"predicted": 200.0, "observed": 260.0, "lower": 250.0, "upper": 275.0}
-    figure = only(curves.calibration(result(task="regression", calibration=[top]), MANY))
+    figure = only(show_curves.calibration(result(task="regression", calibration=[top]), MANY))
     assert figure.charts[1].rows["error", "lower", "upper"].rows() == [(-60, -75, -50)]
 
 
@@ -172,7 +170,7 @@ def test_of_many_gaps_the_surest_are_drawn():
         {"slicing": "shop", "by_shop": f"s{n}", "difference": -n / 100, "p_adjusted": 1 - n / 50}
         for n in range(50)
     ]
-    figure = only(intervals.contrasts(result(contrasts=rows), MANY))
+    figure = only(gap_figures(result(contrasts=rows), MANY))
     assert figure.charts[0].rows["name"].to_list() == [f"shop=s{n}" for n in range(49, 29, -1)]
     assert "20 surest" in figure.remarks[-1]
 
@@ -185,7 +183,7 @@ def test_each_changed_series_is_drawn_with_its_date_and_those_that_last_first():
         changes=[keys[0] | {"since": days[2], "until": days[3]}, keys[2] | {"since": days[3]}],
     )
     made.metadata["reference"] = {"periods": 2}
-    changed, every = series.changes(made, MANY)
+    changed, every = change_figures(made, MANY)
     assert [chart.caption for chart in changed.charts] == ["recall, shop=c", "recall, shop=a"]
     drawn = changed.charts[0].rows
     assert drawn["latest"].to_list() == [None, None, None, "since 2026-01-04", None]
@@ -196,7 +194,7 @@ def test_each_changed_series_is_drawn_with_its_date_and_those_that_last_first():
 def test_a_cut_matrix_keeps_the_worst_mistake_and_says_so():
     cells = [(f"c{n:02}", f"c{n:02}", 23) for n in range(60)] + [("c59", "c58", 77)]
     rows = [{"actual": a, "predicted": p, "count": n, "weight": n} for a, p, n in cells]
-    figure = only(diagrams.matrices(result(task="multiclass", confusion=rows), MANY))
+    figure = only(show_confusion.matrix_figures(result(task="multiclass", confusion=rows), MANY))
     assert ("c59", "c58", 0.77, 77) in figure.charts[0].rows.rows()
     assert figure.remarks[-1] == "These are the 40 most confused of 60 classes."
 
@@ -210,7 +208,7 @@ def test_a_cut_matrix_keeps_the_worst_mistake_and_says_so():
     ],
 )
 def test_bars_join_the_longest_runs_within_the_critical_difference(ranks, bars):
-    assert diagrams.cliques(ranks, 1) == bars
+    assert cliques(ranks, 1) == bars
 
 
 def test_a_figure_says_which_slices_it_leaves_out():
@@ -218,7 +216,7 @@ def test_a_figure_says_which_slices_it_leaves_out():
         {"slicing": "shop", "by_shop": f"s{n}", "predicted": 0.5, "observed": 0.5}
         for n in range(30)
     ]
-    figure = only(curves.calibration(result(calibration=rows), 40))
+    figure = only(show_curves.calibration(result(calibration=rows), 40))
     assert len(figure.values["slice"]) == 10
     assert figure.remarks[-1].endswith("10 of 30 slices.")
 
@@ -244,7 +242,7 @@ def test_tables_and_summary_outlive_a_charting_library_that_aborts(monkeypatch, 
 
 def test_numbers_that_json_lacks_are_left_out_of_a_chart():
     made = result(metrics=daily([1, 2], upper=float("inf")))
-    rows = only(series.over_time(made, MANY)).charts[0].data.to_dicts()
+    rows = only(over_time.over_time(made, MANY)).charts[0].data.to_dicts()
     assert json.loads(json.dumps(rows), parse_constant=pytest.fail)[0]["upper"] is None
 
 
@@ -253,4 +251,4 @@ def test_without_the_extra_only_the_report_and_charts_are_refused(monkeypatch):
     made = result(metrics=[{}], curves=POINTS)
     assert "<table>" in made._repr_html_()
     with pytest.raises(InputError, match="extra 'report'"):
-        report.render(made)
+        rendered(made)

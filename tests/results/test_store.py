@@ -12,8 +12,8 @@ import polars as pl
 import pytest
 
 from fastevals.errors import InputError
-from fastevals.results import store
-from fastevals.results.folder import DiskFolder
+from fastevals.output import store
+from fastevals.output.folder import DiskFolder
 
 PAGE = b'<html><meta name="generator" content="fastevals">'
 OLD, NEW = ["metrics", "curves", "audit"], ["metrics", "gates", "audit"]

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from fastevals.intervals.status import Status
 from fastevals.metrics.registry import UNDEFINED
-from fastevals.results.summary import as_json, digits, outline, terminal
-from fastevals.results.summary.names import with_model_titles
-from fastevals.results.summary.statuses import DOUBTS, REMARKS, explain
+from fastevals.output import as_json, digits, layout, terminal
+from fastevals.output.names import with_model_titles
+from fastevals.output.statuses import DOUBTS, REMARKS, explain
 from tests.results.handmade import confusion, hostile, result, shops
 
 
@@ -140,7 +140,7 @@ def test_gates_come_last_and_worst_first():
         "inconclusive recall>=0.7 new overall 0.80000 [0.69996, 0.90000] about 1.1 times the rows",
         "pass recall>=0.5 new 2 slices",
     ]
-    assert "pass" not in terminal.render(outline.problems(made))
+    assert "pass" not in terminal.render(layout.problems(made))
 
 
 def test_many_slices_are_few_lines_and_quick():
@@ -148,7 +148,7 @@ def test_many_slices_are_few_lines_and_quick():
     started = time.process_time()
     text = str(made)
     assert time.process_time() - started < 3
-    assert re.findall(r"shop-(\d+)", text) == [str(n) for n in range(outline.MOST)]
+    assert re.findall(r"shop-(\d+)", text) == [str(n) for n in range(layout.MOST)]
     assert "99,988 more are in the metrics table." in text
 
 
@@ -261,7 +261,7 @@ def test_users_values_stay_text():
     assert "<b>[red]\\x1b[2J\\n\\u202e" in str(made)
     assert str(made).isascii()
     assert "\x1b" not in str(made)
-    assert "\x1b[2J" not in terminal.render(outline.outline(made), colour=True)
+    assert "\x1b[2J" not in terminal.render(layout.outline(made), colour=True)
     assert "&lt;b&gt;[red]\\x1b" in made._repr_html_()
     assert "<b>" not in made._repr_html_()
 
@@ -291,6 +291,6 @@ def test_facts_kept_by_model_follow_its_title():
 
 
 def test_colour_moves_nothing():
-    sections = outline.outline(hostile("東京"))
+    sections = layout.outline(hostile("東京"))
     coloured = re.sub(r"\x1b\[[\d;]*m", "", terminal.render(sections, colour=True))
     assert coloured == terminal.render(sections)

@@ -1,0 +1,68 @@
+"""What a run gives back: the stored run, with the ways to show it and to write it."""
+
+from dataclasses import dataclass
+
+from fastevals.command import Command
+from fastevals.commands import COMMANDS
+from fastevals.errors import InputError, counted
+from fastevals.output.migration import load_run
+from fastevals.output.run import Run
+from fastevals.output.store import FORMAT_VERSION, REPORT, Location, write_run
+
+__all__ = ["FORMAT_VERSION", "Result", "load"]
+
+
+# The renderers are imported late, since a run that only stores its tables needs none.
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Run):
+    """The tables of one run, each a Polars frame and an attribute: `result.metrics`.
+
+    A table that the run lacks is None. `metadata` holds the run's `command`, `options`, `inputs`,
+    `task`, `notes` and the other facts that docs/storage.md lists.
+    """
+
+    @property
+    def verdict(self) -> str | None:
+        """pass, fail or inconclusive, as the exit code tells it. None where nothing is judged."""
+        return self._command.layout.verdict(self)
+
+    def write(self, folder: Location, *, report: bool = False) -> None:
+        """Write each table as NAME.parquet, in place of an earlier run of the same command.
+
+        With `report`, also write report.html, which needs the extra of that name.
+        """
+        extras = {}
+        if report:
+            extras[REPORT] = self._page()
+        write_run(folder, self.tables, self.metadata, extras)
+
+    def __repr__(self) -> str:
+        sizes = (f"{name} ({counted(table.height)})" for name, table in self.tables.items())
+        return f"<Result of {self.metadata.get('command')}: {', '.join(sizes)}>"
+
+    def __str__(self) -> str:
+        """The summary that the command line prints."""
+        from fastevals.output import terminal
+
+        return terminal.render(self._command.layout.outline(self))
+
+    def _repr_html_(self) -> str:
+        from fastevals.output import html
+
+        return html.for_notebook(self, self._command.layout)
+
+    def _page(self) -> bytes:
+        from fastevals.output import html
+
+        return html.render(self, self._command.layout, self._command.options)
+
+    @property
+    def _command(self) -> Command:
+        if (name := self.metadata["command"]) not in COMMANDS:
+            raise InputError(f"This version of fastevals has no command {name!r}. Upgrade it.")
+        return COMMANDS[name]
+
+
+def load(folder: Location) -> Result:
+    """The run that `--out` or `Result.write` left in a folder, on disk or at an s3:// URL."""
+    return Result(**vars(load_run(folder)))

@@ -1,0 +1,30 @@
+"""`discover`: find the weak slices that nobody listed."""
+
+from fastevals.command import Command
+from fastevals.options import Options, Texts, option, shared
+from fastevals.output.schema import AUDIT, INTERVAL, SIZE, table
+
+
+class DiscoverOptions(Options):
+    search: Texts = option(
+        "COL", "A column to search; unless given, each that no other option names.", repeats=True
+    )
+
+
+# fmt: off
+DISCOVERIES = table("discoveries", {
+    "model": str, "metric": str, "rank": int, "rule": str, **SIZE, "value": float, **INTERVAL,
+    "rest": float, "p_adjusted": float,
+}, is_sliced=False)
+# fmt: on
+
+COMMAND = Command(
+    name="discover",
+    title="Weak slices",
+    help="Find the weak slices that nobody listed.",
+    example="log.parquet --label label --score new",
+    shared_options=f"""{shared.LOG} {shared.MODELS} {shared.DESIGN} metric baseline confidence
+    thresholds_from""",
+    own_options=DiscoverOptions,
+    tables=(DISCOVERIES, AUDIT),
+)

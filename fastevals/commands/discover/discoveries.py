@@ -1,0 +1,165 @@
+"""The search for one model's weak slices, and the `discoveries` table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from fastevals.arrays import Array, Floats
+from fastevals.commands.discover.candidates import (
+    Candidate,
+    Candidates,
+    CandidateScan,
+    Sizes,
+    SizeScan,
+)
+from fastevals.commands.discover.conditions import FEWEST_TRIALS, Binning, binning_of, why_not_tried
+from fastevals.commands.discover.features import ErrorScan, Feature, ValueScan
+from fastevals.commands.discover.search import Search, failure_interval
+from fastevals.commands.discover.trials import Trials, UnitScan
+from fastevals.count.scan import Scan, State, run_scan
+from fastevals.errors import InputError, listing
+from fastevals.intervals.formulas import SMALLEST_P
+from fastevals.logs import Log
+from fastevals.runtime.runner import Runner
+
+MOST_CANDIDATES = 2_000_000
+MOST_ROUNDS = 20  # each of which reads the log
+SHARES = (0.5, 0.1, 0.02)  # of the trials, in the slices for which the summary says what it can see
+_FEW_PARTS = 4
+
+
+class Discoveries(NamedTuple):
+    table: pl.DataFrame
+    facts: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Searcher:
+    log: Log
+    runner: Runner
+    confidence: float
+    models: int  # that are searched, which share the chance of a false finding
+
+    def _run(self, scan: Scan[State], trials: Trials) -> State:
+        return trials.encoding.rescan(scan, self.log, self.runner)
+
+    def calibrated(self, trials: Trials) -> Trials:
+        """With what only the log can tell: which errors are large, and the sizes of the units."""
+        if not trials.encoding.task.has_classes:
+            (errors,) = self._run(ErrorScan(trials.plan, trials), trials)
+            trials = replace(trials, large_from=max(errors.edges(10), default=math.inf))
+        if trials.plan.present(["weight", "cluster"]):
+            weight, sizes = self._run(UnitScan(trials.plan, trials), trials)
+            trials = replace(trials, most_weight=weight, cluster_sizes=sizes)
+        return trials
+
+    def candidates(
+        self, trials: Trials, features: Sequence[Feature]
+    ) -> tuple[Candidates, dict[str, str]]:
+        """Also why each feature that gives none does not."""
+        scan = ValueScan(trials.plan, trials, features)
+        if len(self.log.parts) > _FEW_PARTS:  # a search far too large shows in the first of them
+            first = run_scan(scan, replace(self.log, parts=self.log.parts[:1]), self.runner).state
+            _candidates(list(map(binning_of, features, first or ())), 2 * MOST_CANDIDATES)
+        histograms = self._run(scan, trials)
+        binnings = list(map(binning_of, features, histograms))
+        reasons = {
+            binning.feature.name: why_not_tried(binning.feature, histogram)
+            for binning, histogram in zip(binnings, histograms, strict=True)
+            if not binning.conditions
+        }
+        return _candidates(binnings, MOST_CANDIDATES), reasons
+
+    def discoveries(self, trials: Trials, candidates: Candidates) -> Discoveries:
+        """Report the weakest slice, take its trials away, and look again."""
+        scan, parents = CandidateScan(trials.plan, trials, candidates), candidates.parents()
+        left = self._run(scan, trials)
+        search = Search(left, parents, FEWEST_TRIALS, self.confidence)
+        tests = max(search.tried, 1) * self.models
+        log_level = math.log((1 - self.confidence) / tests)
+        removed, found, log_ps, echoes = list[Candidate](), list[Candidate](), [], []
+        while (weakest := search.weakest(left, log_level)) and len(removed) < MOST_ROUNDS:
+            candidate = candidates.of(weakest[0], parents)
+            if any(map(candidate.adjoins, removed)):  # a weakness seldom ends just at an edge
+                echoes.append(candidate.sql)
+            else:
+                found.append(candidate)
+                log_ps.append(weakest[1])
+            left = left - self._run(replace(scan, within=candidate, without=(*removed,)), trials)
+            removed.append(candidate)
+
+        sizes = self._run(SizeScan(trials.plan, trials, [Candidate(), *found]), trials)
+        table = _table(trials, sizes, (1 - self.confidence) / 2, tests).with_columns(
+            rule=pl.Series([each.sql for each in found], dtype=pl.String),
+            p_adjusted=np.maximum(np.exp(log_ps) * tests, SMALLEST_P),
+        )
+        gaps = {share: search.detectable(share, log_level) for share in SHARES}
+        values = [_plain(_value(trials, sizes.mass, side)) for side in range(len(trials.models))]
+        facts = {
+            "columns": [binning.feature.name for binning in candidates.binnings],
+            "tried": search.tried,
+            "trials": int(sizes.trials[0]),
+            "trial": trials.noun,
+            "value": values[0][0],
+            "baseline_value": values[1][0] if search.is_paired else None,
+            "baseline_values": values[1][1:] if search.is_paired else None,
+            "large_from": trials.large_from if math.isfinite(trials.large_from) else None,
+            "detectable": [{"share": share, "gap": gap} for share, gap in gaps.items() if gap],
+            "echoes": echoes,
+            "is_complete": weakest is None,
+        }
+        return Discoveries(table, facts)
+
+
+def _candidates(binnings: Sequence[Binning], most: int) -> Candidates:
+    if len(candidates := Candidates([each for each in binnings if each.conditions])) > most:
+        largest = sorted(binnings, key=lambda each: -len(each.conditions))
+        raise InputError(
+            f"The {len(binnings):,} columns make about {len(candidates):,} slices to try, over the "
+            f"limit of {MOST_CANDIDATES:,}. Name fewer with --search. Those with the most values "
+            f"are {listing(each.feature.name for each in largest[:5])}."
+        )
+    return candidates
+
+
+def _value(trials: Trials, mass: Floats, side: int = 0) -> Floats:
+    """The metric of the model, or on side 1 of its baseline."""
+    fails = np.arange(mass.shape[1]) >> side & 1
+    return _share(mass, fails if trials.metric.better == "lower" else 1 - fails)
+
+
+def _share(mass: Floats, results: Array) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(mass @ results / mass.sum(axis=1))
+
+
+def _plain(values: Floats) -> list[float | None]:
+    return pl.Series(values, nan_to_null=True).to_list()
+
+
+def _table(trials: Trials, sizes: Sizes, tail: float, tests: int) -> pl.DataFrame:
+    """`sizes` begin with those of the whole log."""
+    whole, mass, units = sizes.mass[0], sizes.mass[1:], sizes.units[1:]
+    squares = units if units.ndim == 1 else (units**2).sum(axis=1)
+    effective = mass.sum(axis=1) ** 2 / squares  # Kish's, as if a cluster's trials all went alike
+    lower, upper = failure_interval(
+        _share(mass, np.arange(trials.layers) & 1), effective, tail, tests
+    )
+    if trials.metric.better == "higher":
+        lower, upper = 1 - upper, 1 - lower
+    has_positives = trials.encoding.task.is_binary
+    columns = {
+        "rank": np.arange(1, len(mass) + 1),
+        "rows": sizes.rows[1:],
+        "positives": sizes.positives[1:] * (1 if has_positives else np.nan),
+        "value": _value(trials, mass),
+        "lower": lower,
+        "upper": upper,
+        "rest": _value(trials, (whole - mass).clip(0)),
+    }
+    names = {"model": pl.lit(trials.models[0].name), "metric": pl.lit(trials.metric.title)}
+    return pl.DataFrame(columns, nan_to_null=True).with_columns(**names)

@@ -1,0 +1,221 @@
+"""The `calibration` table: the mean label against the mean score or prediction, bin by bin."""
+
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from fastevals.arrays import Array, Floats, bounds_of, run_starts
+from fastevals.count import histograms
+from fastevals.count.audit import Audit
+from fastevals.count.encoding import Encoding
+from fastevals.count.histograms import Histogram
+from fastevals.count.plan import Plan
+from fastevals.count.rows import Rows, Said
+from fastevals.count.scan import Scan
+from fastevals.errors import Remark
+from fastevals.logs import Log
+from fastevals.runtime.runner import Runner
+from fastevals.steps.tables import named, with_slices
+
+KEYS = ("slice", "model", "class_label", "bin")
+OUTSIDE = -1  # the bin of a score that is no probability
+
+# Tenths, and finer towards both ends, where nearly all the scores of a rare event lie. An edge
+# joins the bin below. In Float32, so that a score of 0.1 has one bin in whatever type it is stored.
+_LOW = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05])
+_EDGES = np.concatenate([_LOW, np.arange(1, 10) / 10, 1 - _LOW[::-1]]).astype(np.float32)
+_ROUNDING = 1e-6  # by which a sum of class scores may pass 1
+_RANGES = 20  # of a regression's predictions
+
+_SQUARES = ("ww", "wwy", "wwyy")
+
+
+@dataclass(frozen=True)
+class PredictionScan(Scan[list[Histogram]]):
+    """How each model's predicted numbers are spread."""
+
+    plan: Plan
+    stage = "Binning predictions"
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> list[Histogram]:
+        count = rows["count"].to_numpy() if "count" in rows.columns else None
+        said = (rows[model.columns[0]].to_numpy() for model in self.plan.models)
+        return [histograms.of_numbers(each, count) for each in said]
+
+    def merge(self, states: Sequence[list[Histogram]]) -> list[Histogram]:
+        return list(map(histograms.merged, zip(*states, strict=True)))
+
+    def size(self, state: list[Histogram]) -> int:
+        return sum(len(each.rows) for each in state)
+
+
+def starts_of(predictions: Histogram) -> Floats:
+    """Where bins of about equal size begin. Ties stay together, and a small log has fewer."""
+    rows = predictions.rows
+    middles = (np.cumsum(rows) - rows / 2) / rows.sum()
+    bins = np.floor(middles * min(_RANGES, math.ceil(math.sqrt(rows.sum()))))
+    return predictions.values.to_numpy()[run_starts(bins)]
+
+
+@dataclass(frozen=True)
+class CalibrationScan(Scan[pl.DataFrame]):
+    """For each of KEYS and any cluster: `rows`, and sums of the weight w and the label y.
+
+    A regression's y is measured from where its bin starts, so that its square keeps its digits.
+    """
+
+    plan: Plan
+    encoding: Encoding
+    starts: Sequence[Floats]  # of each model's bins, in a regression
+    stage = "Calibrating"
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> pl.DataFrame:
+        encoding, arrays = self.encoding, Rows(rows, self.plan, self.encoding.task, audit)
+        count = pl.col("count") if "count" in rows.columns else None
+        weight = pl.col("weight") if "weight" in rows.columns else None
+        base = {name: arrays.numbers(name) for name in self.plan.present(["weight"])}
+        base |= {name: rows[name].to_numpy() for name in self.plan.present(["count"])}
+        clusters = {} if encoding.clusters is None else {"cluster": encoding.clusters.find(rows)}
+        slicings = [encoding.slices.find(n, rows) for n in range(len(self.plan.slicings))]
+        tables = []
+        for model, class_label, columns in self._binned(arrays):
+            table = pl.DataFrame(base | columns | clusters)
+            for slices in slicings:
+                groups = table.with_columns(slice=slices).group_by("slice", "bin", *clusters)
+                found = groups.agg(**_sums(count, weight))
+                tables.append(found.with_columns(model=model, class_label=class_label))
+        return pl.concat(tables)
+
+    def merge(self, states: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        return (
+            pl.concat(states, how="diagonal").group_by(*KEYS, *self.plan.present(["cluster"])).sum()
+        )
+
+    def size(self, state: pl.DataFrame) -> int:
+        return state.height
+
+    def _binned(self, rows: Rows) -> Iterator[tuple[int, int, dict[str, Array]]]:
+        """For each model and class: the rows' bins, what was said, and y."""
+        for number, model in enumerate(self.plan.models):
+            said = Said(rows, model)
+            if self.starts:
+                bins = np.searchsorted(self.starts[number], said.predicted, side="right") - 1
+                y = rows.actual - self.starts[number][bins]
+                yield number, 0, {"bin": bins, "said": said.predicted, "y": y}
+            elif model.kind != "prediction":
+                for each, scores in enumerate(np.atleast_2d(said.scores.T)):
+                    is_inside = (scores >= 0) & (scores <= 1 + _ROUNDING)
+                    scores = scores.clip(0, 1)
+                    bins = np.where(is_inside, _EDGES.searchsorted(scores.astype("f4")), OUTSIDE)
+                    y = rows.actual == (1 if rows.task.is_binary else each)
+                    yield number, each, {"bin": bins, "said": scores, "y": y.astype(np.float64)}
+
+
+def _sums(count: pl.Expr | None, weight: pl.Expr | None) -> dict[str, pl.Expr]:
+    def total(*factors: pl.Expr | None) -> pl.Expr:
+        given = [factor for factor in (count, *factors) if factor is not None]
+        return reduce(operator.mul, given).sum() if given else pl.len()
+
+    w, y = weight, pl.col("y")
+    sums = {"w": [w], "w_said": [w, pl.col("said")], "wy": [w, y]}
+    sums |= {"ww": [w, w], "wwy": [w, w, y], "wwyy": [w, w, y, y]}
+    floats = {name: total(*factors).cast(pl.Float64) for name, factors in sums.items()}
+    return {"rows": total().cast(pl.Int64), **floats}
+
+
+def calibration_table(
+    log: Log, encoding: Encoding, tail: float, runner: Runner, notes: list[str]
+) -> pl.DataFrame:
+    """`notes` gains a line for each model whose scores are no probabilities."""
+    plan, task, starts = encoding.plan, encoding.task, []
+    if not task.has_classes:
+        starts = list(map(starts_of, encoding.rescan(PredictionScan(plan), log, runner)))
+    sums = encoding.rescan(CalibrationScan(plan, encoding, starts), log, runner)
+    unfit = sums.filter(bin=OUTSIDE)["model"].unique().sort().to_list()
+    notes += [
+        Remark(f"{plan.models[n].name!r} has scores outside [0, 1], so it gets no calibration.")
+        for n in unfit
+    ]
+    bins = _by_bin(sums.filter(~pl.col("model").is_in(unfit))).filter(pl.col("w") > 0).sort(KEYS)
+    with np.errstate(all="ignore"):
+        found = _means(bins, starts, tail) if starts else _shares(bins, tail)
+    table = bins.with_columns(
+        pl.DataFrame(
+            dict(zip(("observed", "lower", "upper"), found, strict=True)), nan_to_null=True
+        )
+    ).with_columns(predicted=pl.col("w_said") / pl.col("w"))
+    table = named(table, "model", [model.name for model in plan.models])
+    table = named(table, "class_label", task.class_labels)
+    return with_slices(table, table["slice"], encoding.slices)
+
+
+def _by_bin(sums: pl.DataFrame) -> pl.DataFrame:
+    """With the squares of whole units too, which are clusters or else rows."""
+    w, wy = pl.col("w"), pl.col("wy")
+    is_clustered = "cluster" in sums.columns
+    squares = [w * w, w * wy, wy * wy] if is_clustered else map(pl.col, _SQUARES)
+    units = {f"unit_{name}": each for name, each in zip(_SQUARES, squares, strict=True)}
+    return sums.with_columns(**units).drop("cluster", strict=False).group_by(KEYS).sum()
+
+
+def _spread(bins: pl.DataFrame, prefix: str) -> tuple[Floats, Floats]:
+    """The variance of each bin's mean label, and Kish's effective size."""
+    w, wy, ww, wwy, wwyy = bins.select("w", "wy", *(prefix + n for n in _SQUARES)).to_numpy().T
+    mean = wy / w
+    return np.maximum(wwyy - 2 * mean * wwy + mean**2 * ww, 0) / w**2, w**2 / ww
+
+
+def _means(bins: pl.DataFrame, starts: Sequence[Floats], tail: float) -> Sequence[Floats]:
+    """With Student's interval."""
+    from scipy.special import stdtrit
+
+    first = bounds_of(np.array([len(each) for each in starts]))[bins["model"].to_numpy()]
+    start = np.concatenate(starts)[first + bins["bin"].to_numpy()]
+    mean = start + (bins["wy"] / bins["w"]).to_numpy()
+    variance, size = _spread(bins, "unit_")
+    freedom = np.where(size > 1.5, size - 1, np.nan)
+    radius = -stdtrit(freedom, tail) * np.sqrt(variance * size / freedom)
+    return mean, mean - radius, mean + radius
+
+
+def _shares(bins: pl.DataFrame, tail: float) -> Sequence[Floats]:
+    """With Clopper and Pearson's interval, on the effective number of each class's rows."""
+    from scipy.special import betaincinv
+
+    mass = pl.col("wy"), (pl.col("w") - pl.col("wy")).clip(0)
+    squares = pl.col("wwy"), (pl.col("ww") - pl.col("wwy")).clip(0)
+    positive, negative = (bins.select(each).to_series().to_numpy() for each in mass)
+    weights = [_row_weight(bins, *each) for each in zip(mass, squares, strict=True)]
+    effect = _design_effect(bins, tail)
+    hits, misses = positive / weights[0] / effect, negative / weights[1] / effect
+    lower = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0)
+    upper = np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail), 1)
+    weighed = (
+        end * weights[0] / (end * weights[0] + (1 - end) * weights[1]) for end in (lower, upper)
+    )
+    return positive / (positive + negative), *weighed
+
+
+def _row_weight(bins: pl.DataFrame, mass: pl.Expr, squares: pl.Expr) -> Floats:
+    """What a row of one class weighs: in the bin, or where that has none, in the slice."""
+    mass = pl.when(mass > 1e-12 * pl.col("w")).then(mass)  # less is only rounding
+    in_slice = (squares.sum() / mass.sum()).over(KEYS[:-1])
+    options = (squares / mass, in_slice, pl.col("ww") / pl.col("w"))
+    usable = (pl.when(each.is_finite() & (each > 0)).then(each) for each in options)
+    return bins.select(pl.coalesce(usable)).to_series().to_numpy()
+
+
+def _design_effect(bins: pl.DataFrame, tail: float) -> Floats:
+    """How many rows tell as much as one, as they share clusters (Korn and Graubard, 1998)."""
+    from scipy.special import ndtri, stdtrit
+
+    (alone, rows), (together, units) = _spread(bins, ""), _spread(bins, "unit_")
+    is_mixed = ((bins["wy"] > 0) & (bins["wy"] < (1 - 1e-12) * bins["w"])).to_numpy()
+    seen = np.maximum(together / alone, 1) * (stdtrit(units - 1, tail) / ndtri(tail)) ** 2
+    # At worst, as in a bin of one class, a cluster's rows always agree.
+    return np.asarray(np.fmin(np.where(is_mixed, seen, np.nan), np.maximum(rows / units, 1)))

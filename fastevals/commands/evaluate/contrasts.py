@@ -1,0 +1,177 @@
+"""The `contrasts` table: each slice against other rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from fastevals.arrays import Array, Bools, Floats, Ints
+from fastevals.cells.design import Design
+from fastevals.commands.evaluate.references import NONE, Against, References
+from fastevals.commands.evaluate.rest import assess_rests, covariation, subtracts
+from fastevals.count.counts import Counts
+from fastevals.count.plan import Plan
+from fastevals.errors import InputError, Remark
+from fastevals.intervals.assessment import Assessment
+from fastevals.intervals.replicates import measure
+from fastevals.intervals.sample import Sample
+from fastevals.intervals.scheduling import Assessed
+from fastevals.intervals.significance import holm
+from fastevals.intervals.status import Status
+from fastevals.intervals.tails import (
+    METHOD,
+    Ends,
+    Tail,
+    difference_of,
+    p_value_of_difference,
+    ratio_of,
+)
+from fastevals.metrics import Metric
+from fastevals.metrics.rules import Rule
+from fastevals.runtime.runner import Runner
+from fastevals.steps.estimates import Estimates, samples_of
+from fastevals.steps.tables import MetricRows, long_table
+
+_UNSEEN = 2  # clusters, in which the two sides might not have moved together
+
+
+def check_contrasts(plan: Plan, against: Against, rules: Iterable[Rule]) -> None:
+    """Refuse what the rest cannot serve."""
+    metrics = plan.metrics(plan.presumed)
+    needed = [rule.metric for rule in rules if rule.of == "gap"]
+    needed += [] if any(subtracts(metric.statistic) for metric in metrics) else metrics
+    if against.is_rest and (unfit := [m for m in needed if not subtracts(m.statistic)]):
+        raise InputError(
+            f"--against rest cannot compare {unfit[0].title}, which ranks the rows within a slice. "
+            "Name a slice to compare with, as in --against KEY=VALUE."
+        )
+
+
+def contrasts_table(
+    references: References,
+    counts: Counts,
+    estimates: Estimates,
+    design: Design,
+    runner: Runner,
+    notes: list[str],
+) -> pl.DataFrame:
+    """For the gates it also holds both sides' estimates. `notes` gains what was left out."""
+    against, found = references.against, {}
+    for (model,), sample in samples_of(counts, replace(design, test=None)):
+        if subtracts(sample.statistic) or not against.is_rest:
+            own = estimates[model,]
+            for metric, arrays in _contrasts(sample, own, references, counts, runner):
+                found[model, metric] = arrays
+    parts = [
+        MetricRows(metric, {"model": model.name, "reference": against.title}, found[model, metric])
+        for model in counts.plan.models
+        for metric in counts.metrics
+        if (model, metric) in found
+    ]
+    if left_out := [m.title for m in counts.metrics if all(p.metric != m for p in parts)]:
+        note = f"--against rest leaves out {', '.join(left_out)}. For those, use KEY=VALUE."
+        notes.append(note if counts.plan.named else Remark(note))
+    table = long_table(parts, counts.slices.table, counts.task)
+    method = pl.when(pl.col("lower").is_not_null()).then(pl.lit(METHOD))
+    table = table.filter((references.of_slice != NONE)[table["slice"].to_numpy()])
+    return table.with_columns(difference="value", method=method)
+
+
+def _contrasts(
+    sample: Sample,
+    own: Assessed,
+    references: References,
+    counts: Counts,
+    runner: Runner,
+) -> Iterator[tuple[Metric, dict[str, Array]]]:
+    against, other = references.against, references.of_slice
+    shared, has_reference = None, other != NONE
+    if sample.design.resamples and _shares_clusters(sample, counts.slices.bounds):
+        shared = covariation(sample, None if against.is_rest else other, runner)
+    if against.is_rest:
+        others = assess_rests(sample, own, counts.slices, has_reference, shared, runner)
+    else:
+        others = {
+            metric: Assessment(*(each[:, other] for each in vars(own[metric]).values()))
+            for metric in sample.metrics
+        }
+    totals = _totals(sample)
+    for metric in sample.metrics:
+        correlation: Floats | float = 0
+        if shared:
+            seen = np.minimum(sample.size.rarest, sample.size.rarest[other])
+            correlation = shared[metric].correlation
+            correlation = np.minimum(correlation, correlation * (1 - _UNSEEN / (seen + _UNSEEN)))
+        sizes, design = _smaller_side(metric, references, counts), sample.design
+        freedom, tail = np.minimum(own[metric].freedom, others[metric].freedom), None
+        if design.resamples:
+            tail = Tail.of(metric.bounds, design, sizes["rows"], freedom)
+        arrays = _arrays(own[metric], others[metric], correlation, tail) | sizes
+        arrays["freedom"] = freedom
+        if metric in totals:
+            is_unequal = _is_unequal(sample, references)
+            arrays["p_value"] = np.where(is_unequal, np.nan, arrays["p_value"])
+            arrays["status"] = arrays["status"] | Status.UNEQUAL_SIZES.where(is_unequal)
+        p_values = np.where(has_reference, arrays["p_value"], np.nan).T
+        adjusted = [holm(p_values[a:b]) for a, b in pairwise(counts.slices.bounds)]
+        yield metric, arrays | {"p_adjusted": np.concatenate(adjusted).T}
+
+
+def _totals(sample: Sample) -> list[Metric]:
+    """Return the metrics, such as profit, that change when every row counts twice."""
+    if not subtracts(sample.statistic):
+        return []
+    whole = replace(sample, cells=sample.cells[: sample.cells.bounds[1]])
+    twice = [whole.accumulators[0].read(2 * whole.states[0])]
+    return [
+        metric
+        for metric in sample.metrics
+        if not np.allclose(measure(metric, twice)[..., 0], whole.estimate(metric), 1e-9, 0, True)
+    ]
+
+
+def _is_unequal(sample: Sample, references: References) -> Bools:
+    """Return whether each slice and its reference differ in the weight of their rows."""
+    mass = sample.cells.total(lambda block: block.mass)
+    other = mass[0] - mass if references.against.is_rest else mass[references.of_slice]
+    return ~np.isclose(mass, other, 1e-9, 0)
+
+
+def _shares_clusters(sample: Sample, slicings: Ints) -> bool:
+    """Whether some slicing has more units than the whole log."""
+    if not sample.design.is_clustered:
+        return False
+    return bool(sample.size.units.sum() > sample.size.units[0] * (len(slicings) - 1))
+
+
+def _arrays(
+    own: Assessment, other: Assessment, correlation: Floats | float, tail: Tail | None
+) -> dict[str, Array]:
+    """With no resamples there is no `tail`, and no test."""
+    first, second = (Ends(each.value, each.lower, each.upper) for each in (own, other))
+    difference = difference_of(first, second, correlation)
+    ratio = ratio_of(first, second, correlation)
+    p_value = np.full(own.value.shape, np.nan)
+    if tail:
+        p_value = p_value_of_difference(0, difference, first, second, tail)
+    return {
+        **difference._asdict(),
+        **dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratio, strict=True)),
+        **{f"own_{name}": each for name, each in first._asdict().items()},
+        **{f"reference_{name}": each for name, each in second._asdict().items()},
+        "p_value": p_value,
+        "status": own.status | other.status | Status.NO_RESAMPLES.where(tail is None),
+    }
+
+
+def _smaller_side(metric: Metric, references: References, counts: Counts) -> dict[str, Array]:
+    """`rows` and `positives`."""
+    sizes = {}
+    for name, each in counts.sizes(metric).items():
+        if each.ndim:
+            is_rest = references.against.is_rest
+            each = np.minimum(each, each[:, :1] - each if is_rest else each[:, references.of_slice])
+        sizes[name] = each
+    return sizes

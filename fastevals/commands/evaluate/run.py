@@ -1,0 +1,100 @@
+"""`evaluate`: metrics with intervals, overall and per slice."""
+
+from typing import Any
+
+import polars as pl
+
+from fastevals.cells.design import Design
+from fastevals.commands.evaluate import EvaluateOptions
+from fastevals.commands.evaluate.budget import within_budget
+from fastevals.commands.evaluate.calibration import calibration_table
+from fastevals.commands.evaluate.contrasts import check_contrasts, contrasts_table
+from fastevals.commands.evaluate.curves import curves_table, with_curves
+from fastevals.commands.evaluate.draws import check_draws, draws_table
+from fastevals.commands.evaluate.gates import Gate, GateOptions, gates_of, gates_table
+from fastevals.commands.evaluate.references import Against, References, against_of, references_of
+from fastevals.commands.evaluate.tables import comparison_table, confusion_table, metrics_table
+from fastevals.count.counts import Counts, count
+from fastevals.count.days import days_spanned
+from fastevals.count.plan import Plan, with_metrics
+from fastevals.errors import Remark
+from fastevals.intervals.policy import check_methods
+from fastevals.logs import Log, Source
+from fastevals.runtime.runner import Runner
+from fastevals.steps.dispersion import notes_on_periods
+from fastevals.steps.estimates import Estimates, estimate
+from fastevals.steps.findings import Findings, findings
+from fastevals.steps.planning import design_of, named_metrics, open_plan
+
+
+def run(given: Any, options: EvaluateOptions, runner: Runner) -> Findings:
+    source, plan, gates, against = _planned(given, options)
+    log, notes = source.select(plan.columns), list[str]()
+
+    plan = within_budget(log, plan, options.budget, runner)
+    counts = count(log, plan, runner, paired=True, one_centre=bool(against and against.is_rest))
+    references = references_of(against, counts.slices, notes) if against else None
+    if options.draws:
+        check_draws(plan, counts.task, len(counts.slices), options.resamples)
+
+    design = design_of(options, counts.task)
+    estimates = estimate(counts, design, runner)
+
+    tables = _tables_of_estimates(counts, estimates, references, design, runner, notes)
+    tables |= _tables_of_rows(log, counts, options, runner, notes)
+    if gates:
+        tables["gates"] = gates_table(gates, tables, options.narrow(GateOptions), design, notes)
+    found = findings(tables, counts, options.as_of, notes, [gate.rule for gate in gates])
+    if options.time and gates and "inconclusive" in tables["gates"]["verdict"]:
+        found.facts["days"] = days_spanned(source, options.time, counts.encoding, runner)
+    return found
+
+
+def _planned(
+    given: Any, options: EvaluateOptions
+) -> tuple[Source, Plan, list[Gate], Against | None]:
+    """It refuses whatever can be refused before a row is read."""
+    source, plan = open_plan(given, options, needs_labels=options.curves)
+    gates = gates_of(plan, options.narrow(GateOptions))
+    plan = with_metrics(plan, named_metrics(options), (gate.rule.metric for gate in gates))
+    plan = with_curves(plan) if options.curves else plan
+    if against := against_of(options.against, plan):
+        check_contrasts(plan, against, (gate.rule for gate in gates))
+    if options.draws:
+        check_draws(plan, plan.presumed, len(plan.slicings), options.resamples)
+    check_methods(plan.metrics(plan.presumed), design_of(options, plan.presumed))
+    return source, plan, gates, against
+
+
+def _tables_of_estimates(
+    counts: Counts,
+    estimates: Estimates,
+    references: References | None,
+    design: Design,
+    runner: Runner,
+    notes: list[str],
+) -> dict[str, pl.DataFrame]:
+    tables = {"metrics": metrics_table(counts, estimates), "confusion": confusion_table(counts)}
+    notes += notes_on_periods(counts, estimates, design)
+    if not counts.plan.has_labels and not counts.plan.named:
+        notes.append(Remark("These metrics need no labels. For the others, give --label."))
+    if counts.plan.baseline:
+        tables["comparison"] = comparison_table(counts, estimates, design)
+    if references:
+        tables["contrasts"] = contrasts_table(references, counts, estimates, design, runner, notes)
+    return tables
+
+
+def _tables_of_rows(
+    log: Log, counts: Counts, options: EvaluateOptions, runner: Runner, notes: list[str]
+) -> dict[str, pl.DataFrame]:
+    """Those that may read the log again."""
+    tables, design = {}, design_of(options, counts.task)
+    if options.curves and counts.plan.presumed.is_binary:
+        tables["curves"] = curves_table(log, counts.encoding, runner)
+    # A regression's page has no other chart of its errors.
+    if options.curves or (options.report and counts.task.kind == "regression"):
+        tables["calibration"] = calibration_table(log, counts.encoding, design.tail, runner, notes)
+    if options.draws:
+        tables["draws"] = draws_table(log, counts, design, runner)
+    return tables

@@ -1,0 +1,31 @@
+"""`rank`: rank methods over many data sets."""
+
+from fastevals.command import Command
+from fastevals.options import Options, option, shared
+from fastevals.output.schema import table
+
+
+class RankOptions(Options):
+    dataset: str | None = option("COL", "The data set on which a value was measured.")
+    maximize: str | None = option("COL", "The column or metric of which more is better.")
+    minimize: str | None = option("COL", "The column or metric of which less is better.")
+
+
+# fmt: off
+RANKS = table("ranks", {
+    "model": str, "datasets": int, "mean_value": float, "mean_rank": float, "baseline": str,
+    "p_value": float, "p_adjusted": float, "friedman_p": float, "critical_difference": float,
+}, is_sliced=False)
+# fmt: on
+
+COMMAND = Command(
+    name="rank",
+    title="Ranks",
+    help="Rank methods over many data sets.",
+    example="scores.csv --dataset dataset --model-column model --maximize roc_auc",
+    shared_options=f"""{shared.TEXT} {shared.OUTPUT} report model_column baseline confidence
+    where""",
+    own_options=RankOptions,
+    tables=(RANKS,),
+    argument="TABLE",
+)

@@ -1,0 +1,1 @@
+"""A stored run, and the ways to show it: terminal, JSON and HTML. It knows no command."""

@@ -1,0 +1,46 @@
+"""Calls to vl-convert, which holds Vega-Lite and a JavaScript engine.
+
+They run in a process of their own, as that engine aborts under a limit on address space
+(ulimit -v). A run's tables and a notebook's kernel then outlive it.
+"""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from typing import Any
+
+from fastevals.output.charts import Spec
+
+FAILED = (
+    "The charts are missing, as their library could not start. A limit such as ulimit -v does that."
+)
+
+_PROGRAM = """
+import json, sys, vl_convert
+function = getattr(vl_convert, sys.argv[1])
+json.dump([function(**arguments) for arguments in json.load(sys.stdin)], sys.stdout)
+"""
+
+
+@cache
+def script() -> str | None:
+    """Vega, Vega-Lite and Vega-Embed as one script, built from the library's own copies."""
+    return next(iter(_call("javascript_bundle", [{}])), None)
+
+
+def pictures(specs: list[Spec]) -> list[str]:
+    """Each chart as SVG, or none at all."""
+    calls = [{"vl_spec": spec, "allowed_base_urls": []} for spec in specs]
+    return _call("vegalite_to_svg", calls) if specs else []
+
+
+def _call(function: str, calls: list[dict[str, Any]]) -> list[str]:
+    command = [sys.executable, "-P", "-c", _PROGRAM, function]
+    done = subprocess.run(command, input=json.dumps(calls), capture_output=True, text=True)
+    if done.returncode < 0:  # ended by a signal
+        return []
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    results: list[str] = json.loads(done.stdout)
+    return results

@@ -1,0 +1,50 @@
+"""A run as it is stored: its tables, and the facts that are needed to read them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from fastevals.output.schema import SCHEMAS
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """A run's tables and metadata. docs/storage.md lists the fields of `metadata`."""
+
+    tables: dict[str, pl.DataFrame]
+    metadata: dict[str, Any]
+
+    def __getattr__(self, name: str) -> pl.DataFrame | None:
+        """Return the table of this name, or None if the run lacks it."""
+        if name not in SCHEMAS:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return self.tables.get(name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.tables]
+
+
+def option(run: Run, name: str) -> Any:
+    """An option as it was resolved. None if the command has no such option."""
+    return run.metadata.get("options", {}).get(name)
+
+
+def confidence(run: Run) -> float:
+    return float(option(run, "confidence") or 0.95)
+
+
+def better(run: Run, metric: str) -> str | None:
+    """Whether higher or lower is better. None where neither is."""
+    direction: str | None = run.metadata["metrics"][metric]["better"]
+    return direction
+
+
+def bounds(run: Run, metric: str) -> tuple[float, float]:
+    low, high = run.metadata["metrics"][metric]["bounds"]
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+def audit_of(run: Run) -> dict[str, int]:
+    return {} if run.audit is None else dict(run.audit.select("reason", "rows").iter_rows())

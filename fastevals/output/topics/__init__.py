@@ -1,0 +1,1 @@
+"""The topics of a summary that several commands show."""

@@ -1,0 +1,41 @@
+"""The steps that turn options into what the commands which count a log share."""
+
+from typing import Any
+
+from fastevals.cells.design import Design
+from fastevals.commands.monitor.timeline import TimeOptions
+from fastevals.count.plan import Plan, PlanOptions, plan_of
+from fastevals.count.task import Task
+from fastevals.errors import InputError
+from fastevals.logs import ReadOptions, Source, open_source
+from fastevals.metrics import Metric, metric_named, own_metrics
+from fastevals.options import Options
+from fastevals.steps.stored_thresholds import with_stored_thresholds
+
+
+def open_plan(given: Any, options: Options, needs_labels: bool = True) -> tuple[Source, Plan]:
+    """The opened log, and what to read from it."""
+    if options.time and "as_of" in options.given and not options.until:
+        # A run for a past day must not see what happened after that day.
+        options = options.replace(until=str(options.narrow(TimeOptions).tomorrow))
+    source = open_source(given, options.narrow(ReadOptions))
+    plan = plan_of(source, options.narrow(PlanOptions), needs_labels)
+    if options.test != "auto" and not plan.baseline:
+        raise InputError("--test compares models, so it needs --baseline. Give both, or neither.")
+    return source, with_stored_thresholds(plan, source, options)
+
+
+def named_metrics(options: Options) -> list[Metric]:
+    own = own_metrics(options.gain, options.loss)
+    return [metric_named(text, own) for text in options.metric]
+
+
+def design_of(options: Options, task: Task, **more: Any) -> Design:
+    facts = {
+        "classes": len(task.names) or int(task.has_classes),
+        "is_binary": task.is_binary,
+        "is_weighted": bool(options.weight),
+        "is_clustered": bool(options.cluster),
+        "test": options.test if options.baseline else None,
+    }
+    return options.narrow(Design, **facts | more)
