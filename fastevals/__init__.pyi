@@ -67,6 +67,7 @@ def evaluate(
     require: str | Sequence[str] | None = (),
     require_each: str | Sequence[str] | None = (),
     fail_if: str | Sequence[str] | None = (),
+    looks: SupportsIndex | None = 1,
     min_positives: SupportsIndex | None = 0,
     model_column: str | None = None,
     threads: SupportsIndex | None = None,
@@ -137,6 +138,7 @@ def evaluate(
         require_each: A gate on every slice. One or a list.
         fail_if: Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'. One
             or a list.
+        looks: How often --require and --require-each will be tried. A nightly job gets 365.
         min_positives: Exempt slices with fewer positives from the gates.
         model_column: The column that names the model of each row.
         threads: Threads to use; every core unless given.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -9,8 +10,11 @@ from fastevals.arrays import Floats
 from fastevals.counting.models import model_named
 from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark, counted
+from fastevals.inference import policy
+from fastevals.inference.looks import tail_of_a_look
+from fastevals.inference.method import FEW
 from fastevals.inference.status import TRUSTED
-from fastevals.inference.tails import Ends, Tail, p_value_at, p_value_of_difference
+from fastevals.inference.tails import Ends, Tail, extended, p_value_at, p_value_of_difference
 from fastevals.metrics.rules import Rule, rule
 from fastevals.statistics.design import Design
 
@@ -27,6 +31,7 @@ class GateOptions:
     min_positives: int
     against: str | None
     resamples: int
+    looks: int
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,10 @@ def gates_of(plan: Plan, options: GateOptions) -> list[Gate]:
         raise InputError(
             "--fail-if needs intervals to show anything. Leave out --resamples 0, or judge the "
             "bare values with --require-each."
+        )
+    if options.looks > 1 and not options.resamples:
+        raise InputError(
+            "--looks widens intervals, and --resamples 0 turns them off. Leave out one of the two."
         )
     gates = []
     for text in required | dict.fromkeys(options.fail_if):
@@ -84,8 +93,13 @@ def gates_table(
     options: GateOptions,
     design: Design,
     notes: list[str],
+    days: int = 1,
+    unmatched: Sequence[int] = (),
 ) -> pl.DataFrame:
-    """`notes` gains a line on any checks that were not made."""
+    """Judge each gate's checks, and add a line to `notes` on any that are exempt.
+
+    `days` is the number of days that have rows. `unmatched` are the slices that lack a reference.
+    """
     judged = []
     for gate in gates:
         text = gate.rule.text
@@ -94,6 +108,10 @@ def gates_table(
             pl.col("model").is_in(gate.models),
             (pl.col("slice") == _OVERALL) | gate.is_on_each,
         )
+        if gate.rule.of == "gap" and unmatched:
+            rows = pl.concat(
+                [rows, _without_contrast(gate, tables["metrics"], unmatched)], how="diagonal"
+            )
         is_small = pl.coalesce("positives", "rows") < options.min_positives
         is_exempt = is_small & (pl.col("slice") != _OVERALL)
         if exempt := rows.filter(is_exempt)["slice"].n_unique():
@@ -104,14 +122,17 @@ def gates_table(
                 )
             )
         rows = rows.filter(~is_exempt)
-        if gate.rule.is_failure:
+        if rows.is_empty():  # else the other gates alone would make a pass
+            rows = _without_contrast(gate, tables["metrics"], [_OVERALL])
+            verdict = pl.lit("inconclusive")
+        elif gate.rule.is_failure:
+            rows = _trusting_few_clusters(gate.rule, rows, design)
             verdict = _verdict_of_failure(gate.rule, rows, design)
-            if rows.filter(_IS_TRUSTED).is_empty():
-                notes.append(f"--fail-if {text!r} could not fail: it has no interval to trust.")
         else:
+            if options.looks > 1:
+                level = 2 * tail_of_a_look(design.tail, options.looks, days)
+                rows = _at_level(level, gate.rule, rows, design)
             verdict = _verdict(gate.rule, options)
-            if rows.is_empty():  # else the other gates alone would make a pass
-                rows, verdict = _unjudged(gate, tables["metrics"]), pl.lit("inconclusive")
         judged.append(rows.with_columns(rule=pl.lit(text), verdict=verdict))
     return pl.concat(judged, how="diagonal").sort("slice", maintain_order=True)
 
@@ -131,31 +152,69 @@ def _verdict(rule: Rule, options: GateOptions) -> pl.Expr:
     )
 
 
+def _at_level(level: float, rule: Rule, rows: pl.DataFrame, design: Design) -> pl.DataFrame:
+    """Widen the checks' intervals until each misses with only this chance."""
+    found = extended(_ends(rows), partial(_p_values, rule, rows, design), level, rule.bounds)
+    return rows.with_columns(pl.DataFrame(found._asdict(), nan_to_null=True))
+
+
+def _trusting_few_clusters(rule: Rule, rows: pl.DataFrame, design: Design) -> pl.DataFrame:
+    """Clear the status of checks that lack nothing but clusters, and have at least two.
+
+    The automatic intervals, read on Student's t, are wide enough there to prove harm.
+    """
+    if not design.is_clustered or design.interval != policy.AUTO:
+        return rows
+    excused = pl.element() == "few_clusters"
+    doubts = pl.col("status").str.split("_and_")
+    left = doubts.list.filter(~excused)
+    if policy.automatic_interval(rule.metric).needs_jackknife:
+        # A mean's status counts a class by its clusters, so see whether its rows would do.
+        rarest = pl.min_horizontal("rows", "positives", pl.col("rows") - pl.col("positives"))
+        excused = pl.element().is_in(["few_clusters", "few_rows", "few_positives", "few_negatives"])
+        left = pl.when(rarest >= FEW).then(doubts.list.filter(~excused)).otherwise(left)
+    status = pl.when(pl.col("freedom") >= 1).then(left.list.join("_and_").replace("", "ok"))
+    return rows.with_columns(status=status.otherwise("status"))
+
+
 def _verdict_of_failure(rule: Rule, rows: pl.DataFrame, design: Design) -> pl.Expr:
-    """By Bonferroni's correction, over all the rule's checks that could fail."""
+    """Fail the checks that meet the rule after Bonferroni's correction over all that can be judged.
+
+    A model that has no such check is inconclusive.
+    """
     checks = rows.filter(_IS_TRUSTED).height
-    is_shown = pl.lit(pl.Series(checks * _p_values(rule, rows, design) < 2 * design.tail))
-    fails = _IS_TRUSTED & is_shown & rule.is_met_by(pl.col("value"))
-    return pl.when(fails).then(pl.lit("fail")).otherwise(pl.lit("pass"))
+    p_values = _p_values(rule, rows, design, rule.bound)
+    is_shown = pl.lit(pl.Series(checks * p_values < 2 * design.tail))
+    return (
+        pl.when(_IS_TRUSTED & is_shown & rule.is_met_by(pl.col("value")))
+        .then(pl.lit("fail"))
+        .when(_IS_TRUSTED.any().over("model"))
+        .then(pl.lit("pass"))
+        .otherwise(pl.lit("inconclusive"))
+    )
 
 
-def _p_values(rule: Rule, rows: pl.DataFrame, design: Design) -> Floats:
-    def ends(prefix: str = "") -> Ends:
-        return Ends(*(rows[prefix + name].to_numpy() for name in Ends._fields))
-
+def _p_values(rule: Rule, rows: pl.DataFrame, design: Design, point: Floats | float) -> Floats:
+    """Return each check's p-value of the hypothesis that its true value is the point."""
     bounds = rule.metric.difference_bounds if rule.is_delta else rule.metric.bounds
-    tail = Tail.of(bounds, design, rows["rows"].to_numpy())
+    tail = Tail.of(bounds, design, rows["rows"].to_numpy(), rows["freedom"].to_numpy())
     if rule.of == "gap":
-        return p_value_of_difference(rule.bound, ends(), ends("own_"), ends("reference_"), tail)
-    return p_value_at(rule.bound, ends(), tail)
+        sides = _ends(rows, "own_"), _ends(rows, "reference_")
+        return p_value_of_difference(point, _ends(rows), *sides, tail)
+    return p_value_at(point, _ends(rows), tail)
 
 
-def _unjudged(gate: Gate, metrics: pl.DataFrame) -> pl.DataFrame:
-    """A row for each model of a rule that binds no slice."""
-    rows = metrics.filter(pl.col("model").is_in(gate.models), slice=_OVERALL)
-    return rows.unique("model", maintain_order=True).with_columns(
+def _ends(rows: pl.DataFrame, prefix: str = "") -> Ends:
+    return Ends(*(rows[prefix + name].to_numpy() for name in Ends._fields))
+
+
+def _without_contrast(gate: Gate, metrics: pl.DataFrame, slices: Sequence[int]) -> pl.DataFrame:
+    """Return a check with no value for each of the gate's models in each of the slices."""
+    rows = metrics.filter(pl.col("model").is_in(gate.models), pl.col("slice").is_in(slices))
+    return rows.unique(["slice", "model"], maintain_order=True).with_columns(
         pl.lit(gate.rule.metric.title).alias("metric"),
         pl.lit(None, pl.String).alias("class_label"),
         *(pl.lit(None, pl.Float64).alias(name) for name in Ends._fields),
+        pl.col("rows", "positives") * 0,  # a gap has the size of its smaller side
         status=pl.lit("no_contrast"),
     )

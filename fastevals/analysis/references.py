@@ -33,6 +33,7 @@ class Against:
 class References:
     against: Against
     of_slice: Ints  # a slice's number, or NONE. For the rest it is the slice's own.
+    unmatched: list[int]  # the slices that should have a reference, and have none
 
 
 def against_of(text: str | None, plan: Plan) -> Against | None:
@@ -65,8 +66,8 @@ def against_of(text: str | None, plan: Plan) -> Against | None:
 
 
 def references_of(against: Against, slices: Slices, notes: list[str]) -> References:
-    """`notes` gains a line on any slices that have none."""
-    references = np.full(len(slices), NONE)
+    """Find each slice's reference, and add a line to `notes` on any slices that have none."""
+    references, unmatched = np.full(len(slices), NONE), list[int]()
     for slicing, index, start in zip(
         slices.plan.slicings, slices.indexes, slices.bounds, strict=False
     ):
@@ -82,6 +83,7 @@ def references_of(against: Against, slices: Slices, notes: list[str]) -> Referen
             )["number"]
             references[numbers] = found.fill_null(NONE).to_numpy()
             references[chosen["number"].to_numpy()] = NONE
+            unmatched += numbers[found.is_null().to_numpy()].tolist()
             if lacking := found.null_count():
                 notes.append(
                     f"No contrast for {counted(lacking, 'slice')} by {slicing.title}: no row there "
@@ -91,7 +93,7 @@ def references_of(against: Against, slices: Slices, notes: list[str]) -> Referen
             notes.append(Remark(f"No contrasts by {slicing.title}, which lacks that key."))
     if (references == NONE).all():
         notes.append(f"--against {against.title} finds no other rows to compare.")
-    return References(against, references)
+    return References(against, references, unmatched)
 
 
 def _is_named(keys: pl.Series, against: Against) -> pl.Series:

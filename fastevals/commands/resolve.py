@@ -23,6 +23,7 @@ NEEDS = {
     "mature_after": ["time"],
     "report": ["out"],
     "threshold": ["score"],
+    "looks": ["require", "require_each"],
     "min_positives": ["require_each", "fail_if", "against"],
 }
 
@@ -41,13 +42,25 @@ def resolve(command: str, log: Any, given: Mapping[str, Any]) -> tuple[Any, Opti
 
     options = Options(frozenset(settings), **settings)
     for name, needed in NEEDS.items():
-        if getattr(options, name) and not any(getattr(options, each) for each in needed):
+        if settings.get(name) and not any(getattr(options, each) for each in needed):
             either = " or ".join(map(flag, needed))
             raise InputError(f"{flag(name)} needs {either}. Give both, or neither.")
     zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)
     as_of = options.as_of or datetime.now(zone).date()
     out = options.out and options.out.replace("{as_of}", as_of.isoformat())
-    return log, replace(options, as_of=as_of, out=out)
+    return log, replace(options, as_of=as_of, out=out, looks=_looks(options))
+
+
+def _looks(options: Options) -> int:
+    """Return --looks, or a year of nights if the run's window or its folder moves with the date."""
+    if "looks" in options.given or not (options.require or options.require_each):
+        return options.looks
+    # These load the numerical libraries, which --help does without.
+    from fastevals.inference.looks import YEAR
+    from fastevals.logs.selection import span_of
+
+    is_nightly = span_of(options.since or "") is not None or "{as_of}" in (options.out or "")
+    return YEAR if options.time and is_nightly and options.resamples else 1
 
 
 def describe(command: str, options: Options) -> dict[str, Any]:

@@ -56,7 +56,7 @@ _COMMANDS = (
         "log.parquet --label label --score old --score new --baseline old",
         f"""{LOG} {MODELS} {SLICES} {DESIGN} {MONEY} {METRICS} resamples confidence interval
         stratify baseline test curves require require_each min_positives budget thresholds_from
-        against fail_if draws""",
+        against fail_if looks draws""",
         ("metrics", "confusion", "audit"),
         ("comparison", "contrasts", "curves", "calibration", "draws", "gates"),
     ),

@@ -175,6 +175,12 @@ class Options:
         "Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'.",
         repeats=True,
     )
+    looks: int = option(
+        "N",
+        "How often --require and --require-each will be tried. A nightly job gets 365.",
+        read.whole(1, 1_000_000),
+        1,
+    )
     min_positives: int = option(
         "N", "Exempt slices with fewer positives from the gates.", read.whole(0), 0
     )

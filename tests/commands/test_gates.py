@@ -1,9 +1,12 @@
 import re
 
+import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 from fastevals import InputError
+from fastevals.inference.looks import tail_of_a_look
 from fastevals.results.summary import outline, terminal
 from tests.samples import counts, random_log, row, run
 
@@ -122,10 +125,100 @@ def test_fail_if_sees_in_the_whole_log_what_no_slice_shows():
     assert gates.filter(verdict="fail")["slicing"].to_list() == ["overall"]
 
 
-def test_fail_if_is_never_inconclusive_and_warns_when_it_cannot_fail():
-    result = run(counts(0, 0, 1, 9), fail_if="recall<0.8", **PREDICTED)
-    assert result.verdict == "pass"
-    assert any("could not fail" in note for note in result.metadata["notes"])
+def test_fail_if_is_inconclusive_when_no_check_can_be_judged():
+    assert run(counts(0, 0, 1, 9), fail_if="recall<0.8", **PREDICTED).verdict == "inconclusive"
+    assert run(SLICED, by="g", fail_if="recall<0.1", **PREDICTED).verdict == "pass"
+
+
+@pytest.mark.parametrize(("shops", "verdict"), [(1, "inconclusive"), (5, "fail"), (20, "fail")])
+def test_fail_if_judges_few_clusters(shops, verdict):
+    log = recalls(**{f"s{n}": 1 + n % 3 for n in range(shops)})
+    assert run(log, cluster="g", fail_if="recall<0.8", **PREDICTED).verdict == verdict
+    errors = random_log("regression", 600).with_columns(g=pl.int_range(600) % shops)
+    options = {"prediction": "old", "task": "regression", "cluster": "g"}
+    assert run(errors, fail_if="mae>0.5", **options).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        ("fpr>5", "write 5%"),
+        ("fpr>1", "write 1%"),
+        ("recall<-0.1", "between 0 and 1"),
+        ("mcc<-101%", "between -1 and 1"),
+        ("log_loss>5%", "plain number"),
+        ("fpr>%", "Cannot read"),
+    ],
+)
+def test_a_bound_that_does_not_fit_its_metric_is_refused(rule, words):
+    with pytest.raises(InputError, match=words):
+        run(random_log("binary"), score="new", fail_if=rule)
+    with pytest.raises(InputError, match=words):
+        run(random_log("binary"), "thresholds", score="new", maximize="f1", subject_to=rule)
+
+
+def test_a_bound_may_be_a_percentage():
+    log, options = counts(8, 2, 7, 993), {"resamples": 0, **PREDICTED}
+    assert run(log, require="fpr <= 0.7 %", **options).verdict == "pass"
+    assert run(log, require="fpr<0.7%", **options).verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("looks", "days", "z"), [(1, 30, 1.96), (365, 76, 3.44), (365, 30, 3.57), (365, 1, 3.81)]
+)
+def test_the_level_of_a_look(looks, days, z):
+    assert stats.norm.isf(tail_of_a_look(0.025, looks, days)) == pytest.approx(z, abs=0.006)
+
+
+def test_looks_at_a_sliding_window_keep_their_risk():
+    totals = np.random.default_rng(0).normal(size=(4000, 395)).cumsum(axis=1)
+    z = (totals[:, 30:] - totals[:, :-30]) / np.sqrt(30)
+    for looks, nights in ((365, z), (52, z[:, 6::7])):
+        bound = stats.norm.isf(tail_of_a_look(0.025, looks, 30))
+        assert 0.01 < (nights.max(axis=1) > bound).mean() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("options", "looks"),
+    [
+        ({}, 1),
+        ({"since": "2026-01-01"}, 1),
+        ({"since": "30d"}, 365),
+        ({"out": "{as_of}"}, 365),
+        ({"since": "30d", "looks": 1}, 1),
+        ({"looks": 50}, 50),
+    ],
+)
+def test_a_narrow_lead_is_no_proof_under_many_looks(options, looks, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log = counts(800, 200, 10, 200).with_columns(ts=pl.date(2026, 3, 1))
+    options = options | {"time": "ts", "as_of": "2026-03-02", **PREDICTED}
+    result = run(log, require="recall>0.768", **options)
+    assert result.verdict == ("pass" if looks == 1 else "inconclusive")
+    assert (f"allow for {looks} looks" in str(result)) == (looks > 1)
+    exact = stats.binomtest(800, 1000).proportion_ci(1 - 0.05 / looks)
+    assert result.gates.select("lower", "upper").row(0) == pytest.approx(exact, abs=0.008)
+
+
+def test_looks_widen_a_gap_and_leave_fail_if_alone():
+    options = {"by": "g", "against": "g=a", "fail_if": "recall<0.75", **PREDICTED}
+    once, often = (
+        run(recalls(a=25, b=40), require="gap(recall)>0", looks=n, **options).gates
+        for n in (1, 365)
+    )
+    assert [row(each, by_g="b", rule="gap(recall)>0")["verdict"] for each in (once, often)] == [
+        "pass",
+        "inconclusive",
+    ]
+    assert once.filter(rule="recall<0.75").equals(often.filter(rule="recall<0.75"))
+
+
+def test_a_given_day_leaves_out_later_rows():
+    log = counts(8, 2, 1, 9).with_columns(ts=pl.Series([f"2026-03-0{n}T23:00" for n in "1233"]))
+    audit = dict(
+        run(log, time="ts", as_of="2026-03-02", **PREDICTED).audit["reason", "rows"].rows()
+    )
+    assert (audit["used"], audit["filtered"]) == (10, 10)
 
 
 def test_fail_if_takes_a_delta():

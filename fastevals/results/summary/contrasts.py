@@ -8,7 +8,7 @@ from fastevals.results.summary.blocks import Block, Section, Table, Text, remark
 from fastevals.results.summary.comparison import TONES, judged
 from fastevals.results.summary.digits import p_value, with_interval
 from fastevals.results.summary.names import distinct, metric_name, slice_name, with_intervals
-from fastevals.results.summary.statuses import Footnotes, Row
+from fastevals.results.summary.statuses import REMARKS, Footnotes, Row
 
 _HEADER = ["slice", "metric", "difference", "ratio", "adjusted p", "finding"]
 _CHANCE = "not distinguishable"
@@ -37,6 +37,8 @@ def _blocks(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
     if shown.height:
         blocks.append(Table(_HEADER, [_cells(run, row, notes) for row in shown.to_dicts()]))
     blocks += [*rest(real.height, most, "contrasts"), *notes.lines()]
+    if table["status"].str.contains("unequal_sizes").any() and not is_pair:
+        blocks.append(remark(REMARKS["unequal_sizes"]))
     if real.height and len(distinct(table, "metric")) > 1:
         blocks.append(remark("p is adjusted for the number of slices, and not of metrics."))
     return blocks

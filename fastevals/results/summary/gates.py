@@ -5,8 +5,9 @@ import math
 import polars as pl
 
 from fastevals.errors import counted
-from fastevals.results.run import Run
+from fastevals.results.run import Run, confidence, option
 from fastevals.results.summary.blocks import Block, Section, Table, Text, Tone, remark
+from fastevals.results.summary.digits import percent
 from fastevals.results.summary.names import IS_OVERALL, distinct, slice_name
 from fastevals.results.summary.statuses import DOUBTS, Footnotes, Row
 
@@ -26,6 +27,13 @@ def verdicts(run: Run, most: int) -> list[Section]:
             remark(
                 "Inconclusive: the interval lies on both sides of the bound. What would decide it "
                 "is a rough guess, which holds if the value does."
+            )
+        )
+    if (looks := option(run, "looks") or 1) > 1:
+        blocks.append(
+            remark(
+                f"Required rules allow for {looks:,} looks: their intervals are wider, so that all "
+                f"hold together with {percent(confidence(run))} confidence. See --looks."
             )
         )
     if any(run.metadata["rules"][rule]["is_failure"] for rule in distinct(table, "rule")):
@@ -91,8 +99,9 @@ def _lines(run: Run, checks: pl.DataFrame, notes: Footnotes, most: int) -> list[
 
 def _to_decide(run: Run, row: Row) -> str:
     """An interval narrows with the root of the rows, until its end clears the bound."""
-    value, bound = row["value"], run.metadata["rules"][row["rule"]]["bound"]
-    if row["verdict"] != "inconclusive" or row["lower"] is None:
+    rule = run.metadata["rules"][row["rule"]]
+    value, bound = row["value"], rule["bound"]
+    if row["verdict"] != "inconclusive" or row["lower"] is None or rule["is_failure"]:
         return ""
     if not row["lower"] <= bound <= row["upper"] or row["lower"] == row["upper"]:
         return ""  # its status is at fault, and not its width
