@@ -1,10 +1,10 @@
 """The list of metrics that `fastevals metrics` prints."""
 
+from fastevals.counting.task import TASKS
 from fastevals.metrics import REGISTRY, Metric
 from fastevals.results.summary.blocks import Section, Table, Text, remark
 
 _HEADER = ("metric", "better", "tasks", "inputs", "aliases")
-_MODELS = {"binary": "--score", "multiclass": "--class-scores", "regression": "--prediction"}
 
 
 def catalogue() -> list[Section]:
@@ -31,13 +31,17 @@ def usage(metric: Metric) -> str:
 
 def inputs(metric: Metric) -> str:
     """What the metric needs beside --label."""
-    if metric.statistic.needs_scores or metric.tasks == ("regression",):
-        return " or ".join(_MODELS[task] for task in metric.tasks)
+    kinds = [TASKS[kind] for kind in metric.tasks]
+    if metric.statistic.needs_scores or not any(task.has_classes for task in kinds):
+        return " or ".join(task.model_flag for task in kinds)
     return f"--{metric.statistic.needs}" if metric.statistic.needs else "any model"
 
 
 def tasks(metric: Metric) -> str:
-    return ", ".join("per class" if metric.per_class and t != "binary" else t for t in metric.tasks)
+    return ", ".join(
+        "per class" if metric.per_class and not TASKS[kind].is_binary else kind
+        for kind in metric.tasks
+    )
 
 
 def _row(metric: Metric) -> list[Text]:

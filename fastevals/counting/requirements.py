@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from fastevals.counting.plan import Plan
+from fastevals.counting.task import TASKS
 from fastevals.errors import InputError
 from fastevals.metrics import Metric
 
@@ -33,7 +34,7 @@ def check_inputs(metrics: Iterable[Metric], plan: Plan) -> None:
                 f"{metric.title} needs labels. Name the column of the truth with --label."
             )
         if not any(model.can_give(metric) for model in plan.models):
-            option = "--score" if "binary" in metric.tasks else "--class-scores"
+            option = TASKS[metric.tasks[0]].model_flag
             raise InputError(
                 f"{metric.title} needs scores, not predictions. Give them with {option}."
             )

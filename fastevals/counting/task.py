@@ -1,6 +1,6 @@
 """The kinds of task. Each owns its classes, its default metrics and its checks.
 
-A new kind is a subclass of `Task`, a branch of `presume`, and the metrics that name it.
+A new kind is a subclass of `Task` in `TASKS`, a branch of `presume`, and the metrics that name it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -57,6 +57,7 @@ class Task:
     defaults: ClassVar[tuple[str, ...]]  # the metrics of a run that names none
     score_defaults: ClassVar[tuple[str, ...]] = ()  # and further ones, if a model has scores
     monitored: ClassVar[tuple[str, ...]]  # the default metrics of `monitor`
+    model_flag: ClassVar[str]  # the option of a model that can give all its metrics
     has_classes: ClassVar[bool] = False
     is_binary: ClassVar[bool] = False
     needs_labels: ClassVar[bool] = False  # for every one of its metrics
@@ -111,6 +112,7 @@ class Regression(Task):
     kind = "regression"
     defaults = ("mae", "rmse", "r2", "bias")
     monitored = ("mae", "bias")
+    model_flag = "--prediction"
     needs_labels = True
 
 
@@ -119,6 +121,7 @@ class Multiclass(Task):
     kind = "multiclass"
     defaults = ("accuracy", "balanced_accuracy", "f1_macro", "mcc", "precision", "recall", "f1")
     monitored = ("accuracy",)
+    model_flag = "--class-scores"
     has_classes = True
 
     @property
@@ -171,6 +174,7 @@ class Binary(Task):
     defaults = ("accuracy", "balanced_accuracy", "precision", "recall", "fpr", "f1", "mcc")
     score_defaults = ("roc_auc", "average_precision")
     monitored = ("recall", "precision", "alert_rate")
+    model_flag = "--score"
     has_classes = True
     is_binary = True
 
@@ -239,6 +243,9 @@ class Binary(Task):
         problem = f"neither positive nor the negative {shown}" if shown else "which no option names"
         refuse_strays(seen, allowed, log, problem, way_out)
         return negatives
+
+
+TASKS: dict[str, type[Task]] = {task.kind: task for task in (Binary, Multiclass, Regression)}
 
 
 def presume(

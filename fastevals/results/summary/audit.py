@@ -34,7 +34,7 @@ def headline(run: Run) -> str:
         facts.append(f"{positives:,} positive ({percent(positives / audit['used'])})")
         if name not in (None, "1"):
             facts.append(f"positive class {name}")
-    elif run.metadata.get("task") in ("multiclass", "regression"):
+    elif run.metadata.get("task") not in (None, "binary"):
         facts.append(run.metadata["task"])
     if weight := option(run, "weight"):
         facts.append(f"weighted by {weight}")
