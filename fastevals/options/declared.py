@@ -70,12 +70,12 @@ class Options:
     )
     task: str | None = option(
         "TASK",
-        "binary, multiclass or regression. By default the labels tell.",
+        "binary, multiclass or regression. By default the labels and the metrics tell.",
         read.choice("binary", "multiclass", "regression"),
     )
     threshold: Texts = option(
         "X|COL=X",
-        "Positive when the score is at least X; 0.5 unless given.",
+        "Positive when the score is at least X. Scores within [0, 1] default to 0.5.",
         read.scalar,
         repeats=True,
     )
