@@ -1,12 +1,13 @@
 """The `contrasts` table: each slice against other rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
+from fastevals.analysis.days import Days
 from fastevals.analysis.estimates import Estimates, samples_of
 from fastevals.analysis.references import NONE, Against, References
 from fastevals.analysis.rest import assess_rests
@@ -17,6 +18,7 @@ from fastevals.counting.plan import Plan
 from fastevals.errors import InputError, Remark
 from fastevals.inference.assessment import Assessment
 from fastevals.inference.contrasts import METHOD, difference_of, ratio_of
+from fastevals.inference.days import DayVariance, DesignEffect, widened
 from fastevals.inference.scheduling import Assessed
 from fastevals.inference.significance import holm
 from fastevals.inference.status import Status
@@ -52,13 +54,18 @@ def contrasts_table(
     design: Design,
     runner: Runner,
     notes: list[str],
+    days: Days | None,
 ) -> pl.DataFrame:
-    """For the gates it also holds both sides' estimates. `notes` gains what was left out."""
+    """For the gates it also holds both sides' estimates. `notes` gains what was left out.
+
+    The `estimates` are over rows alone, as a gap varies between days less than its sides do.
+    """
     against, found = references.against, {}
     for (model,), sample in samples_of(counts, replace(design, test=None)):
         if subtracts(sample.statistic) or not against.is_rest:
             own = estimates[model,]
-            for metric, arrays in _contrasts(sample, own, references, counts, runner):
+            daily = {m: days.variance_of_gaps(model, m, references) for m in sample.metrics if days}
+            for metric, arrays in _contrasts(sample, own, references, counts, runner, daily):
                 found[model, metric] = arrays
     parts = [
         MetricRows(metric, {"model": model.name, "reference": against.title}, found[model, metric])
@@ -81,6 +88,7 @@ def _contrasts(
     references: References,
     counts: Counts,
     runner: Runner,
+    days: Mapping[Metric, DayVariance],
 ) -> Iterator[tuple[Metric, dict[str, Array]]]:
     against, other = references.against, references.of_slice
     shared, has_reference = None, other != NONE
@@ -102,9 +110,17 @@ def _contrasts(
             correlation = np.minimum(correlation, correlation * (1 - _UNSEEN / (seen + _UNSEEN)))
         sizes, design = _smaller_side(metric, references, counts), sample.design
         freedom, tail = np.minimum(own[metric].freedom, others[metric].freedom), None
+        sides = [Ends(each.value, each.lower, each.upper) for each in (own[metric], others[metric])]
+        if days:
+            gap = difference_of(sides[0], sides[1], correlation)
+            effect = DesignEffect.of_interval(days[metric], gap, design.tail)
+            sides = [widened(side, effect.widening(design.tail), metric.bounds) for side in sides]
+            freedom = np.minimum(freedom, effect.freedom)
         if design.resamples:
             tail = Tail.of(metric.bounds, design, sizes["rows"], freedom)
-        arrays = _arrays(own[metric], others[metric], correlation, tail) | sizes
+        arrays = (
+            _arrays(sides, own[metric].status | others[metric].status, correlation, tail) | sizes
+        )
         arrays["freedom"] = freedom
         if metric in totals:
             is_unequal = _is_unequal(sample, references)
@@ -143,13 +159,13 @@ def _shares_clusters(sample: Sample, slicings: Ints) -> bool:
 
 
 def _arrays(
-    own: Assessment, other: Assessment, correlation: Floats | float, tail: Tail | None
+    sides: list[Ends], status: Array, correlation: Floats | float, tail: Tail | None
 ) -> dict[str, Array]:
     """With no resamples there is no `tail`, and no test."""
-    first, second = (Ends(each.value, each.lower, each.upper) for each in (own, other))
+    first, second = sides
     difference = difference_of(first, second, correlation)
     ratio = ratio_of(first, second, correlation)
-    p_value = np.full(own.value.shape, np.nan)
+    p_value = np.full(first.value.shape, np.nan)
     if tail:
         p_value = p_value_of_difference(0, difference, first, second, tail)
     return {
@@ -158,7 +174,7 @@ def _arrays(
         **{f"own_{name}": each for name, each in first._asdict().items()},
         **{f"reference_{name}": each for name, each in second._asdict().items()},
         "p_value": p_value,
-        "status": own.status | other.status | Status.NO_RESAMPLES.where(tail is None),
+        "status": status | Status.NO_RESAMPLES.where(tail is None),
     }
 
 

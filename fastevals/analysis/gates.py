@@ -95,15 +95,18 @@ def gates_table(
     notes: list[str],
     days: int = 1,
     unmatched: Sequence[int] = (),
+    over_rows: Mapping[str, pl.DataFrame] | None = None,
 ) -> pl.DataFrame:
     """Judge each gate's checks, and add a line to `notes` on any that are exempt.
 
     `days` is the number of days that have rows. `unmatched` are the slices that lack a reference.
+    --fail-if reads the tables `over_rows`, as a break would hide as variance between days.
     """
     judged = []
     for gate in gates:
         text = gate.rule.text
-        rows = tables[_TABLES[gate.rule.of]].filter(
+        own = over_rows if over_rows and gate.rule.is_failure else tables
+        rows = own[_TABLES[gate.rule.of]].filter(
             pl.col("metric") == gate.rule.metric.title,
             pl.col("model").is_in(gate.models),
             (pl.col("slice") == _OVERALL) | gate.is_on_each,

@@ -1,5 +1,6 @@
 """`evaluate`: metrics with intervals, overall and per slice."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -7,17 +8,17 @@ import polars as pl
 from fastevals.analysis.calibration import calibration_table
 from fastevals.analysis.contrasts import check_contrasts, contrasts_table
 from fastevals.analysis.curves import curves_table, with_curves
-from fastevals.analysis.dispersion import notes_on_periods
+from fastevals.analysis.days import allow_for_days, count_days, facts_of_days
 from fastevals.analysis.draws import check_draws, draws_table
 from fastevals.analysis.estimates import Estimates, estimate
 from fastevals.analysis.findings import Findings, findings
 from fastevals.analysis.gates import Gate, GateOptions, gates_of, gates_table
 from fastevals.analysis.metrics import comparison_table, confusion_table, metrics_table
-from fastevals.analysis.references import Against, References, against_of, references_of
+from fastevals.analysis.references import Against, against_of, references_of
 from fastevals.commands.steps import design_of, named_metrics, open_plan
 from fastevals.counting.budget import within_budget
 from fastevals.counting.counts import Counts, count
-from fastevals.counting.days import days_spanned
+from fastevals.counting.days import day_column
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import with_metrics
 from fastevals.errors import Remark
@@ -39,15 +40,30 @@ def evaluate(given: Any, options: Options, runner: Runner) -> Findings:
         check_draws(plan, counts.task, len(counts.slices), options.resamples)
 
     design = design_of(options, counts.task)
-    estimates = estimate(counts, design, runner)
+    estimates = over_rows = estimate(counts, design, runner)
+    days, day = None, day_column(options.time, counts)
+    if day and (design.resamples or design.test):
+        days = count_days(source, day, counts, design, runner)
+        estimates = allow_for_days(over_rows, days, design)
 
-    tables = _tables_of_estimates(counts, estimates, references, design, runner, notes)
+    tables = _tables_of_estimates(counts, estimates, design)
+    tables["confusion"] = confusion_table(counts)
+    if not counts.plan.has_labels and not counts.plan.named:
+        notes.append(Remark("These metrics need no labels. For the others, give --label."))
+    if references:
+        contrasts = partial(contrasts_table, references, counts, over_rows, design, runner)
+        tables["contrasts"] = contrasts(notes, days)
     tables |= _tables_of_rows(log, counts, options, runner, notes)
     if gates:
-        tables["gates"] = gates_table(gates, tables, options.narrow(GateOptions), design, notes)
+        failures = {gate.rule.of for gate in gates if days and gate.rule.is_failure}
+        narrow = _tables_of_estimates(counts, over_rows, design) if failures else {}
+        if "gap" in failures:
+            narrow["contrasts"] = contrasts([], None)
+        judge = partial(gates_table, gates, tables, options.narrow(GateOptions), design, notes)
+        tables["gates"] = judge(len(days.totals.days) if days else 1, over_rows=narrow)
     found = findings(tables, counts, options.as_of, notes, [gate.rule for gate in gates])
-    if options.time and gates and "inconclusive" in tables["gates"]["verdict"]:
-        found.facts["days"] = days_spanned(source, options.time, counts.encoding, runner)
+    if days:
+        found.facts.update(facts_of_days(days, over_rows, estimates))
     return found
 
 
@@ -66,21 +82,11 @@ def _planned(given: Any, options: Options) -> tuple[Source, Plan, list[Gate], Ag
 
 
 def _tables_of_estimates(
-    counts: Counts,
-    estimates: Estimates,
-    references: References | None,
-    design: Design,
-    runner: Runner,
-    notes: list[str],
+    counts: Counts, estimates: Estimates, design: Design
 ) -> dict[str, pl.DataFrame]:
-    tables = {"metrics": metrics_table(counts, estimates), "confusion": confusion_table(counts)}
-    notes += notes_on_periods(counts, estimates, design)
-    if not counts.plan.has_labels and not counts.plan.named:
-        notes.append(Remark("These metrics need no labels. For the others, give --label."))
+    tables = {"metrics": metrics_table(counts, estimates)}
     if counts.plan.baseline:
         tables["comparison"] = comparison_table(counts, estimates, design)
-    if references:
-        tables["contrasts"] = contrasts_table(references, counts, estimates, design, runner, notes)
     return tables
 
 

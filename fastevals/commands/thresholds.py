@@ -1,17 +1,18 @@
 """`thresholds`: the exact best threshold for an objective under constraints, per slice."""
 
-import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fastevals.analysis.findings import Findings, findings
 from fastevals.commands.steps import design_of, open_plan
 from fastevals.counting.counts import count_cells
+from fastevals.counting.days import day_column, day_totals
 from fastevals.counting.encoding import encode
 from fastevals.counting.models import Model, model_named
 from fastevals.counting.plan import Plan
 from fastevals.counting.requirements import check_inputs
-from fastevals.errors import InputError
+from fastevals.errors import InputError, counted
 from fastevals.inference.policy import check_methods
 from fastevals.metrics import Metric, metric_named
 from fastevals.metrics.rules import rule
@@ -19,7 +20,7 @@ from fastevals.options import Options
 from fastevals.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.tuning.candidates import Goal
-from fastevals.tuning.retuning import MOST_KEPT
+from fastevals.tuning.retuning import MOST_KEPT, resamples_for_rules
 from fastevals.tuning.tables import aggregation_of, search_all
 
 
@@ -29,7 +30,7 @@ def thresholds(given: Any, options: Options, runner: Runner) -> Findings:
     source, plan = open_plan(given, options)
     goals, design = _goals(plan, options), design_of(options, plan.presumed)
     check_methods([], design)
-    _check_resamples(max(goal.risks for goal in goals.values()), design)
+    _check_confidence(max(goal.risks for goal in goals.values()), design)
     is_monotone = all(goal.spares_false_alarms for goal in goals.values())
     plan = replace(
         plan,
@@ -41,11 +42,17 @@ def thresholds(given: Any, options: Options, runner: Runner) -> Findings:
 
     aggregations = [aggregation_of(model, goal) for model, goal in goals.items()]
     counts = count_cells(log, encode(log, plan, runner), aggregations, runner)
-    tables, reached = search_all(counts, goals, design, runner)
+    day = day_column(options.time, counts)
+    count_days = partial(day_totals, source, day, counts.encoding, runner) if day else None
+    tables, reached, weeks = search_all(counts, goals, design, runner, count_days)
     rules = [each for goal in goals.values() for each in goal.rules]
     found = findings(tables, counts, options.as_of, _notes(goals[plan.models[0]]), rules)
     is_sure = any(goal.risks for goal in goals.values())
-    facts = {"reached": reached, "rule_confidence": design.confidence if is_sure else None}
+    facts = {
+        "reached": reached,
+        "weeks_held": weeks,
+        "rule_confidence": design.confidence if is_sure else None,
+    }
     return replace(found, facts=found.facts | facts)
 
 
@@ -74,7 +81,12 @@ def _goals(plan: Plan, options: Options) -> dict[Model, Goal]:
             )
         if each.model:
             model_named(each.model, plan.models, f"The rule {each.text!r}")
-    is_sure = "confidence" in options.given
+    if rules and "confidence" in options.given and not options.resamples:
+        raise InputError(
+            "--confidence needs resamples, and --resamples 0 judges the rules on their values. "
+            "Leave out one of the two."
+        )
+    is_sure = options.resamples > 0
     return {
         m: Goal(objective, sign, tuple(r for r in rules if r.model in (None, m.name)), is_sure)
         for m in plan.models
@@ -91,14 +103,12 @@ def _objective(plan: Plan, options: Options) -> tuple[Metric, int]:
     return metric_named(name, plan.own), 1 if options.maximize else -1
 
 
-def _check_resamples(risks: int, design: Design) -> None:
-    """Some resamples must lie beyond the end of each rule's interval."""
-    needed = math.ceil(2 * risks / design.tail - 1e-6)
-    if needed > min(design.resamples, MOST_KEPT):
-        way_out = "Give that many, or lower" if needed <= MOST_KEPT else "That is too many: lower"
+def _check_confidence(risks: int, design: Design) -> None:
+    """Refuse a confidence so high that under two resamples lie beyond a rule's interval."""
+    if resamples_for_rules(risks, design) > 5 * MOST_KEPT:
         raise InputError(
-            f"To meet the rules with --confidence {design.confidence} takes --resamples {needed}. "
-            f"{way_out} --confidence."
+            f"--confidence {design.confidence} is too high for {counted(risks, 'rule')}: "
+            f"{MOST_KEPT:,} resamples cannot show it. Lower --confidence."
         )
 
 

@@ -83,7 +83,7 @@ class CellScan(Scan[list[Counted]]):
         for slicing in slicings:
             slices = encoding.slices.find(slicing, batch)
             first = {"slice": slices.astype(np.min_scalar_type(len(encoding.slices))), **clusters}
-            views = {each.model: _InSlices(each, slices, encoding) for each in said}
+            views = {each.model: InSlices(each, slices, encoding) for each in said}
             for (key, models), summarizer, (found, summaries) in zip(
                 self.aggregations, self.aggregations.values(), pieces, strict=True
             ):
@@ -94,7 +94,7 @@ class CellScan(Scan[list[Counted]]):
         return [Counted(concat(found), summaries) for found, summaries in pieces]
 
 
-class _InSlices:
+class InSlices:
     """A statistic's `ModelRows`. Only the rank bins differ between slicings."""
 
     def __init__(self, said: Said, slices: Array, encoding: Encoding) -> None:

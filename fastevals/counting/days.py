@@ -1,42 +1,179 @@
-"""How many days a log spans."""
+"""A further pass over the log, which totals some sums for each slice and day."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
+import numpy as np
 import polars as pl
 
+from fastevals import memory
+from fastevals.arrays import Array, Floats, Ints, summed
+from fastevals.caching import cached_property
+from fastevals.cells import Cells
 from fastevals.counting.audit import Audit
+from fastevals.counting.cells import Aggregation, InSlices
 from fastevals.counting.encoding import Encoding
+from fastevals.counting.groups import count_groups
 from fastevals.counting.plan import Plan
+from fastevals.counting.rows import Rows, Said
 from fastevals.counting.scan import Scan
-from fastevals.errors import InputError
+from fastevals.counting.slices import KeyIndex
 from fastevals.logs import Column, Source
 from fastevals.runner import Runner
+from fastevals.statistics.accumulators import Entries
+
+UNDATED = -(10**6)  # the day of the rows that have no time, long before the year 1
+_AT_ONCE = 1 << 20  # floats
+
+
+class RowSums(Protocol):
+    """A fixed number of sums, and what each row adds to them."""
+
+    sums: int
+
+    def gradient(self, cells: Cells) -> Entries: ...
+
+
+class Grouped(NamedTuple):
+    """Sums for each distinct row of the keys, which are sorted. The first sum counts the rows."""
+
+    keys: pl.DataFrame
+    sums: Floats
+
+    def by(self, *names: str) -> "Grouped":
+        """Return the sums over all groups that share these keys."""
+        keys, groups = _groups(self.keys.select(names))
+        return Grouped(keys, np.array([summed(groups, each, keys.height) for each in self.sums]))
 
 
 @dataclass(frozen=True)
-class DayScan(Scan[pl.Series]):
-    """The distinct days of the used rows."""
+class DayTotals:
+    """One aggregation's sums by slice and day, and under --cluster by cluster too."""
 
+    groups: Grouped
+
+    @cached_property
+    def _by_day(self) -> Grouped:
+        return self.groups.by("slice", "day")
+
+    @cached_property
+    def days(self) -> Array:
+        """The days that have rows, counted from 1970."""
+        return self.groups.keys["day"].unique().sort().to_numpy()
+
+    @property
+    def span(self) -> int | None:
+        """The number of days from the first to the last, with both."""
+        dated = self.days[self.days != UNDATED]
+        return int(dated[-1] - dated[0]) + 1 if len(dated) else None
+
+    @cached_property
+    def of_slices(self) -> Floats:
+        """Each slice's sums over all days."""
+        return self.groups.by("slice").sums
+
+    def batches(self) -> list[Ints]:
+        """Return the slices' numbers, in batches whose tables by day take little memory."""
+        sums, slices = self.of_slices.shape
+        size = max(1, _AT_ONCE // (sums * len(self.days)))
+        return np.split(np.arange(slices), np.arange(size, slices, size))
+
+    def by_day(self, slices: Ints) -> Floats:
+        """Return a table by sum, slice and day. The slices may repeat."""
+        keys, sums = self._by_day
+        starts, stops = (keys["slice"].to_numpy().searchsorted(slices + n) for n in (0, 1))
+        owner = np.repeat(np.arange(len(slices)), stops - starts)
+        groups = np.arange(len(owner)) + (stops - np.cumsum(stops - starts))[owner]
+        table = np.zeros((len(sums), len(slices), len(self.days)))
+        table[:, owner, self.days.searchsorted(keys["day"].to_numpy()[groups])] = sums[:, groups]
+        return table
+
+
+def day_totals(
+    source: Source,
+    day: Column,
+    encoding: Encoding,
+    runner: Runner,
+    wanted: Sequence[tuple[Aggregation, RowSums]],
+) -> list[DayTotals]:
+    """Read the log again, and total each of the wanted sums by slice and day."""
+    plan = replace(encoding.plan, columns={**encoding.plan.columns, "day": day})
+    scan = _DayScan(plan, encoding, wanted)
+    keys, sums = encoding.rescan(scan, source.select(plan.columns), runner)
+    each = np.split(sums[1:], np.cumsum([own.sums for _, own in wanted])[:-1])
+    return [DayTotals(Grouped(keys, np.vstack([sums[:1], own]))) for own in each]
+
+
+def day_column(time: str | None, encoding: Encoding) -> Column | None:
+    """Return the column that dates the rows: --time, or else the first date or period of --by."""
+    if time:
+        return Column(time, "key", "time", "day")
+    plan, slices = encoding.plan, encoding.slices
+    for key, title in plan.titles.items():
+        if plan.columns[key].bucket or slices.table[title].dtype in (pl.Date, pl.Datetime):
+            return replace(plan.columns[key], cut="day")
+    return None
+
+
+@dataclass(frozen=True)
+class _DayScan(Scan[Grouped]):
     plan: Plan
-    stage = "Counting days"
+    encoding: Encoding
+    wanted: Sequence[tuple[Aggregation, RowSums]]
+    stage = "Comparing days"
 
-    def update(self, rows: pl.DataFrame, audit: Audit) -> pl.Series:
-        return rows["day"].unique().drop_nulls()
+    def update(self, rows: pl.DataFrame, audit: Audit) -> Grouped:
+        encoding, arrays = self.encoding, Rows(rows, self.plan, self.encoding.task, audit)
+        said = [Said(arrays, model) for model in self.plan.models]
+        keys = {"day": rows["day"].cast(pl.Int32).fill_null(UNDATED).to_numpy()}
+        if encoding.clusters is not None:
+            keys["cluster"] = encoding.clusters.find(rows)
+        count, weight = (
+            arrays.numbers(name) if name in rows.columns else np.ones(rows.height)
+            for name in ("count", "weight")
+        )
+        pieces = []
+        for slicing in range(len(self.plan.slicings)):
+            slices = encoding.slices.find(slicing, rows)
+            distinct, groups = _groups(pl.DataFrame({"slice": slices, **keys}))
+            self._check_memory(distinct.height)
+            views = {each.model: InSlices(each, slices, encoding) for each in said}
+            sums = [summed(groups, count, distinct.height)[None]]
+            for (key, (model,)), own in self.wanted:
+                cells = Cells(slices, count, arrays.actual, weight, None, (key(views[model]),))
+                sums.append(_totals(own, cells, groups, distinct.height))
+            pieces.append(Grouped(distinct, np.vstack(sums)))
+        return _stacked(pieces)
 
-    def merge(self, states: Sequence[pl.Series]) -> pl.Series:
-        return pl.concat(states).unique()
+    def merge(self, states: Sequence[Grouped]) -> Grouped:
+        self._check_memory(sum(map(self.size, states)))
+        return _stacked(states).by(*states[0].keys.columns)
 
-    def size(self, state: pl.Series) -> int:
-        return len(state)
+    def size(self, state: Grouped) -> int:
+        return state.keys.height
+
+    def _check_memory(self, groups: int) -> None:
+        size = 24 * groups * sum(own.sums for _, own in self.wanted)
+        memory.require(size, "Comparing each slice's days", "Use fewer slices or fewer metrics.")
 
 
-def days_spanned(source: Source, time: str, encoding: Encoding, runner: Runner) -> int | None:
-    """From the first used row's day to the last's, with both. None if the times cannot tell."""
-    columns = {**encoding.plan.columns, "day": Column(time, "key", "time", "day")}
-    scan = DayScan(replace(encoding.plan, columns=columns))
-    try:
-        days = encoding.rescan(scan, source.select(columns), runner).sort()
-    except InputError:  # no number rests on these times, so they fail no run
-        return None
-    return (days[-1] - days[0]).days + 1 if len(days) else None
+def _groups(keys: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+    """Return the distinct rows in order, and each row's number among them."""
+    distinct = count_groups(keys, keys.columns).drop("count").sort(keys.columns)
+    return distinct, KeyIndex(distinct).find(keys)
+
+
+def _stacked(pieces: Sequence[Grouped]) -> Grouped:
+    return Grouped(pl.concat(p.keys for p in pieces), np.hstack([p.sums for p in pieces]))
+
+
+def _totals(own: RowSums, cells: Cells, groups: Array, size: int) -> Floats:
+    """Return the sums of each group of cells."""
+    totals, step = np.zeros(own.sums * size), max(1024, _AT_ONCE // max(own.sums, 32))
+    for start in range(0, len(cells), step):
+        block = cells[start : start + step]
+        slots, values = own.gradient(block)
+        targets = slots * size + groups[start : start + step]
+        np.add.at(totals, targets.ravel(), (values * block.mass).ravel())
+    return totals.reshape(own.sums, size)

@@ -1,18 +1,22 @@
 """Resampling a search for thresholds: its optimism, and an interval at each candidate."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fastevals.arrays import Array, Bools, Floats, Ints, summed
+from fastevals.arrays import Array, Bools, Floats, Ints, run_starts, summed
 from fastevals.caching import cached_property
 from fastevals.cells import Cells
+from fastevals.inference.days import DayVariance, DesignEffect, widened
+from fastevals.inference.tails import Ends
 from fastevals.metrics import Metric
+from fastevals.metrics.rules import Rule
 from fastevals.resampling.bootstrap import Bootstrap
 from fastevals.resampling.replicates import Replicates
-from fastevals.statistics.design import Design
+from fastevals.statistics.design import Design, effective_size
 from fastevals.tuning.candidates import (
     AT_ONCE,
     NONE,
@@ -23,6 +27,11 @@ from fastevals.tuning.candidates import (
 )
 
 MOST_KEPT = 10_000  # resamples that an interval reads; the optimism reads all
+
+
+def resamples_for_rules(risks: int, design: Design) -> int:
+    """Return how many resamples put ten beyond the end of each rule's interval."""
+    return math.ceil(10 * risks / design.tail - 1e-6)
 
 
 class Retuned(NamedTuple):
@@ -40,6 +49,7 @@ class Retuning:
     goal: Goal
     design: Design
     threads: int
+    days: Mapping[Metric, DayVariance]  # at each candidate; empty for a log without times
 
     @cached_property
     def candidates(self) -> CandidateThresholds:
@@ -79,20 +89,46 @@ class Retuning:
         return Retuned(optimism, Parted(above, below, candidates.terms))
 
     def margins(self) -> Margins:
-        """From each rule's metric to the end of its interval that is nearer to breaking the rule.
-
-        The rules share the risk. Each takes half of its share, as many thresholds are tried.
-        """
+        """Return how far each rule's metric lies from the worse end of its interval."""
+        needed = min(resamples_for_rules(self.goal.risks, self.design), MOST_KEPT)
+        design = replace(self.design, resamples=max(self.design.resamples, needed))
         every = np.arange(len(self.candidates))
-        kept = self.retune(np.zeros(len(every), np.bool_), {}, every).kept
-        tail = self.design.tail / self.goal.risks
-        return {
-            rule: self.interval(rule.metric, kept, every, tail)[0 if rule.is_floor else 1, :, None]
-            - self._observed.value(rule.metric)
-            for rule in self.goal.rules
-        }
+        drawn = replace(self, design=design).retune(np.zeros(len(every), np.bool_), {}, every).kept
+        margins = {}
+        for rule in self.goal.rules:
+            ends = self.interval(rule.metric, drawn, every, self._tails(rule, drawn))
+            margins[rule] = ends[int(not rule.is_floor), :, None] - self._observed.value(
+                rule.metric
+            )
+        return margins
 
-    def interval(self, metric: Metric, drawn: Parted, candidates: Ints, tail: float) -> Floats:
+    def _tails(self, rule: Rule, drawn: Parted) -> Floats:
+        """Return, for each candidate, the chance with which it may pass the rule by luck.
+
+        The rules share the risk, and a candidate gets half of its rule's share at most. Every
+        candidate near the bound is a further try, so the resamples show how lucky the luckiest of
+        those is, and the chance falls until they all together keep within the share.
+        """
+        from scipy.special import ndtr, ndtri
+
+        tail, candidates = self.design.tail / self.goal.risks, self.candidates
+        observed = self._observed.value(rule.metric)
+        luckiest = np.zeros((candidates.slices, drawn.above.shape[2]))
+        for span, some in _in_pieces(drawn):
+            luck = np.nan_to_num(some.value(rule.metric) - observed[span])
+            spread = np.sqrt((luck**2).mean(axis=1, keepdims=True))
+            is_near = np.abs(observed[span] - rule.bound) < -ndtri(tail) * spread
+            z = is_near * luck / np.maximum(spread, 1e-300) * (1 if rule.is_floor else -1)
+            slices = candidates.slice_of(np.arange(span.start, span.start + len(z)))
+            starts = run_starts(slices)
+            own = slices[starts]
+            luckiest[own] = np.maximum(luckiest[own], np.maximum.reduceat(z, starts))
+        tails = np.minimum(ndtr(-np.quantile(luckiest, 1 - 2 * tail, axis=1)), tail)
+        return np.repeat(tails, np.diff(candidates.bounds))
+
+    def interval(
+        self, metric: Metric, drawn: Parted, candidates: Ints, tail: Floats | float
+    ) -> Floats:
         """The lower and the upper ends, from the resampled sums at some candidates.
 
         A resample cannot hold an outcome that the log lacks. So each is read twice, with one more
@@ -100,6 +136,7 @@ class Retuning:
         lower end, and the better the upper. For a proportion this is close to Clopper and Pearson.
         """
         ends, value = np.empty((2, len(candidates))), self._observed.value(metric)[candidates, 0]
+        tails = np.broadcast_to(tail, len(candidates))
         draws = np.random.default_rng(self.design.seed).exponential(size=(drawn.above.shape[2], 2))
         for span, some in _in_pieces(drawn):
             slices = self.candidates.slice_of(candidates[span])
@@ -109,9 +146,22 @@ class Retuning:
                 Parted(some.above + can_alert * alert, some.below + quiet, some.terms).value(metric)
                 for alert, quiet in ((negative, positive), (positive, negative))
             ]
-            ends[0, span] = Replicates([np.fmin(*readings)]).quantile(tail)[0]
-            ends[1, span] = Replicates([np.fmax(*readings)]).quantile(1 - tail)[0]
-        return np.array([np.minimum(ends[0], value), np.maximum(ends[1], value)])
+            ends[0, span] = Replicates([np.fmin(*readings)]).quantile(tails[span])[0]
+            ends[1, span] = Replicates([np.fmax(*readings)]).quantile(1 - tails[span])[0]
+        found = Ends(value, np.minimum(ends[0], value), np.maximum(ends[1], value))
+        if self.design.is_clustered:  # resamples of a few clusters understate their spread
+            freedom = np.maximum(self._clusters[self.candidates.slice_of(candidates)] - 1, 1)
+            effect = DesignEffect(1 + 1 / freedom, freedom)
+            found = widened(found, effect.widening(tails), metric.bounds)
+        if self.days:
+            days = DayVariance(*(each[candidates] for each in self.days[metric]))
+            effect = DesignEffect.of_interval(days, found, tails)
+            found = widened(found, effect.widening(tails), metric.bounds)
+        return np.array(found[1:])
+
+    @cached_property
+    def _clusters(self) -> Floats:
+        return effective_size(self.cells, 1, lambda block: np.zeros(len(block))).units
 
     @cached_property
     def _pseudo_rows(self) -> Floats:

@@ -20,6 +20,7 @@ from fastevals.statistics.coarsening import coarsened
 from fastevals.statistics.design import Design, effective_size
 from fastevals.statistics.summary import most_cells
 from fastevals.tuning.candidates import NONE, CandidateThresholds, Goal, Margins
+from fastevals.tuning.days import VarianceAtKnots
 from fastevals.tuning.retuning import Retuning
 
 MOST_SWEPT = 200  # thresholds of a slice
@@ -64,6 +65,7 @@ class Search:
     goal: Goal
     design: Design
     threads: int = 1
+    days: VarianceAtKnots | None = None
 
     @cached_property
     def _candidates(self) -> CandidateThresholds:
@@ -105,7 +107,8 @@ class Search:
             cells, kept = binned(cells, [best[best != NONE].tolist()], swept.tolist())
         if self._is_large and len(cells) > most_cells(1) and cells.cluster is None:
             cells = coarsened(cells)
-        return Retuning(cells, self.keys, self.goal, self.design, self.threads), kept
+        days = self.days.at(self._candidates, kept) if self.days else {}
+        return Retuning(cells, self.keys, self.goal, self.design, self.threads, days), kept
 
     def _margins(self) -> Margins:
         if not self.goal.risks:

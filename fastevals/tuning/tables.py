@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.analysis.tables import MetricRows, long_table, with_slices
-from fastevals.arrays import Array
+from fastevals.arrays import Array, Ints
 from fastevals.cells import BLOCK, Side
 from fastevals.counting.cells import Aggregation
 from fastevals.counting.counts import Counts
@@ -17,7 +17,15 @@ from fastevals.inference.scheduling import slice_batches
 from fastevals.runner import Runner
 from fastevals.statistics.design import Design
 from fastevals.statistics.statistic import ModelRows
-from fastevals.tuning.candidates import NONE, Goal
+from fastevals.tuning.candidates import NONE, CandidateThresholds, Goal
+from fastevals.tuning.days import (
+    DayCounter,
+    Knots,
+    VarianceAtKnots,
+    knots_at,
+    variance_at_knots,
+    weeks_held,
+)
 from fastevals.tuning.search import MOST_RESAMPLED, Choice, Search, Sweep, search
 
 _OF_THE_CHOSEN = ("threshold", "value", "tp", "fp", "fn", "tn")
@@ -46,14 +54,23 @@ def aggregation_of(model: Model, goal: Goal) -> Aggregation:
 class Searched(NamedTuple):
     tables: dict[str, pl.DataFrame]
     reached: dict[str, Any]  # by model and rule: each slice's value, lower and upper
+    weeks: dict[str, Any]  # by model and rule: each slice's weeks in which it held, and all
 
 
 def search_all(
-    counts: Counts, goals: Mapping[Model, Goal], design: Design, runner: Runner
+    counts: Counts,
+    goals: Mapping[Model, Goal],
+    design: Design,
+    runner: Runner,
+    count_days: DayCounter | None,
 ) -> Searched:
-    parts, sweeps, reached = [], [], {}
+    """Search each model's slices. `count_days` is None for a log without times."""
+    parts, sweeps, reached, chosen = [], [], {}, {}
+    days = _variances(counts, goals, count_days) if count_days and design.resamples else {}
     for model, goal in goals.items():
-        choice, sweep = _search(counts, model, goal, design, runner)
+        choice, sweep = _search(counts, model, goal, design, runner, days.get(model))
+        chosen[model] = np.full(len(counts.slices), NONE)
+        chosen[model][sweep.slice[sweep.is_chosen]] = sweep.step[sweep.is_chosen]
         columns = sweep._asdict()
         columns["threshold"] = counts.thresholds[model.name].score_at(sweep.slice, sweep.step)
         labels = {"model": model.name, "objective": goal.objective.title}
@@ -68,11 +85,47 @@ def search_all(
         "thresholds": long_table(parts, counts.slices.table, counts.task),
         "sweep": with_slices(swept, swept["slice"], counts.slices),
     }
-    return Searched(tables, reached)
+    has_rules = any(goal.rules for goal in goals.values())
+    weeks = _weeks(counts, goals, chosen, count_days) if count_days and has_rules else {}
+    return Searched(tables, reached, weeks)
+
+
+def _candidates(counts: Counts, model: Model, goal: Goal) -> CandidateThresholds:
+    return CandidateThresholds(counts.cells[aggregation_of(model, goal)], goal)
+
+
+def _variances(
+    counts: Counts, goals: Mapping[Model, Goal], count_days: DayCounter
+) -> dict[Model, VarianceAtKnots]:
+    knots = {m: Knots.spread_over(_candidates(counts, m, goal)) for m, goal in goals.items()}
+    totals = count_days([(aggregation_of(m, goal), knots[m]) for m, goal in goals.items()])
+    return {
+        m: variance_at_knots(knots[m], own, goals[m]) for m, own in zip(goals, totals, strict=True)
+    }
+
+
+def _weeks(
+    counts: Counts,
+    goals: Mapping[Model, Goal],
+    chosen: Mapping[Model, Ints],
+    count_days: DayCounter,
+) -> dict[str, Any]:
+    knots = {m: knots_at(_candidates(counts, m, goal), chosen[m]) for m, goal in goals.items()}
+    totals = count_days([(aggregation_of(m, goal), knots[m]) for m, goal in goals.items()])
+    slices = np.arange(min(len(counts.slices), _MOST_REACHED))
+    return {
+        m.name: {r.text: weeks_held(knots[m], own, r, slices).tolist() for r in goals[m].rules}
+        for m, own in zip(goals, totals, strict=True)
+    }
 
 
 def _search(
-    counts: Counts, model: Model, goal: Goal, design: Design, runner: Runner
+    counts: Counts,
+    model: Model,
+    goal: Goal,
+    design: Design,
+    runner: Runner,
+    days: VarianceAtKnots | None,
 ) -> tuple[Choice, Sweep]:
     cells, thresholds = counts.cells[aggregation_of(model, goal)], counts.thresholds[model.name]
     slices, keys = np.arange(cells.slices), counts.slices.streams(design.seed)
@@ -84,7 +137,16 @@ def _search(
     # The overall slice is the largest, and comes first.
     threads = [runner.workers if runner.shares_memory else 1] + [1] * (len(batches) - 1)
     searches = [
-        Search(batch, keys[span], can_stay_quiet[span], unscored[span], goal, design, helpers)
+        Search(
+            batch,
+            keys[span],
+            can_stay_quiet[span],
+            unscored[span],
+            goal,
+            design,
+            helpers,
+            days and days.of_slices(span),
+        )
         for (batch, span), helpers in zip(batches, threads, strict=True)
     ]
     choices, sweeps = zip(*runner.map("Searching", search, searches), strict=True)

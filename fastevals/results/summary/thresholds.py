@@ -100,7 +100,10 @@ def _reached(run: Run, shown: pl.DataFrame) -> list[Section]:
     shown = shown.filter(pl.col("slice") < known).drop_nulls("threshold")
     confidence = run.metadata["rule_confidence"]
     if shown.is_empty():
-        words = "With --confidence, a rule must hold over its whole interval. More rows would help."
+        words = (
+            "A rule must hold over its whole interval, so that it holds on new rows too. More rows "
+            "would help. --resamples 0 judges the rules on their values alone."
+        )
         return [Section("", [remark(words)])] if confidence else []
     rows = [
         [
@@ -114,11 +117,26 @@ def _reached(run: Run, shown: pl.DataFrame) -> list[Section]:
     words = (
         f"The rules hold with {percent(confidence)} confidence."
         if confidence
-        else "The rules hold on these rows, and may not on new ones. To be sure, give --confidence."
+        else "The rules hold on these rows, and may not on new ones, as --resamples 0 was given."
     )
-    return [
-        Section("What the rules reached", [_table(run, shown, list(rules), rows), remark(words)])
+    blocks: list[Block] = [_table(run, shown, list(rules), rows), remark(words)]
+    return [Section("What the rules reached", blocks), *_weeks_held(run, shown)]
+
+
+def _weeks_held(run: Run, shown: pl.DataFrame) -> list[Section]:
+    if not (weeks := run.metadata.get("weeks_held")):
+        return []
+    rules = list(run.metadata["rules"])
+    rows = [
+        [
+            Text("{:,} of {:,}".format(*weeks[model][text][number]) if text in weeks[model] else "")
+            for text in rules
+        ]
+        for model, number in shown["model", "slice"].rows()
     ]
+    words = "The rules are about all days together. A single week can fall short."
+    blocks: list[Block] = [_table(run, shown, rules, rows), remark(words)]
+    return [Section("Weeks in which each rule held", blocks)]
 
 
 def _near_best(run: Run, shown: pl.DataFrame) -> list[Section]:

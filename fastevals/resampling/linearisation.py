@@ -1,0 +1,146 @@
+"""What a group of rows adds to a metric, to first order, found from a few sums of the group."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from fastevals.arrays import Bools, Floats, Ints
+from fastevals.cells import Cells
+from fastevals.metrics import Metric
+from fastevals.resampling.replicates import difference, measure
+from fastevals.resampling.sample import Sample
+from fastevals.statistics.accumulators import Entries, FewSums
+from fastevals.statistics.areas import Areas
+from fastevals.statistics.curve import Curve, CurvePoints, curve_point
+from fastevals.statistics.sums import Terms
+
+_STEP = 1e-6  # of a slice's rows, by which a derivative is taken
+
+
+class Linearisation(Protocol):
+    """Sums of rows, from which follows what those rows add to a metric.
+
+    The first row of `parts` and of `whole` counts the rows, and the others are the sums. `parts`
+    are by sum, slice and group of rows, and `whole` by sum and slice. `slices` are their numbers.
+    """
+
+    sums: int
+
+    def gradient(self, cells: Cells) -> Entries: ...
+
+    def change(self, metric: Metric, parts: Floats, whole: Floats, slices: Ints) -> Floats:
+        """Return what each group adds, by class, slice and group."""
+
+
+def linearise(sample: Sample, centres: Floats | None) -> Linearisation:
+    """Return the linearisation of one model's sample. `centres` are a regression's."""
+    if sample.statistic.accumulator is Terms:  # a summary's cells no longer hold their labels
+        return _OfSums(Terms(sample.cells, 0, sample.design, sample.metrics, centres), None)
+    (accumulator,) = sample.accumulators
+    if isinstance(accumulator, CurvePoints):
+        return _OfCurve(accumulator.curve(sample.states[0]), sample)
+    assert isinstance(accumulator, FewSums)
+    if isinstance(accumulator, Areas):
+        return _OfSums(accumulator, accumulator.observed(sample.cells))
+    return _OfSums(accumulator, None)
+
+
+def derivative(
+    value: Callable[[Floats], Floats], at: Floats, parts: Floats, rows: Floats
+) -> Floats:
+    """Return the derivative of a function of sums in the direction of each group's own sums.
+
+    `parts` begin with each group's number of rows, and `rows` are those of its slice.
+    """
+    step = _STEP * rows / np.maximum(parts[0], 1)
+    return np.asarray(difference(value(at + step * parts[1:]), value(at)) / step)
+
+
+class _OfSums:
+    """A ranking's sums count pairs of rows, so they are given: its rows' sums add up to more."""
+
+    def __init__(self, accumulator: FewSums, observed: Floats | None) -> None:
+        self._accumulator, self.sums = accumulator, accumulator.sums
+        self._observed = None if observed is None else observed.reshape(self.sums, -1)
+
+    def gradient(self, cells: Cells) -> Entries:
+        return self._accumulator.gradient(cells)
+
+    def change(self, metric: Metric, parts: Floats, whole: Floats, slices: Ints) -> Floats:
+        def value(sums: Floats) -> Floats:
+            return measure(metric, [self._accumulator.totals(sums)])
+
+        at = whole[1:] if self._observed is None else self._observed[:, slices]
+        return derivative(value, at[..., None], parts, whole[0, :, None])
+
+
+class _OfCurve:
+    """A curve's metric is decided near one point. Its sums are the four outcomes at that point."""
+
+    def __init__(self, curve: Curve, sample: Sample) -> None:
+        self.sums, self._metrics = 4 * len(sample.metrics), sample.metrics
+        points = [_deciding_points(curve, metric) for metric in sample.metrics]
+        self._points = np.array(points) - curve.bounds[:-1]
+        self._slopes = [
+            _slopes(curve, metric, own, sample.size.unit_mass())
+            for metric, own in zip(sample.metrics, points, strict=True)
+        ]
+
+    def gradient(self, cells: Cells) -> Entries:
+        is_below = curve_point(cells.sides[0]["rank_bins"]) > self._points[:, cells.slice]
+        slots = 4 * np.arange(len(self._metrics))[:, None] + 2 * (cells.actual == 1) + is_below
+        return slots, np.ones(slots.shape)
+
+    def change(self, metric: Metric, parts: Floats, whole: Floats, slices: Ints) -> Floats:
+        number = self._metrics.index(metric)
+        outcomes = parts[1 + 4 * number : 5 + 4 * number]
+        return np.asarray((self._slopes[number][:, slices, None] * outcomes).sum(axis=0)[None])
+
+
+@dataclass(frozen=True)
+class _Probe(Curve):
+    """A curve that notes, for each slice, the point at which a formula is decided."""
+
+    points: list[Ints] = field(default_factory=list)
+
+    def best(self, values: Floats, where: Bools | bool = True) -> Floats:
+        best = super().best(values, where)
+        self._note(where & (values == np.repeat(best, np.diff(self.bounds), axis=0)))
+        return best
+
+    def total(self, values: Floats) -> Floats:
+        self._note(values != 0)
+        return super().total(values)
+
+    def _note(self, decides: Bools) -> None:
+        points = np.maximum.reduceat(decides[:, 0] * np.arange(len(decides)), self.bounds[:-1])
+        self.points.append(np.maximum(points, self.bounds[:-1]))
+
+
+def _deciding_points(curve: Curve, metric: Metric) -> Ints:
+    metric(probe := _Probe(curve.tp, curve.fp, curve.bounds))
+    return probe.points[0]
+
+
+def _slopes(curve: Curve, metric: Metric, points: Ints, unit_mass: Floats) -> Floats:
+    """Return the metric's slope in fp, tn, tp and fn at each slice's point.
+
+    The curve is a staircase, so each outcome grows and shrinks by about as much as chance moves it.
+    """
+    slopes, lengths = [], np.diff(curve.bounds)
+    for is_positive, running in enumerate((curve.fp, curve.tp)):
+        above = np.minimum(running, np.repeat(running[points], lengths, axis=0))
+        for part in (above, running - above):
+            mass = np.maximum(part[curve.bounds[1:] - 1, 0], 1e-150)
+            share = np.minimum(2 * np.sqrt(unit_mass[is_positive] / mass), 0.5)
+            step = np.repeat(share, lengths)[:, None] * part
+            more, less = (
+                metric(Curve(moved, curve.fp, curve.bounds))
+                if is_positive
+                else metric(Curve(curve.tp, moved, curve.bounds))
+                for moved in (running + step, running - step)
+            )
+            slopes.append(np.nan_to_num((more - less)[:, 0] / (2 * share * mass)))
+    return np.array(slopes)
