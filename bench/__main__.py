@@ -8,6 +8,7 @@ import polars as pl
 
 from bench import (
     contrasts,
+    days,
     decisions,
     discovery,
     in_memory,
@@ -42,7 +43,7 @@ STUDIES = [
     *(monitoring.monitor_false_alarms, monitoring.monitor_nightly, monitoring.monitor_delays),
     *(discovery.false_discoveries, discovery.discovery_power, decisions.rule_confidence),
     *(decisions.sweep_coverage, decisions.budget_coverage, decisions.binned_against_exact),
-    *(studies.hard_coverage, studies.far_false_alarms, studies.period_warnings),
+    *(studies.hard_coverage, studies.far_false_alarms, days.day_coverage, days.day_rules),
     *(library.own_coverage, library.rank_false_alarms),
 ]
 TABLES = [*STUDIES, stages.stages]

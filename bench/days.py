@@ -1,5 +1,7 @@
 """Logs whose days differ. Each simulated log is a slice, so one run judges them all."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 from scipy.special import expit
@@ -7,8 +9,7 @@ from scipy.special import expit
 import fastevals
 from bench.simulate import evaluate
 
-METRICS = ["recall", "precision", "roc_auc", "average_precision", "recall@fpr=0.1", "ks", "brier"]
-MODELS = {"score": ["model", "rival"], "baseline": "rival"}
+METRICS = ["recall", "precision", "roc_auc", "average_precision", "recall@fpr=0.1", "brier"]
 
 
 def daily_logs(trials, days, effect, random, rows=150, weighted=False, cards=0):
@@ -27,7 +28,7 @@ def daily_logs(trials, days, effect, random, rows=150, weighted=False, cards=0):
 
     def score():
         lead = 1.6 + shared + 0.6 * effect * random.normal(size=trials * days)[day]
-        return expit(0.8 * noise + 0.6 * random.normal(size=len(day)) + lead * label - 1).round(3)
+        return expit(0.8 * noise + 0.6 * random.normal(size=len(day)) + lead * label - 1).round(2)
 
     columns = {"trial": day // days, "day": pl.Series(20_000 + day % days).cast(pl.Date)}
     columns |= {"label": label, "model": score(), "rival": score(), "card": card}
@@ -35,41 +36,46 @@ def daily_logs(trials, days, effect, random, rows=150, weighted=False, cards=0):
     return pl.DataFrame(columns | {"weight": weight})
 
 
+@cache
 def population(effect, cards=0):
     random = np.random.default_rng(1)
     return daily_logs(500_000, 1, effect, random, rows=2, cards=2 * bool(cards))
 
 
-def coverage(days, effect, trials, metrics=METRICS, cards=0, weighted=False):
+def coverage(days, effect, trials, metrics=METRICS, cards=0, weighted=False, paired=False):
     """Each metric's coverage with --time and without, and how much wider --time makes it."""
     log = daily_logs(trials, days, effect, np.random.default_rng(days), 150, weighted, cards)
     options = {"metric": metrics, "score": "model"}
     truth = evaluate(population(effect, cards), resamples=0, **options).metrics
-    options |= MODELS | {"by": "trial", "resamples": 300}
+    truth = truth.select("metric", truth=0.0 if paired else "value")
+    options |= {"score": ["model", "rival"], "baseline": "rival"} if paired else {}
     options |= {"weight": "weight"} if weighted else {"cluster": "card"} if cards else {}
 
     def judged(**time):
-        run = evaluate(log, **options, **time)
-        own = run.metrics.join(truth.select("metric", truth="value"), "metric").with_columns(
-            of=pl.lit("value")
-        )
-        pairs = run.comparison.with_columns(truth=0.0, of=pl.lit("difference"))
-        rows = pl.concat([own, pairs], how="diagonal_relaxed").filter(slicing="trial")
-        return rows.group_by("of", "metric", maintain_order=True).agg(
+        run = evaluate(log, by="trial", **options, **time)
+        rows = (run.comparison if paired else run.metrics).filter(slicing="trial")
+        by_metric = rows.join(truth, "metric").group_by("metric", maintain_order=True)
+        return by_metric.agg(
             covered=pl.col("truth").is_between("lower", "upper").mean(),
             width=(pl.col("upper") - pl.col("lower")).mean(),
-            rejected=(pl.col("p_value") < 0.05).mean(),
         )
 
-    both = judged(time="day").join(judged(), ["of", "metric"], suffix="_without")
+    both = judged(time="day").join(judged(), "metric", suffix="_without", maintain_order="left")
     return both.with_columns(width=pl.col("width") / pl.col("width_without")).drop("width_without")
 
 
-def day_coverage(trials=400):
-    designs = [{"days": days, "effect": effect} for days in (7, 30, 90) for effect in (0, 0.5)]
-    designs += [{"days": 14, "effect": 0.5} | each for each in ({"weighted": True}, {"cards": 40})]
+DESIGNS = [
+    *({"days": days, "effect": effect} for days in (7, 30, 90) for effect in (0.5, 0)),
+    *(
+        {"days": 14, "effect": 0.5, "metrics": ["recall", "precision"], **each}
+        for each in ({"paired": True}, {"weighted": True}, {"cards": 40})
+    ),
+]
+
+
+def day_coverage(trials=1000, designs=DESIGNS):
     return pl.concat(
-        coverage(trials=trials, **design).insert_column(0, pl.lit(str(design)).alias("design"))
+        coverage(trials=trials, **design).select(pl.lit(str(design)).alias("design"), pl.all())
         for design in designs
     )
 

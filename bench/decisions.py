@@ -119,7 +119,7 @@ def rule_confidence(trials=400):
             f"{population.name}{' weighted' * (kept < 1)}",
             " and ".join(rules),
             broken_rules(population, objective, rules, trials, kept=kept, resamples=0)[1],
-            *broken_rules(population, objective, rules, trials, kept=kept, confidence=0.95),
+            *broken_rules(population, objective, rules, trials, kept=kept),
         )
         for population, objective, rules, kept in designs
     ]

@@ -1,6 +1,5 @@
 """How often intervals hold, how often tests cry wolf, and how much a tuned threshold flatters."""
 
-import warnings
 from dataclasses import replace
 from itertools import product
 
@@ -104,20 +103,6 @@ def hard_coverage():
     ]
     worst = pl.concat(tables).group_by("design", "metric", maintain_order=True)
     return worst.agg(pl.min("coverage"), pl.max("width"))
-
-
-def period_warnings(trials=200):
-    """How often a run by day warns that its days differ."""
-    rates, options = [], {"label": "label", "score": "model", "count": "n", "metric": "recall"}
-    for frauds, day_effect in ((60, 0), (492, 0), (15_000, 0), (492, 0.5), (15_000, 0.2)):
-        world, random = CardFraud(frauds, days=30, day_effect=day_effect), np.random.default_rng(0)
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            for _ in range(trials):
-                log = world.logs(1, random).with_columns(pl.col("day").cast(pl.Date))
-                fastevals.evaluate(log, by="day", resamples=40, **options)
-        warned = sum("--cluster day" in str(each.message) for each in caught)
-        rates.append((frauds, float(day_effect), warned / trials))
-    return pl.DataFrame(rates, ["frauds", "day_effect", "rate"], orient="row")
 
 
 def far_false_alarms(trials=20_000):
