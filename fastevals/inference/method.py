@@ -72,11 +72,10 @@ class Estimate:
 
     @cached_property
     def freedom(self) -> Floats:
-        """The degrees of freedom that the number of clusters leaves. Infinite without clusters."""
+        """One less than the effective number of clusters, and infinite without clusters."""
         if not self.design.is_clustered:
             return np.array(np.inf)
-        size = self.sample.size
-        return (size.units if self.design.classes else size.effective[0]) - 1
+        return np.asarray(self.sample.size.effective.max(axis=0) - 1)
 
     def influence(self, by_class: bool) -> Influence:
         each = self.sample.influence(by_class)
