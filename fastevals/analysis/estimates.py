@@ -33,14 +33,6 @@ def samples_of(counts: Counts, design: Design) -> list[tuple[Subject, Sample]]:
     ]
 
 
-def _no_threshold(slices: int) -> Assessment:
-    """Return the null assessment of a metric that needs a threshold, where a score has none."""
-    arrays = {field.name: np.full((1, slices), np.nan) for field in fields(Assessment)}
-    arrays["status"] = Status.NO_THRESHOLD.where(np.ones((1, slices), bool))
-    arrays["method"] = np.zeros((1, slices), np.uint8)
-    return Assessment(**arrays)
-
-
 def estimate(counts: Counts, design: Design, runner: Runner) -> Estimates:
     subjects, samples = zip(*samples_of(counts, design), strict=True)
     found: Estimates = {
@@ -49,9 +41,16 @@ def estimate(counts: Counts, design: Design, runner: Runner) -> Estimates:
     for subject, assessments in zip(subjects, assess_all(samples, runner), strict=True):
         found[subject] |= assessments
     metrics = counts.metrics
-    for subject, each in found.items():
-        if any(model.lacks_threshold for model in subject):
-            each |= dict.fromkeys(
-                filter(uses_threshold, metrics), _no_threshold(len(counts.slices))
-            )
     return {subject: {m: each[m] for m in metrics if m in each} for subject, each in found.items()}
+
+
+def with_nulls(estimates: Estimates, counts: Counts) -> Estimates:
+    """Add a null for each metric that needs a threshold, where a score has none."""
+    shape = 1, len(counts.slices)
+    arrays = {field.name: np.broadcast_to(np.nan, shape) for field in fields(Assessment)}
+    status, method = Status.NO_THRESHOLD.where(np.ones(shape, bool)), np.zeros(shape, np.uint8)
+    null = Assessment(**arrays | {"status": status, "method": method})
+    return {
+        subject: {m: found.get(m, null) for m in counts.metrics if m in found or uses_threshold(m)}
+        for subject, found in estimates.items()
+    }

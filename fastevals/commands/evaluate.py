@@ -1,5 +1,6 @@
 """`evaluate`: metrics with intervals, overall and per slice."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from fastevals.analysis.contrasts import check_contrasts, contrasts_table
 from fastevals.analysis.curves import curves_table, with_curves
 from fastevals.analysis.days import allow_for_days, count_days, facts_of_days
 from fastevals.analysis.draws import check_draws, draws_table
-from fastevals.analysis.estimates import Estimates, estimate
+from fastevals.analysis.estimates import Estimates, estimate, with_nulls
 from fastevals.analysis.findings import Findings, findings
 from fastevals.analysis.gates import Gate, GateOptions, gates_of, gates_table
 from fastevals.analysis.metrics import comparison_table, confusion_table, metrics_table
@@ -75,6 +76,8 @@ def _planned(given: Any, options: Options) -> tuple[Source, Plan, list[Gate], Ag
     plan = with_curves(plan) if options.curves else plan
     if against := against_of(options.against, plan):
         check_contrasts(plan, against, (gate.rule for gate in gates))
+    else:  # a contrast of null metrics would say nothing
+        plan = replace(plan, allows_no_threshold=True)
     if options.draws:
         check_draws(plan, plan.presumed, len(plan.slicings), options.resamples)
     check_methods(plan.metrics(plan.presumed), design_of(options, plan.presumed))
@@ -84,6 +87,7 @@ def _planned(given: Any, options: Options) -> tuple[Source, Plan, list[Gate], Ag
 def _tables_of_estimates(
     counts: Counts, estimates: Estimates, design: Design
 ) -> dict[str, pl.DataFrame]:
+    estimates = with_nulls(estimates, counts)
     tables = {"metrics": metrics_table(counts, estimates)}
     if counts.plan.baseline:
         tables["comparison"] = comparison_table(counts, estimates, design)
@@ -98,7 +102,7 @@ def _tables_of_rows(
     if options.curves and counts.plan.presumed.is_binary:
         tables["curves"] = curves_table(log, counts.encoding, runner)
     # A regression's page has no other chart of its errors.
-    if options.curves or (options.report and counts.task.kind == "regression"):
+    if options.curves or (options.report and not counts.task.has_classes):
         tables["calibration"] = calibration_table(log, counts.encoding, design.tail, runner, notes)
     if options.draws:
         tables["draws"] = draws_table(log, counts, design, runner)

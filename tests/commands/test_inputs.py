@@ -72,6 +72,13 @@ def test_logits_are_refused_where_a_threshold_is_needed(command, options):
         getattr(fastevals, command)(LOGITS, label="y", score="s", **options)
 
 
+def test_the_summary_of_logits_ranks_slices_by_a_metric_that_has_values():
+    days = pl.DataFrame({"day": [f"2026-03-0{n}" for n in range(1, 8)]})
+    log = LOGITS.drop("day").join(days, how="cross")
+    result = fastevals.evaluate(log, label="y", score="s", by="fold", time="day", resamples=50)
+    assert "worst average_precision first" in str(result)
+
+
 def test_logits_serve_where_no_default_threshold_is_needed():
     def run(**options):
         return fastevals.evaluate(LOGITS, label="y", score="s", **options)
@@ -106,6 +113,7 @@ def test_a_confidence_is_refused_as_a_score(beside, options):
         ({"pred": [1, 0, 0, 1, 1]}, {"threshold": 0.5}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*every row is an alert")
 def test_a_queue_of_alerts_is_no_confidence(beside, options):
     result = fastevals.evaluate(CONFIDENT | beside, label="y", score="s", **options)
     assert value(result, "precision") == 0.6

@@ -158,6 +158,8 @@ def _worst_classes(run: Run, table: pl.DataFrame) -> pl.DataFrame:
 def telling_first(run: Run, metrics: list[str]) -> list[str]:
     """The metrics that the user named, or else the most telling defaults, before the others."""
     first = run.metadata["named_metrics"] or _TELLING
+    if run.metrics is not None and "no_threshold" in run.metrics["status"]:
+        first = ("average_precision", "roc_auc", "mean_score")  # the others are null
     return sorted(metrics, key=lambda m: first.index(m) if m in first else len(first))
 
 
