@@ -8,13 +8,12 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-import numpy as np
-
 from fastevals.commands import job
 from fastevals.commands.interval import OPTIONS, Interval, interval_of
 from fastevals.commands.resolve import resolve
 from fastevals.commands.table import COMMANDS, Command
 from fastevals.errors import InputError, InputWarning, Remark, suggest
+from fastevals.logs.arrays import shape_of
 from fastevals.options import declarations
 from fastevals.results.result import Result
 
@@ -82,7 +81,7 @@ def interval(metric: str, y_true: Any, y_score: Any, **options: Any) -> Interval
     if unknown := [name for name in options if name not in OPTIONS]:
         hint = suggest(unknown[0], OPTIONS, "options")
         raise InputError(f"interval has no option {unknown[0]!r}. {hint}")
-    if not isinstance(metric, str) or not np.shape(y_true):
+    if not isinstance(metric, str) or not shape_of("y_true", y_true):
         raise InputError('Give a name and two arrays, as in interval("roc_auc", y_true, y_score).')
     found, notes = interval_of(metric, y_true, y_score, options)
     _warn(notes)

@@ -1,3 +1,4 @@
+import enum
 import inspect
 import json
 import pkgutil
@@ -174,3 +175,61 @@ def test_an_undefined_value_is_nan_with_its_reason():
 def test_refusals_of_interval(arguments, options, says):
     with pytest.raises(fastevals.InputError, match=says):
         fastevals.interval(*arguments, **options)
+
+
+LOG_LOSS = metrics.log_loss(CLASSES, CHANCES)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("prefix", ["", "p_"])
+def test_columns_named_for_classes_are_matched_by_name(frame, prefix):
+    for names in (WORDS, np.array([2, 0, 1]), np.array(["cb", "cc", "ca"])):
+        scores = frame({f"{prefix}{n}": c for n, c in zip(names, CHANCES.T, strict=True)})
+        found = fastevals.interval("log_loss", names[CLASSES], scores)
+        assert found.value == pytest.approx(LOG_LOSS)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_columns_with_default_names_are_matched_by_position(frame):
+    for names in ([1, 2, 3], [2, 0, 1]):
+        found = fastevals.interval(
+            "log_loss", np.take(names, CLASSES), frame(CHANCES), classes=names
+        )
+        assert found.value == pytest.approx(LOG_LOSS)
+
+
+def test_the_order_of_an_enum_does_not_order_the_columns():
+    labels = pl.Series(np.sort(WORDS)[CLASSES], dtype=pl.Enum(list(WORDS)))
+    for form in (labels, labels.to_pandas()):
+        assert fastevals.interval("log_loss", form, CHANCES).value == pytest.approx(LOG_LOSS)
+
+
+@pytest.mark.parametrize("base", [enum.Enum, enum.StrEnum])
+@pytest.mark.parametrize("form", [list, pd.Series])
+def test_members_of_an_enum_are_their_values(base, form):
+    kinds = list(base("Kind", {"GOOD": "good", "BAD": "bad"}))
+    found = fastevals.interval("roc_auc", form([kinds[y] for y in TRUTH]), SCORE, positive=kinds[1])
+    assert found == fastevals.interval("roc_auc", TRUTH, SCORE)
+
+
+@pytest.mark.filterwarnings("ignore::fastevals.InputWarning")
+def test_masked_values_are_missing():
+    hidden = np.arange(200) < 50
+    found = fastevals.interval("roc_auc", np.ma.array(TRUTH, mask=hidden), SCORE)
+    assert found.value == pytest.approx(metrics.roc_auc_score(TRUTH[50:], SCORE[50:]))
+    chances = np.ma.array(CHANCES, mask=np.tile(hidden, (3, 1)).T)
+    found = fastevals.interval("log_loss", CLASSES, chances, missing_score="drop")
+    assert found.value == pytest.approx(metrics.log_loss(CLASSES[50:], CHANCES[50:]))
+
+
+@pytest.mark.parametrize(
+    ("y_true", "y_score", "says"),
+    [
+        ([0, [1, 0]], [0.1, 0.2], "rows of y_true differ"),
+        ([0, 1], [[0.1, 0.9], [0.2]], "rows of y_score differ"),
+        (["a", "b"], pd.DataFrame({"b": [0.1, 0.8], "A": [0.9, 0.2]}), "none for 'a'"),
+    ],
+)
+def test_ragged_or_misnamed_arrays_are_refused(y_true, y_score, says):
+    with pytest.raises(fastevals.InputError, match=says):
+        fastevals.interval("log_loss", y_true, y_score)

@@ -10,9 +10,10 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import make_classification
-from sklearn.ensemble import AdaBoostClassifier
+from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import (
+    FixedThresholdClassifier,
     GridSearchCV,
     GroupKFold,
     KFold,
@@ -23,6 +24,7 @@ from sklearn.model_selection import (
     RepeatedKFold,
     ShuffleSplit,
     TimeSeriesSplit,
+    TunedThresholdClassifierCV,
     cross_val_predict,
     cross_val_score,
 )
@@ -132,9 +134,10 @@ def test_dates_as_groups_give_the_order_in_time(form, steps):
 
 
 @pytest.mark.parametrize("ids", [2_000_000_000 - GROUPS, [f"user {19 - g}" for g in GROUPS]])
-def test_other_groups_leave_the_rows_in_their_order_and_say_so(ids):
-    with pytest.warns(InputWarning, match="holds no dates"):
-        splits = listed(Splitter("time", k=3).split(X, groups=ids))
+def test_other_groups_must_be_in_the_order_of_the_rows(ids):
+    with pytest.raises(InputError, match="holds no dates"):
+        next(Splitter("time", k=3).split(X, groups=ids))
+    splits = listed(Splitter("time", k=3).split(X, groups=pd.factorize(np.array(ids))[0]))
     assert splits == listed(TimeSeriesSplit(3).split(X))
 
 
@@ -250,7 +253,8 @@ def test_a_precomputed_kernel_is_cut_both_ways(form):
 
 @pytest.mark.parametrize("routing", [True, False])
 @pytest.mark.parametrize("wrap", [lambda s: s, lambda s: make_pipeline(StandardScaler(), s)])
-def test_an_inner_search_gets_the_groups_of_its_training_rows(routing, wrap):
+@pytest.mark.parametrize("learner", [RidgeClassifier(), AdaBoostClassifier(n_estimators=1)])
+def test_an_inner_search_gets_the_groups_of_its_training_rows(routing, wrap, learner):
     seen = []
 
     class Recording(GroupKFold):
@@ -258,7 +262,7 @@ def test_an_inner_search_gets_the_groups_of_its_training_rows(routing, wrap):
             seen.append(list(groups))
             return super().split(X, y, groups)
 
-    search = wrap(GridSearchCV(RidgeClassifier(), {"alpha": [1]}, cv=Recording(2)))
+    search = wrap(GridSearchCV(learner, {"random_state": [1]}, cv=Recording(2)))
     models = {"search": search, "plain": AdaBoostClassifier(n_estimators=1), **LOGISTIC}
     groups = pd.Series(GROUPS, index=np.arange(60)[::-1])
     with sklearn.config_context(enable_metadata_routing=routing):
@@ -366,3 +370,51 @@ cross_predict({"model": object()}, [[0]], [0], Splitter())
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "5\n"
     assert "pip install scikit-learn" in done.stderr
+
+
+def test_a_splitter_that_groups_cannot_reach_is_refused():
+    stack = StackingClassifier([("ridge", RidgeClassifier())], cv=Splitter(k=2))
+    with pytest.raises(InputError, match="cannot pass groups"):
+        cross_predict({"stack": stack}, X, Y, Splitter(k=2), GROUPS)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        TunedThresholdClassifierCV(LogisticRegression(), scoring="recall", cv=2),
+        make_pipeline(StandardScaler(), FixedThresholdClassifier(SVC(), threshold=0.9)),
+        make_pipeline(FixedThresholdClassifier(LogisticRegression(), threshold=0.99)),
+    ],
+)
+def test_a_models_own_threshold_keeps_its_decisions(model):
+    log = cross_predict({"a": model}, X, Y, KFold(2))
+    decisions = log["a_prediction" if hasattr(model, "predict_proba") else "a"]
+    assert_array_equal(decisions, cross_val_predict(model, X, Y, cv=KFold(2)))
+
+
+def test_the_fitted_model_says_whether_it_has_probabilities():
+    stack = StackingClassifier([("ridge", RidgeClassifier())], cv=2)
+    pipeline = make_pipeline(LogisticRegression())
+    search = GridSearchCV(pipeline, {"logisticregression": [RidgeClassifier()]}, cv=2)
+    log = cross_predict({"gains": stack, "loses": search}, X, Y, KFold(2))
+    assert_allclose(log["gains"][:30], stack.fit(X[30:], Y[30:]).predict_proba(X[:30])[:, 1])
+    assert_array_equal(log["loses"], cross_val_predict(search, X, Y, cv=KFold(2)))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_several_classes_have_a_probability_each_even_if_a_fit_lacks_one():
+    labels = np.array([*"bcd" * 19, *"aaa"])
+    log = cross_predict(LOGISTIC, X, labels, KFold(2))
+    expected = cross_val_predict(
+        LogisticRegression(), X, labels, cv=KFold(2), method="predict_proba"
+    )
+    assert_allclose(log.select(f"logistic_p_{name}" for name in "abcd"), expected)
+    roles = {"label": "label", "class_scores": "logistic_p_{class}", "fold": "fold"}
+    found = folds(log, **roles, metric="accuracy").summary["value"][0]
+    assert found == pytest.approx((log["logistic"] == log["label"]).mean())
+
+
+def test_the_logs_of_data_sets_of_different_types_stack():
+    models = {"ridge": RidgeClassifier(), **LOGISTIC}
+    narrow = cross_predict(models, X.astype(np.float32), Y.astype(np.int8), KFold(2))
+    assert pl.concat([narrow, cross_predict(models, X, Y, Splitter("holdout"))]).height == 72

@@ -1,24 +1,32 @@
 """`folds`: metrics for each fold, their summary, and tests between learning methods."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fastevals.analysis.estimates import estimate
 from fastevals.analysis.findings import Findings, findings
 from fastevals.analysis.fold_design import TESTS, FoldOptions, fold_design_of, with_folds
 from fastevals.analysis.folds import Validation
 from fastevals.commands.steps import design_of, named_metrics, open_plan
+from fastevals.counting.checks import ROLES, TEST
 from fastevals.counting.counts import count
 from fastevals.counting.leakage import check_leakage
 from fastevals.counting.requirements import with_metrics
-from fastevals.errors import Remark
-from fastevals.options import Options
+from fastevals.errors import InputError, Remark
+from fastevals.logs import Column, Source
+from fastevals.logs.columns import match
+from fastevals.options import Options, flag
 from fastevals.runner import Runner
 
 
 def folds(given: Any, options: Options, runner: Runner) -> Findings:
     source, plan = open_plan(given, options)
+    if unnamed := _unnamed_columns(source, options):
+        options = replace(options, **unnamed)
+        source, plan = open_plan(given, options)
     fold_options = options.narrow(FoldOptions)
     plan = with_metrics(with_folds(plan, fold_options), named_metrics(options))
     log = source.select(plan.columns)
@@ -34,7 +42,10 @@ def folds(given: Any, options: Options, runner: Runner) -> Findings:
         if plan.baseline:
             test = TESTS[0] if options.test == "auto" else options.test
             tables["comparison"] = study.comparison_table(plan.baseline, test)
-    notes: list[str] = []
+    notes: list[str] = [
+        Remark(f"The column {column!r} is read as {flag(name)}.")
+        for name, column in unnamed.items()
+    ]
     if options.by:
         notes.append(
             Remark(
@@ -42,6 +53,38 @@ def folds(given: Any, options: Options, runner: Runner) -> Findings:
                 "data sets, read each one's own, or compare over them with `fastevals rank`."
             )
         )
-    if "role" in source.names and not options.role and not options.fold:
-        notes.append("Every row is taken as a test row. To use the column 'role', give --role.")
     return findings(tables, counts, options.as_of, notes)
+
+
+def _unnamed_columns(source: Source, options: Options) -> dict[str, Any]:
+    """Find the columns `role` and `repeat`, as `split` writes them, where no option names them."""
+    used = [options.label, options.fold, options.repeat, options.role, options.id, options.cluster]
+    taken = {match(name, source.names) for name in used if name}
+    role, repeat = (
+        None if getattr(options, name) or (column := match(name, source.names)) in taken else column
+        for name in ("role", "repeat")
+    )
+    found = {}
+    if role:  # a column of job titles is no such thing
+        roles = set(_rows_by_value(source, role)["value"].str.strip_chars().str.to_lowercase())
+        if roles & set(ROLES) and roles != {TEST}:
+            found["role"] = role
+    if repeat and options.fold:
+        counts = _rows_by_value(source, repeat)
+        if counts.height > 1 and counts["value"].str.contains(r"\d").all():
+            if counts["rows"].n_unique() > 1:
+                raise InputError(
+                    f"{source.name} has a column {repeat!r}, whose values have different numbers "
+                    f"of rows. If it numbers the repeats, give --repeat {repeat}. If it means "
+                    "something else, rename it."
+                )
+            found["repeat"] = repeat
+    return found
+
+
+def _rows_by_value(source: Source, column: str) -> pl.DataFrame:
+    counts = [pl.DataFrame(schema={"value": pl.String, "rows": pl.Int64})]
+    for batch in source.kept({"value": Column(column, "key", "fold")}):
+        by_value = batch.group_by("value").len("rows")
+        counts.append(by_value.cast({"value": pl.String, "rows": pl.Int64}))
+    return pl.concat(counts).drop_nulls().group_by("value").sum()

@@ -1,21 +1,21 @@
 """`interval`: the steps of `evaluate` for one metric of two arrays, with no tables to pay for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from fastevals.analysis.estimates import estimate
-from fastevals.arrays import Array
 from fastevals.commands.resolve import resolve
 from fastevals.commands.steps import design_of, open_plan
 from fastevals.counting.counts import count
 from fastevals.counting.requirements import with_metrics
-from fastevals.errors import InputError
+from fastevals.errors import InputError, listing
 from fastevals.inference.policy import check_methods
 from fastevals.inference.status import status_text
-from fastevals.logs.arrays import column_of
+from fastevals.logs.arrays import column_of, series_of, shape_of, without_enums
+from fastevals.logs.classes import class_of
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import values
 from fastevals.runner import Threads
@@ -66,8 +66,11 @@ def _log_of(
     arrays = {"y_true": y_true} | {n: given[n] for n in ARRAYS if given.get(n) is not None}
     log = {name: column_of(name, array, len(y_true)) for name, array in arrays.items()}
     options = {**given, "label": "y_true"} | {name: name for name in ARRAYS if name in log}
-    if len(shape := np.shape(y_score)) == 2 and shape[1] > 1:
-        log |= _class_scores(np.asarray(y_score), log["y_true"], options.get("classes"))
+    options |= {
+        n: without_enums(given[n]) for n in ("classes", "positive", "negative") if n in given
+    }
+    if len(shape := shape_of("y_score", y_score)) == 2 and shape[1] > 1:
+        log |= _class_scores(y_score, log["y_true"], options.get("classes"))
         options["class_scores"] = "y_score_{class}"
     else:
         log["y_score"] = column_of("y_score", y_score, len(y_true))
@@ -75,16 +78,44 @@ def _log_of(
     return pl.DataFrame(log), options
 
 
-def _class_scores(scores: Array, labels: pl.Series, listed: Any) -> dict[str, pl.Series]:
-    """The columns are in the order of `classes`, or else sorted, as scikit-learn's are."""
+def _class_scores(y_score: Any, labels: pl.Series, listed: Any) -> dict[str, pl.Series]:
+    """Match columns to classes by name, or else in the order of `classes`, or else sorted."""
+    scores = np.asanyarray(y_score)
     classes = values.comma_list(values.scalar)(listed or ())
-    classes = classes or labels.drop_nulls().unique().sort().cast(pl.String).to_list()
+    if not classes:
+        found = labels.drop_nulls().unique()
+        # scikit-learn sorts by the alphabet, whatever order an Enum has.
+        found = found.cast(pl.String) if found.dtype in (pl.Enum, pl.Categorical) else found
+        classes = found.sort().cast(pl.String).to_list()
+    classes = _classes_in_header(y_score, classes) or classes
     if scores.shape != (len(labels), len(classes)):
         raise InputError(
             f"y_score has shape {scores.shape}, for {len(labels):,} rows of {len(classes):,} "
             "classes. Give a column for each class, and list them in classes= if y_true lacks one."
         )
-    return {f"y_score_{name}": pl.Series(s) for name, s in zip(classes, scores.T, strict=True)}
+    columns = zip(classes, scores.T, strict=True)
+    return {f"y_score_{name}": series_of(column) for name, column in columns}
+
+
+def _classes_in_header(frame: Any, classes: Sequence[str]) -> list[str]:
+    """Return the classes that a frame's columns are named for, as in `cat` or `p_cat`, if any."""
+    header = getattr(frame, "column_names", getattr(frame, "columns", ()))
+    names, wanted = list(map(str, header)), set(map(class_of, classes))
+    numbered = [str(number) for number in range(len(names))]
+    if [name.removeprefix("column_") for name in names] == numbered and (
+        type(header).__name__ == "RangeIndex" or names != numbered
+    ):
+        return []  # pandas or Polars made these names up
+    for start in range(min(map(len, names), default=0)):
+        is_prefix = len({name[:start] for name in names}) == 1
+        if is_prefix and wanted <= {class_of(name[start:]) for name in names}:
+            return [name[start:] for name in names]
+    if names != numbered and (lacking := wanted - set(map(class_of, names))) != wanted:
+        raise InputError(
+            f"y_score has columns named for some classes, and none for {listing(lacking)}. "
+            "Name each column for its class, or pass a matrix."
+        )
+    return []
 
 
 def _role_of(

@@ -21,7 +21,7 @@ from fastevals.logs.strings import is_blank
 
 MAX_COUNT = 1e15
 TEST, APPARENT = "test", "apparent"
-_ROLES = (TEST, APPARENT, "train", "validation")
+ROLES = (TEST, APPARENT, "train", "validation", "gap")
 
 
 def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
@@ -93,8 +93,8 @@ def _with_whole_counts(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.Data
 
 def _with_plain_roles(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
     roles = recode(batch["role"], plan.source("role"), lambda r: str(r).strip().lower(), pl.String)
-    fault = Fault(plan.source("role"), f"is none of {', '.join(_ROLES)}", MEND)
-    audit.report(fault, batch["role"].filter(~roles.is_in(_ROLES)))
+    fault = Fault(plan.source("role"), f"is none of {', '.join(ROLES)}", MEND)
+    audit.report(fault, batch["role"].filter(~roles.is_in(ROLES)))
     return batch.with_columns(roles)
 
 

@@ -92,12 +92,11 @@ class Splitter:
         if self.scheme == "time" and clusters is not None:
             if (times := times_in(clusters)) is not None:
                 return population_of(rows, times=times)
-            if not clusters.is_sorted():
-                warnings.warn(
-                    "groups holds no dates, so the rows are taken to be in time order as they "
-                    "stand. If groups says when, pass it as dates, or sort the rows by it.",
-                    InputWarning,
-                    stacklevel=4,
+            if not clusters.unique(maintain_order=True).is_sorted():
+                raise InputError(
+                    "groups holds no dates and is not in order, so the order in time is unclear. "
+                    "If groups says when, pass it as dates, or sort the rows by it. If the rows "
+                    "are in time order, number the groups as they appear, as pandas.factorize does."
                 )
         return population_of(rows, labels=labels, clusters=clusters)
 

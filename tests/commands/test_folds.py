@@ -175,3 +175,23 @@ def test_leakage_and_unfit_designs_are_refused(options, words):
     log = folded("binary").with_columns(gappy=pl.col("fold").replace(8, None))
     with pytest.raises(InputError, match=words):
         run(log, "folds", score=["new", "old"], **options)
+
+
+def test_columns_called_role_and_repeat_need_no_option():
+    tested = folded("binary").rename({"rep": "repeat"}).with_columns(role=pl.lit("test"))
+    others = (tested.with_columns(role=pl.lit(role), label=1) for role in ("Train", "gap"))
+    log = pl.concat([tested, *others], how="vertical_relaxed")
+    options = {"fold": "fold", "id": "id", **MODELS["binary"]}
+    expected = run(tested.drop("role"), "folds", repeat="repeat", **options)
+    assert run(log, "folds", **options).summary.equals(expected.summary)
+    with pytest.raises(InputError, match="give --repeat repeat"):
+        run(log[1:], "folds", **options)
+
+
+@pytest.mark.parametrize(("role", "repeat"), [(None, None), (["admin", "guest"], ["yes", "no"])])
+def test_such_columns_are_ignored_if_they_are_empty_or_mean_something_else(role, repeat):
+    log, options = folded("binary", repeats=1), {"fold": "fold", **MODELS["binary"]}
+    more = log.with_columns(
+        role=role and pl.Series(role * 100), repeat=repeat and pl.Series(repeat * 100)
+    )
+    assert run(more, "folds", **options).summary.equals(run(log, "folds", **options).summary)
