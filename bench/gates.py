@@ -17,7 +17,9 @@ def _paired_log(counts, **keys):
     cells = {"new": [1, 1, 0, 0], "old": [1, 0, 1, 0]}
     shape = counts.shape
     columns = {name: np.broadcast_to(each, shape).ravel() for name, each in (cells | keys).items()}
-    return pl.DataFrame({**columns, "n": counts.ravel()}).with_columns(label=1).filter(pl.col("n") > 0)
+    return (
+        pl.DataFrame({**columns, "n": counts.ravel()}).with_columns(label=1).filter(pl.col("n") > 0)
+    )
 
 
 def _years_passed(window, frauds, day_effect, years, looks):
