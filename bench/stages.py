@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from bench import logs
-from fastevals.commands.evaluate.run import evaluate
+from fastevals.commands import evaluate
 from fastevals.resolve import resolve
 from fastevals.runtime.runner import Threads
 

@@ -5,6 +5,7 @@ import importlib
 import re
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Literal, NamedTuple
 
 # The files that are open now, to be named if a library ends the process over one of them.
 being_read: list[str] = []
@@ -29,8 +30,24 @@ class InputWarning(UserWarning):
     """Something about the input that may make the result mislead."""
 
 
-class Remark(str):
-    """A note that reports no problem. It is no warning, and --quiet leaves it out."""
+class Note(NamedTuple):
+    """Something that the user should know about a run.
+
+    A warning says that the result may mislead. A remark reports no problem, so Python does not
+    warn of it, and --quiet leaves it out.
+    """
+
+    text: str
+    severity: Literal["warning", "remark"] = "warning"
+    kind: str = ""  # notes of one kind report the same fact, perhaps with other counts
+
+    @classmethod
+    def remark(cls, text: str, kind: str = "") -> "Note":
+        return cls(text, "remark", kind)
+
+    @property
+    def is_warning(self) -> bool:
+        return self.severity == "warning"
 
 
 def without_credentials(text: str) -> str:

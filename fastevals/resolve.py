@@ -2,10 +2,9 @@
 
 import glob
 from collections.abc import Collection, Mapping
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from fastevals.command import Command
 from fastevals.errors import InputError, quoted, suggest, without_credentials
@@ -35,10 +34,7 @@ def resolve(
         if value and needed and not any(getattr(options, each) for each in needed):
             either = " or ".join(map(flag, needed))
             raise InputError(f"{flag(name)} needs {either}. Give both, or neither.")
-    zone = UTC if options.timezone == "UTC" else ZoneInfo(options.timezone)
-    as_of = options.as_of or datetime.now(zone).date()
-    out = options.out and options.out.replace("{as_of}", as_of.isoformat())
-    return log, options.replace(as_of=as_of, out=out)
+    return log, options.completed()
 
 
 def describe(command: Command, options: Options) -> dict[str, Any]:

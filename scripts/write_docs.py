@@ -13,7 +13,7 @@ from fastevals.options import Declaration, Options, flag
 from fastevals.output.schema import SCHEMAS, Schema
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-PAGES = (DOCS / "reference.md", DOCS / "metrics.md")
+PAGES = (DOCS / "reference" / "commands.md", DOCS / "reference" / "metrics.md")
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -8,14 +8,13 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-import numpy as np
-
 from fastevals.api import job
 from fastevals.api.interval import OPTIONS, Interval, interval_of
 from fastevals.api.result import Result
 from fastevals.command import Command
 from fastevals.commands import COMMANDS
-from fastevals.errors import InputError, InputWarning, Remark, suggest
+from fastevals.errors import InputError, InputWarning, Note, suggest
+from fastevals.logs.arrays import shape_of
 from fastevals.options import Declaration, Options
 from fastevals.resolve import resolve
 
@@ -49,16 +48,16 @@ def _with_keywords(options: Mapping[str, Declaration]) -> Callable[[Function], F
     return decorate
 
 
-def _warn(notes: Iterable[str]) -> None:
+def _warn(notes: Iterable[Note]) -> None:
     for note in notes:
-        if not isinstance(note, Remark):
-            warnings.warn(note, InputWarning, stacklevel=3)
+        if note.is_warning:
+            warnings.warn(note.text, InputWarning, stacklevel=3)
 
 
 def _function_of(command: Command) -> Callable[..., Result]:
     def function(log: Any = None, **options: Any) -> Result:
         result = job.run(command, *resolve(command, log, options, COMMANDS.values()))
-        _warn(result.metadata["notes"])
+        _warn(result.notes)
         return result
 
     tables = f"The result has the tables {', '.join(table.name for table in command.tables)}."
@@ -84,7 +83,7 @@ def interval(metric: str, y_true: Any, y_score: Any, **options: Any) -> Interval
     if unknown := [name for name in options if name not in OPTIONS]:
         hint = suggest(unknown[0], OPTIONS, "options")
         raise InputError(f"interval has no option {unknown[0]!r}. {hint}")
-    if not isinstance(metric, str) or not np.shape(y_true):
+    if not isinstance(metric, str) or not shape_of("y_true", y_true):
         raise InputError('Give a name and two arrays, as in interval("roc_auc", y_true, y_score).')
     found, notes = interval_of(metric, y_true, y_score, options)
     _warn(notes)

@@ -1,19 +1,19 @@
 """`interval`: the steps of `evaluate` for one metric of two arrays, with no tables to pay for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Array
 from fastevals.command import Command
 from fastevals.count.counts import count
 from fastevals.count.plan import with_metrics
-from fastevals.errors import InputError
+from fastevals.errors import InputError, Note, listing
 from fastevals.intervals.policy import check_methods
 from fastevals.intervals.status import status_text
-from fastevals.logs.arrays import column_of
+from fastevals.logs.arrays import column_of, series_of, shape_of, without_enums
+from fastevals.logs.classes import class_of
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import values
 from fastevals.options.shared import MODELS
@@ -40,7 +40,7 @@ class Interval(NamedTuple):
 
 def interval_of(
     name: str, y_true: Any, y_score: Any, given: Mapping[str, Any]
-) -> tuple[Interval, list[str]]:
+) -> tuple[Interval, list[Note]]:
     """The interval, and the notes on its input."""
     own = own_metrics(*(values.items(given.get(option) or ()) for option in ("gain", "loss")))
     metric = metric_named(name, own)
@@ -69,8 +69,11 @@ def _log_of(
     arrays = {"y_true": y_true} | {n: given[n] for n in ARRAYS if given.get(n) is not None}
     log = {name: column_of(name, array, len(y_true)) for name, array in arrays.items()}
     options = {**given, "label": "y_true"} | {name: name for name in ARRAYS if name in log}
-    if len(shape := np.shape(y_score)) == 2 and shape[1] > 1:
-        log |= _class_scores(np.asarray(y_score), log["y_true"], options.get("classes"))
+    options |= {
+        n: without_enums(given[n]) for n in ("classes", "positive", "negative") if n in given
+    }
+    if len(shape := shape_of("y_score", y_score)) == 2 and shape[1] > 1:
+        log |= _class_scores(y_score, log["y_true"], options.get("classes"))
         options["class_scores"] = "y_score_{class}"
     else:
         log["y_score"] = column_of("y_score", y_score, len(y_true))
@@ -78,16 +81,44 @@ def _log_of(
     return pl.DataFrame(log), options
 
 
-def _class_scores(scores: Array, labels: pl.Series, listed: Any) -> dict[str, pl.Series]:
-    """The columns are in the order of `classes`, or else sorted, as scikit-learn's are."""
+def _class_scores(y_score: Any, labels: pl.Series, listed: Any) -> dict[str, pl.Series]:
+    """Match columns to classes by name, or else in the order of `classes`, or else sorted."""
+    scores = np.asanyarray(y_score)
     classes = values.comma_list(values.scalar)(listed or ())
-    classes = classes or labels.drop_nulls().unique().sort().cast(pl.String).to_list()
+    if not classes:
+        found = labels.drop_nulls().unique()
+        # scikit-learn sorts by the alphabet, whatever order an Enum has.
+        found = found.cast(pl.String) if found.dtype in (pl.Enum, pl.Categorical) else found
+        classes = found.sort().cast(pl.String).to_list()
+    classes = _classes_in_header(y_score, classes) or classes
     if scores.shape != (len(labels), len(classes)):
         raise InputError(
             f"y_score has shape {scores.shape}, for {len(labels):,} rows of {len(classes):,} "
             "classes. Give a column for each class, and list them in classes= if y_true lacks one."
         )
-    return {f"y_score_{name}": pl.Series(s) for name, s in zip(classes, scores.T, strict=True)}
+    columns = zip(classes, scores.T, strict=True)
+    return {f"y_score_{name}": series_of(column) for name, column in columns}
+
+
+def _classes_in_header(frame: Any, classes: Sequence[str]) -> list[str]:
+    """Return the classes that a frame's columns are named for, as in `cat` or `p_cat`, if any."""
+    header = getattr(frame, "column_names", getattr(frame, "columns", ()))
+    names, wanted = list(map(str, header)), set(map(class_of, classes))
+    numbered = [str(number) for number in range(len(names))]
+    if [name.removeprefix("column_") for name in names] == numbered and (
+        type(header).__name__ == "RangeIndex" or names != numbered
+    ):
+        return []  # pandas or Polars made these names up
+    for start in range(min(map(len, names), default=0)):
+        is_prefix = len({name[:start] for name in names}) == 1
+        if is_prefix and wanted <= {class_of(name[start:]) for name in names}:
+            return [name[start:] for name in names]
+    if names != numbered and (lacking := wanted - set(map(class_of, names))) != wanted:
+        raise InputError(
+            f"y_score has columns named for some classes, and none for {listing(lacking)}. "
+            "Name each column for its class, or pass a matrix."
+        )
+    return []
 
 
 def _role_of(

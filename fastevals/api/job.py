@@ -4,11 +4,13 @@ import os
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from fastevals.api.result import FORMAT_VERSION, Result
+from fastevals.api.result import Result
 from fastevals.command import Command
 from fastevals.errors import import_extra
 from fastevals.options import Options, values
 from fastevals.output import store
+from fastevals.output.run import notes_as_metadata
+from fastevals.output.store import FORMAT_VERSION
 from fastevals.resolve import describe
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Progress, Runner, Threads, no_progress
@@ -63,6 +65,6 @@ def _metadata(command: Command, options: Options, findings: Findings) -> dict[st
         "thresholds": {},
         "slicings": {},
         "rules": {},
-        "notes": list(dict.fromkeys(findings.notes)),
+        **notes_as_metadata(findings.notes),
         **findings.facts,
     }

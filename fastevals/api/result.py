@@ -18,7 +18,7 @@ class Result(Run):
     """The tables of one run, each a Polars frame and an attribute: `result.metrics`.
 
     A table that the run lacks is None. `metadata` holds the run's `command`, `options`, `inputs`,
-    `task`, `notes` and the other facts that docs/storage.md lists.
+    `task`, `notes` and the other facts that docs/reference/storage.md lists.
     """
 
     @property

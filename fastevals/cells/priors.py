@@ -3,7 +3,7 @@
 A bootstrap can only repeat what it saw: three frauds caught of three give three of three in every
 resample. So each class gets a fraction of a row that the model gets right, and of one that it gets
 wrong. For a pair of models, these are rows that one gets right and the other wrong.
-docs/intervals.md has the coverage that these sizes give.
+docs/methods/intervals.md has the coverage that these sizes give.
 """
 
 from collections.abc import Callable

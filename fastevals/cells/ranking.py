@@ -34,7 +34,7 @@ _WAY_OUT = "Leave out the ranking metrics, or keep a sample with --where."
 
 # A pseudo-row at a ranking's very end is extreme, so it fades as the rarer class grows.
 _FADED_AT, _LASTING = 100, 0.25
-_SINKING, _PASSED = 30, 20  # positives; docs/intervals.md has the coverage that these give
+_SINKING, _PASSED = 30, 20  # positives; docs/methods/intervals.md has the coverage that these give
 
 
 class Ranking(NamedTuple):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from fastevals.cli import console
 from fastevals.command import Command
 from fastevals.commands import COMMANDS
-from fastevals.errors import Remark
 from fastevals.options import Options, flag
 from fastevals.resolve import resolve
 
@@ -48,10 +47,9 @@ def carry_out(command: Command, log: Any, options: Options) -> int:
     if summary := _summary(command, result, options):
         console.show(summary)
     # Last, where a terminal leaves them in sight.
-    notes = result.metadata["notes"]
-    remarks = [f"Warning: {note}" for note in notes if not isinstance(note, Remark)]
+    remarks = [f"Warning: {note.text}" for note in result.notes if note.is_warning]
     if not options.quiet:
-        remarks += [note for note in notes if isinstance(note, Remark)]
+        remarks += [note.text for note in result.notes if not note.is_warning]
         remarks += _closing(command, result, options)
     if remarks:
         console.tell("\n" * (bool(summary) and console.is_interactive()) + "\n".join(remarks))

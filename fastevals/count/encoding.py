@@ -18,7 +18,7 @@ from fastevals.count.scores import check_scores, notes_on_unscored
 from fastevals.count.seen_classes import Seen
 from fastevals.count.slices import CHANGED, KeyIndex, Slices, index_of, text_order
 from fastevals.count.task import Task
-from fastevals.errors import InputError, counted
+from fastevals.errors import InputError, Note, counted
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner
 
@@ -38,7 +38,7 @@ class Encoding:
     clusters: KeyIndex | None
     groups: list[pl.DataFrame]  # as in the profile
     audit: dict[str, int]
-    notes: list[str]
+    notes: list[Note]
     inputs: list[str]
     versions: Mapping[str, int]  # of the Delta tables among them
     centres: Floats | None  # in a regression, a number among each slice's labels
@@ -55,11 +55,8 @@ class Encoding:
 def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     """Run the first pass."""
     found = run_scan(ProfileScan(plan), log, runner)
-    notes = [
-        *log.notes,
-        *log.notes_from(found.diagnostics),
-        *notes_on_unscored(found.audit, plan),
-    ]
+    notes = [Note(text, kind="log") for text in (*log.notes, *log.notes_from(found.diagnostics))]
+    notes += notes_on_unscored(found.audit, plan)
     found.audit.judge()
     audit = found.audit.reasons()
     profile = _checked(found.state, audit, log.name, notes)
@@ -89,7 +86,9 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     )
 
 
-def _checked(profile: Profile | None, audit: dict[str, int], log: str, notes: list[str]) -> Profile:
+def _checked(
+    profile: Profile | None, audit: dict[str, int], log: str, notes: list[Note]
+) -> Profile:
     if audit["read"] >= _MAX_ROWS:
         raise InputError(f"The counts of {log} sum to over 2^53. For large factors use --weight.")
     if audit["read"] == 0:
@@ -100,7 +99,8 @@ def _checked(profile: Profile | None, audit: dict[str, int], log: str, notes: li
         )
         raise NoRowsLeftError(
             f"{log} has no rows left to evaluate: of {counted(audit['read'])}, "
-            f"{', '.join(reasons)}. Check the filters and the labels. {' '.join(notes)}".rstrip()
+            f"{', '.join(reasons)}. Check the filters and the labels."
+            + "".join(f" {note.text}" for note in notes)
         )
     return profile
 

@@ -7,8 +7,8 @@ from typing import Literal
 from fastevals.count.models import Model, ModelOptions, model_named, models_in
 from fastevals.count.payoffs import Payoff, payoffs_of
 from fastevals.count.summands import summand_columns
-from fastevals.count.task import Task, TaskOptions, presume
-from fastevals.errors import InputError
+from fastevals.count.task import TASKS, Task, TaskOptions, presume
+from fastevals.errors import InputError, Note
 from fastevals.logs import Column, Source
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.metrics.rules import rule
@@ -20,9 +20,6 @@ IDENTITIES = {"row_id": "id", "group_id": "cluster"}  # and the option that name
 @dataclass(frozen=True)
 class PlanOptions(TaskOptions, ModelOptions):
     metric: tuple[str, ...]
-    require: tuple[str, ...]
-    require_each: tuple[str, ...]
-    fail_if: tuple[str, ...]
     labels: tuple[str, ...]
     baseline: str | None
     by: tuple[str, ...]
@@ -78,7 +75,7 @@ class Plan:
     allows_no_threshold: bool = False
     # Or else a large slice of sums keeps only its extreme rows, and the moments of the rest.
     keeps_cells: bool = False
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     def metrics(self, task: Task) -> list[Metric]:
         defaults = self.defaults(task, self)
@@ -144,13 +141,14 @@ class Plan:
         return self.columns[name].name
 
 
-def plan_of(source: Source, options: PlanOptions, needs_labels: bool = True) -> Plan:
+def plan_of(
+    source: Source, options: PlanOptions, needs_labels: bool = True, rules: Sequence[str] = ()
+) -> Plan:
     has_labels = bool(options.label or options.listed)
     no_label = InputError("No label was given. Name the column of the truth with --label.")
     if not has_labels and (needs_labels or options.labels):
         raise no_label
     models, own = models_in(source, options), own_metrics(options.gain, options.loss)
-    rules = options.require + options.require_each + options.fail_if
     asked = [metric_named(text, own) for text in options.metric]
     asked += [*own, *(rule(text, own).metric for text in rules)]
     task = presume(source, options, next((m.classes for m in models if m.classes), ()), asked)
@@ -234,7 +232,7 @@ def check_inputs(metrics: Iterable[Metric], plan: Plan) -> None:
                 f"{metric.title} needs labels. Name the column of the truth with --label."
             )
         if not any(model.can_give(metric) for model in plan.models):
-            option = "--score" if "binary" in metric.tasks else "--class-scores"
+            option = TASKS[metric.tasks[0]].model_flag
             raise InputError(
                 f"{metric.title} needs scores, not predictions. Give them with {option}."
             )
@@ -242,9 +240,9 @@ def check_inputs(metrics: Iterable[Metric], plan: Plan) -> None:
             raise InputError(f"{metric.title} needs --{needed}. Give it, or leave out the metric.")
 
 
-def notes_on_metrics(metrics: Sequence[Metric], plan: Plan) -> list[str]:
+def notes_on_metrics(metrics: Sequence[Metric], plan: Plan) -> list[Note]:
     return [*plan.notes] + [
-        f"{model.name!r} has no scores, so it gets no {', '.join(lacking)}."
+        Note(f"{model.name!r} has no scores, so it gets no {', '.join(lacking)}.")
         for model in plan.models
         if plan.named and (lacking := [m.title for m in metrics if not model.can_give(m)])
     ]

@@ -16,7 +16,7 @@ from fastevals.count.models import DEFAULT_THRESHOLD, Model, uses_threshold
 from fastevals.count.plan import Plan
 from fastevals.count.rows import ROUNDING, threshold_of
 from fastevals.count.task import Task
-from fastevals.errors import InputError, Remark, counted
+from fastevals.errors import InputError, Note, counted
 from fastevals.logs import Log
 from fastevals.logs.classes import class_of
 from fastevals.logs.columns import match
@@ -69,7 +69,7 @@ def _is_fractional(scores: Array) -> bool:
 
 
 def check_scores(
-    scores: ScoreCounts, overall: pl.DataFrame, plan: Plan, task: Task, log: Log, notes: list[str]
+    scores: ScoreCounts, overall: pl.DataFrame, plan: Plan, task: Task, log: Log, notes: list[Note]
 ) -> Plan:
     """Refuse scores that would give wrong numbers, and mark the models that lack a threshold.
 
@@ -89,7 +89,7 @@ def check_scores(
     return plan.with_models(models)
 
 
-def _without_threshold(model: Model, outside: int, plan: Plan, task: Task) -> list[str]:
+def _without_threshold(model: Model, outside: int, plan: Plan, task: Task) -> list[Note]:
     """Return a note on the default metrics that will be null, or refuse a metric that is needed."""
     metrics = plan.metrics(task)
     unmet = [metric for metric in metrics if uses_threshold(metric)]
@@ -100,9 +100,8 @@ def _without_threshold(model: Model, outside: int, plan: Plan, task: Task) -> li
     may_be_null = plan.allows_no_threshold and len(unmet) < len(metrics)
     if needed := [metric for metric in unmet if metric in plan.asked or not may_be_null]:
         raise InputError(f"{problem}, and {needed[0].title} needs one. {way_out}")
-    return (
-        [Remark(f"{problem}, and the metrics that need one are null. {way_out}")] if unmet else []
-    )
+    text = f"{problem}, and the metrics that need one are null. {way_out}"
+    return [Note.remark(text)] if unmet else []
 
 
 def _refuse_confidence(model: Model, plan: Plan, task: Task, log: Log) -> None:
@@ -151,41 +150,45 @@ def _holds_two_of(known: set[str], batches: Iterator[pl.Series]) -> bool:
 
 def _notes_on(
     model: Model, scores: ScoreCounts, overall: pl.DataFrame, plan: Plan
-) -> Iterator[str]:
+) -> Iterator[Note]:
     counts = overall["count"].to_numpy()
     rows, alerts = counts.sum(), counts @ overall[model.key].to_numpy()
     if model.by_slice and (unmatched := scores.unmatched[model.name]):
-        yield model.by_slice.note(model.name, unmatched, int(rows))
+        text = model.by_slice.note(model.name, unmatched, int(rows))
+        yield Note(text, kind=f"new slices of {model.name}")
     if rows < _FEWEST_ROWS:
         return
     if not scores.fractional[model.name]:
-        yield (
-            f"{model.name!r} holds only 0 and 1, which say little of how rows rank. Log the "
-            "model's scores, or if these are predicted classes, give them with --prediction."
-        )
+        yield Note(
+                f"{model.name!r} holds only 0 and 1, which say little of how rows rank. Log the "
+                "model's scores, or if these are predicted classes, give them with --prediction.", kind=f"whole scores of {model.name}"
+            )
     elif plan.applies_thresholds and not (model.by_slice or model.lacks_threshold):
         if alerts == rows and model.threshold is None:
-            yield (
-                f"No score of {model.name!r} is under {DEFAULT_THRESHOLD}, so every row is an "
-                "alert. If that is meant, give --threshold."
-            )
+            yield Note(
+                    f"No score of {model.name!r} is under {DEFAULT_THRESHOLD}, so every row is an "
+                    "alert. If that is meant, give --threshold.", kind=f"only alerts of {model.name}"
+                )
         if (tied := scores.tied[model.name]) >= max(_FEWEST_ROWS, _MANY_TIES * float(alerts)):
             note = (
                 f"{model.name!r} is exactly {model.alerts_from!r}, its threshold, in "
                 f"{counted(tied)}. Those count as alerts; a higher --threshold leaves them out."
             )
-            yield note if model.threshold is None else Remark(note)
+            kind = f"ties of {model.name}"
+            yield Note(note, "warning" if model.threshold is None else "remark", kind)
 
 
-def notes_on_unscored(audit: Audit, plan: Plan) -> list[str]:
+def notes_on_unscored(audit: Audit, plan: Plan) -> list[Note]:
     """Refuses a comparison of models that never scored the same row."""
     rows = audit.rows["used"] + audit.rows["missing_score"]
 
     def unscored(*models: Model) -> int:
         return audit.unscored[frozenset(model.name for model in models)]
 
-    notes: list[str] = [
-        Remark(f"{model.name!r} has no score in {counted(lacking)} of {rows:,}, ranked lowest.")
+    notes: list[Note] = [
+        Note.remark(
+            f"{model.name!r} has no score in {counted(lacking)} of {rows:,}, ranked lowest.", kind=f"unscored rows of {model.name}"
+        )
         for model in plan.models
         if (lacking := unscored(model))
     ]
@@ -201,8 +204,10 @@ def notes_on_unscored(audit: Audit, plan: Plan) -> list[str]:
             )
         if abs(own - other) > _UNEVEN * rows or 2 * either - own - other > _ONE_SIDED * rows:
             notes.append(
-                f"{model.name!r} lacks a score in {counted(own)} and {baseline.name!r} in "
-                f"{other:,}, so their difference partly says which rows each one scored. To "
-                "compare them on the rows that both scored, give --missing-score drop."
+                Note(
+                    f"{model.name!r} lacks a score in {counted(own)} and {baseline.name!r} in "
+                    f"{other:,}, so their difference partly says which rows each one scored. To "
+                    "compare them on the rows that both scored, give --missing-score drop."
+                )
             )
     return notes if plan.missing_score == "lowest" else []

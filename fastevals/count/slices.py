@@ -10,7 +10,7 @@ import polars as pl
 from fastevals.arrays import Array, bounds_of
 from fastevals.count.groups import as_plain, dense_groups
 from fastevals.count.plan import Plan
-from fastevals.errors import InputError, Remark, listing
+from fastevals.errors import InputError, Note, listing
 
 _MANY_FRACTIONS, _MANY_WHOLE = 100, 1000
 CHANGED = "The log changed while it was being read. Run again when nothing is writing to it."
@@ -114,14 +114,14 @@ class Slices:
         digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
         return np.frombuffer(b"".join(digests), "<u8")
 
-    def notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[Note]:
         for key, title in self.plan.titles.items():
             yield from _many_numbers(self.table[title], self.plan.columns[key].as_typed)
             if self.table[title].dtype == pl.String:
                 yield from _lookalikes(self.table[title], self.plan.source(key))
 
 
-def _many_numbers(keys: pl.Series, name: str) -> Iterator[str]:
+def _many_numbers(keys: pl.Series, name: str) -> Iterator[Note]:
     if len(keys) > _MANY_FRACTIONS and (keys.dtype.is_numeric() or keys.dtype == pl.String):
         numbers = keys.drop_nulls().unique().cast(pl.Float64, strict=False)
         is_whole = (numbers % 1 == 0).all()
@@ -132,15 +132,17 @@ def _many_numbers(keys: pl.Series, name: str) -> Iterator[str]:
                 f"--by {name} has {len(numbers):,} values. For ranges of them, give --by {name}:q4 "
                 f"or --by {name}:10/100."
             )
-            yield Remark(note) if is_whole else note  # whole numbers may well be ids
+            # Whole numbers may well be ids.
+            yield Note(note, "remark" if is_whole else "warning", f"many values of {name}")
 
 
-def _lookalikes(values: pl.Series, column: str) -> Iterator[str]:
+def _lookalikes(values: pl.Series, column: str) -> Iterator[Note]:
     distinct = values.unique().drop_nulls()
     folded = distinct.str.normalize("NFKC").str.replace_all(r"\s", "").str.to_lowercase()
     if len(alike := distinct.filter(folded.is_duplicated())):
         shown = listing(sorted(alike, key=lambda text: ("".join(text.lower().split()), text)), 6)
-        yield (
-            f"Keys of {column!r} differ only in case, spaces or Unicode form, and are kept apart: "
-            f"{shown}."
-        )
+        yield Note(
+                f"Keys of {column!r} differ only in case, spaces or Unicode form, and are kept apart: "
+                f"{shown}.",
+                kind=f"lookalike keys of {column}",
+            )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fastevals.cells.sums import Summands
 from fastevals.count.models import Model
-from fastevals.errors import Remark
+from fastevals.errors import Note
 from fastevals.logs import Column
 from fastevals.logs.columns import match
 from fastevals.metrics import Metric
@@ -15,9 +15,9 @@ _WORD = re.compile(r"""'[^']*'|"((?:[^"]|"")*)"|\b([^\W\d][\w.]*)\b(?!\s*\()""")
 
 def summand_columns(
     metrics: Sequence[Metric], models: Sequence[Model], names: Sequence[str]
-) -> tuple[dict[str, Column], list[str]]:
+) -> tuple[dict[str, Column], list[Note]]:
     """By their names inside our frames, and notes on them. `names` are the log's columns."""
-    columns, notes = {}, list[str]()
+    columns, notes = {}, list[Note]()
     differ = len({model.sources for model in models}) > 1  # in a long log, their rows do
     for metric in metrics:
         if not isinstance(summands := metric.statistic.columns, Summands):
@@ -31,11 +31,15 @@ def summand_columns(
                 )
         if differ and word is None:
             notes.append(
-                f"{metric.title} is the same for every model. To compare them, write the word "
-                "score or prediction for a model's own column."
+                Note(
+                    f"{metric.title} is the same for every model. To compare them, write the word "
+                    "score or prediction for a model's own column."
+                )
             )
         elif differ and word not in ("score", "prediction"):
-            notes.append(Remark(f"In {metric.title}, {word!r} stands for each model's own column."))
+            notes.append(
+                Note.remark(f"In {metric.title}, {word!r} stands for each model's own column.")
+            )
     return columns, notes
 
 

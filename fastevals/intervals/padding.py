@@ -19,7 +19,7 @@ from fastevals.intervals.replicates import Replicates
 from fastevals.intervals.sample import Smoothing
 from fastevals.metrics import Metric
 
-_LARGER = 2  # times the largest row; docs/intervals.md has the coverage that this gives
+_LARGER = 2  # times the largest row; docs/methods/intervals.md has the coverage that this gives
 _WORST_SCORE = 0.05  # of the true class, as a share of what a guess gives it
 
 

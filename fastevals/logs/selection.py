@@ -114,6 +114,10 @@ def _code(reason: int) -> pl.Expr:
     return pl.lit(reason, pl.UInt8)
 
 
+def day_after(day: date) -> date:
+    return min(day, date.max - timedelta(1)) + timedelta(1)
+
+
 def span_of(text: str) -> timedelta | None:
     """The length of an age such as 30d. None for any other text."""
     with suppress(OverflowError):

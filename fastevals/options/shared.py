@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar
+from zoneinfo import ZoneInfo
 
 from fastevals.options import values as read
 from fastevals.options.declared import Declaration, Texts, option, switch
@@ -46,12 +47,12 @@ class Options:
     )
     task: str | None = option(
         "TASK",
-        "binary, multiclass or regression. By default the labels tell.",
+        "binary, multiclass or regression. By default the labels and the metrics tell.",
         read.choice("binary", "multiclass", "regression"),
     )
     threshold: Texts = option(
         "X|COL=X",
-        "Positive when the score is at least X; 0.5 unless given.",
+        "Positive when the score is at least X. Scores within [0, 1] default to 0.5.",
         read.scalar,
         repeats=True,
         needs=("score",),
@@ -165,6 +166,13 @@ class Options:
     def replace(self, **changes: Any) -> Self:
         """Return a copy with other values, which do not count as given by the user."""
         return type(self)(**vars(self) | changes)
+
+    def completed(self) -> Self:
+        """Return a copy with the defaults that depend on the clock or on other options."""
+        zone = UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
+        as_of = self.as_of or datetime.now(zone).date()
+        out = self.out and self.out.replace("{as_of}", as_of.isoformat())
+        return self.replace(as_of=as_of, out=out)
 
     def narrow(self, record: type[Record], **more: Any) -> Record:
         """Fill a dataclass from the options that its fields name, for a step that reads few."""

@@ -1,17 +1,19 @@
 """A run as it is stored: its tables, and the facts that are needed to read them."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from fastevals.errors import Note
 from fastevals.output.schema import SCHEMAS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """A run's tables and metadata. docs/storage.md lists the fields of `metadata`."""
+    """A run's tables and metadata. docs/reference/storage.md lists the fields of `metadata`."""
 
     tables: dict[str, pl.DataFrame]
     metadata: dict[str, Any]
@@ -22,8 +24,20 @@ class Run:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return self.tables.get(name)
 
+    @property
+    def notes(self) -> list[Note]:
+        """The run's warnings and remarks. A run of 0.2.0 or earlier holds only their texts."""
+        texts = self.metadata["notes"]
+        severities = self.metadata.get("note_severities", ["warning"] * len(texts))
+        return [Note(*each) for each in zip(texts, severities, strict=True)]
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.tables]
+
+
+def notes_as_metadata(notes: Iterable[Note]) -> dict[str, list[str]]:
+    severities = {note.text: note.severity for note in notes}
+    return {"notes": list(severities), "note_severities": list(severities.values())}
 
 
 def option(run: Run, name: str) -> Any:

@@ -12,7 +12,7 @@ import polars as pl
 
 from fastevals.count.encoding import Encoding
 from fastevals.count.plan import notes_on_metrics
-from fastevals.errors import Remark
+from fastevals.errors import Note
 from fastevals.metrics import Metric
 from fastevals.metrics.registry import RANK
 from fastevals.metrics.rules import Rule
@@ -24,7 +24,7 @@ from fastevals.steps.tables import text
 class Findings:
     tables: dict[str, pl.DataFrame]
     inputs: list[str]
-    notes: list[str]
+    notes: list[Note]
     facts: dict[str, Any] = field(default_factory=dict)  # for the metadata, as plain JSON values
 
 
@@ -32,7 +32,7 @@ def findings(
     tables: Mapping[str, pl.DataFrame],
     encoding: Encoding,
     as_of: date | None,
-    notes: Sequence[str] = (),
+    notes: Sequence[Note] = (),
     rules: Sequence[Rule] = (),
 ) -> Findings:
     """Of a counted log: the tables with its audit, and the facts that a summary needs."""
@@ -86,8 +86,8 @@ def _date(as_of: date | None) -> pl.Series:
     return pl.Series("as_of", [as_of], pl.Date)
 
 
-def _note_on_k(metric: Metric) -> Remark:
-    return Remark(
+def _note_on_k(metric: Metric) -> Note:
+    return Note.remark(
         f"{metric.title} gives each slice or fold the whole k, not a share of it. For one budget "
         "over the whole log, give evaluate --budget."
     )

@@ -1,25 +1,28 @@
 """The steps that turn options into what the commands which count a log share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fastevals.cells.design import Design
-from fastevals.commands.monitor.timeline import TimeOptions
 from fastevals.count.plan import Plan, PlanOptions, plan_of
 from fastevals.count.task import Task
 from fastevals.errors import InputError
 from fastevals.logs import ReadOptions, Source, open_source
+from fastevals.logs.selection import day_after
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import Options
 from fastevals.steps.stored_thresholds import with_stored_thresholds
 
 
-def open_plan(given: Any, options: Options, needs_labels: bool = True) -> tuple[Source, Plan]:
-    """The opened log, and what to read from it."""
-    if options.time and "as_of" in options.given and not options.until:
+def open_plan(
+    given: Any, options: Options, needs_labels: bool = True, rules: Sequence[str] = ()
+) -> tuple[Source, Plan]:
+    """Open the log, and plan what to read from it. `rules` are those that the run must judge."""
+    if options.time and options.as_of and "as_of" in options.given and not options.until:
         # A run for a past day must not see what happened after that day.
-        options = options.replace(until=str(options.narrow(TimeOptions).tomorrow))
+        options = options.replace(until=str(day_after(options.as_of)))
     source = open_source(given, options.narrow(ReadOptions))
-    plan = plan_of(source, options.narrow(PlanOptions), needs_labels)
+    plan = plan_of(source, options.narrow(PlanOptions), needs_labels, rules)
     if options.test != "auto" and not plan.baseline:
         raise InputError("--test compares models, so it needs --baseline. Give both, or neither.")
     return source, with_stored_thresholds(plan, source, options)

@@ -15,7 +15,7 @@ from fastevals.count.encoding import encode
 from fastevals.count.histograms import MOST_VALUES
 from fastevals.count.plan import Plan
 from fastevals.count.task import Task
-from fastevals.errors import InputError, Remark, listing
+from fastevals.errors import InputError, Note, listing
 from fastevals.logs import Source
 from fastevals.logs.columns import match
 from fastevals.logs.times import Calendar
@@ -33,7 +33,7 @@ def run(given: Any, options: DiscoverOptions, runner: Runner) -> Findings:
     features, reasons = features_of(source, _columns(source, plan, options), calendar, runner)
     notes = _passed_over(reasons, options)
     if not features:
-        way_out = notes[0] if notes else "Add the columns that describe each row."
+        way_out = notes[0].text if notes else "Add the columns that describe each row."
         raise InputError(f"{source.name} has no column to search. {way_out}")
     log = source.select({**plan.columns, **{each.key: each.column for each in features}})
 
@@ -108,7 +108,7 @@ def _columns(source: Source, plan: Plan, options: DiscoverOptions) -> list[str]:
     return names
 
 
-def _passed_over(reasons: Mapping[str, str], options: DiscoverOptions) -> list[str]:
+def _passed_over(reasons: Mapping[str, str], options: DiscoverOptions) -> list[Note]:
     """A note. Of columns that were asked for it is a warning, or a refusal if they are at fault."""
     for name, reason in reasons.items() if options.search else ():
         if reason not in (ONE_VALUE, FEW_ROWS):
@@ -121,4 +121,4 @@ def _passed_over(reasons: Mapping[str, str], options: DiscoverOptions) -> list[s
         for reason in sorted({*reasons.values()})
     ]
     note = f"The search passed over {'; '.join(groups)}."
-    return [note if options.search else Remark(note)] if groups else []
+    return [Note(note) if options.search else Note.remark(note)] if groups else []

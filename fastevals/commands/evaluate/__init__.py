@@ -1,5 +1,7 @@
 """`evaluate`: measure models, with intervals, overall and per slice."""
 
+from typing import Self
+
 from fastevals.command import Command
 from fastevals.options import Options, Texts, option, shared, switch
 from fastevals.options import values as read
@@ -23,6 +25,13 @@ class EvaluateOptions(Options):
         "Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'.",
         repeats=True,
     )
+    looks: int = option(
+        "N",
+        "How often --require and --require-each will be tried. A nightly job gets 365.",
+        read.whole(1, 1_000_000),
+        1,
+        needs=("require", "require_each"),
+    )
     min_positives: int = option(
         "N",
         "Exempt slices with fewer positives from the gates.",
@@ -30,6 +39,20 @@ class EvaluateOptions(Options):
         0,
         needs=("require_each", "fail_if", "against"),
     )
+
+    def completed(self) -> Self:
+        return super().completed().replace(looks=self._looks())
+
+    def _looks(self) -> int:
+        """Return --looks, or a year of nights if the window or the folder moves with the date."""
+        if "looks" in self.given or not (self.require or self.require_each):
+            return self.looks
+        # These load the numerical libraries, which --help does without.
+        from fastevals.intervals.looks import YEAR
+        from fastevals.logs.selection import span_of
+
+        is_nightly = span_of(self.since or "") is not None or "{as_of}" in (self.out or "")
+        return YEAR if self.time and is_nightly and self.resamples else 1
 
 
 # fmt: off

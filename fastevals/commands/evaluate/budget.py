@@ -18,7 +18,7 @@ from fastevals.count.checks import check_values
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
 from fastevals.count.scan import Scan, run_scan
-from fastevals.errors import InputError, quoted
+from fastevals.errors import InputError, Note, quoted
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner
 
@@ -162,8 +162,10 @@ def within_budget(log: Log, plan: Plan, budget: str | None, runner: Runner) -> P
             return plan  # with no rows, which counting will explain
         brackets |= {m: unsettled[m].narrowed(each, share) for m, each in found.state.items()}
     notes = [
-        f"{quoted(model.name)} alerts on only {100 * each.spent / each.total:.3g}% of the log, as "
-        f"the rows of its next score would together pass --budget {budget}."
+        Note(
+            f"{quoted(model.name)} alerts on only {100 * each.spent / each.total:.3g}% of the log, as "
+            f"the rows of its next score would together pass --budget {budget}."
+        )
         for model, each in brackets.items()
         if each.spent < _NEARLY_ALL * share * each.total
     ]

@@ -17,7 +17,7 @@ from fastevals.count.histograms import Histogram
 from fastevals.count.plan import Plan
 from fastevals.count.rows import Rows, Said
 from fastevals.count.scan import Scan
-from fastevals.errors import Remark
+from fastevals.errors import Note
 from fastevals.logs import Log
 from fastevals.runtime.runner import Runner
 from fastevals.steps.tables import named, with_slices
@@ -129,7 +129,7 @@ def _sums(count: pl.Expr | None, weight: pl.Expr | None) -> dict[str, pl.Expr]:
 
 
 def calibration_table(
-    log: Log, encoding: Encoding, tail: float, runner: Runner, notes: list[str]
+    log: Log, encoding: Encoding, tail: float, runner: Runner, notes: list[Note]
 ) -> pl.DataFrame:
     """`notes` gains a line for each model whose scores are no probabilities."""
     plan, task, starts = encoding.plan, encoding.task, []
@@ -138,7 +138,9 @@ def calibration_table(
     sums = encoding.rescan(CalibrationScan(plan, encoding, starts), log, runner)
     unfit = sums.filter(bin=OUTSIDE)["model"].unique().sort().to_list()
     notes += [
-        Remark(f"{plan.models[n].name!r} has scores outside [0, 1], so it gets no calibration.")
+        Note.remark(
+            f"{plan.models[n].name!r} has scores outside [0, 1], so it gets no calibration."
+        )
         for n in unfit
     ]
     bins = _by_bin(sums.filter(~pl.col("model").is_in(unfit))).filter(pl.col("w") > 0).sort(KEYS)

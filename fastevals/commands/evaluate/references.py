@@ -10,7 +10,7 @@ import polars as pl
 from fastevals.arrays import Ints
 from fastevals.count.plan import Plan
 from fastevals.count.slices import Slices, as_text
-from fastevals.errors import InputError, Remark, counted, quoted, suggest
+from fastevals.errors import InputError, Note, counted, quoted, suggest
 from fastevals.logs.columns import folded
 
 REST = "rest"
@@ -33,6 +33,7 @@ class Against:
 class References:
     against: Against
     of_slice: Ints  # a slice's number, or NONE. For the rest it is the slice's own.
+    unmatched: list[int]  # the slices that should have a reference, and have none
 
 
 def against_of(text: str | None, plan: Plan) -> Against | None:
@@ -64,9 +65,9 @@ def against_of(text: str | None, plan: Plan) -> Against | None:
     )
 
 
-def references_of(against: Against, slices: Slices, notes: list[str]) -> References:
-    """`notes` gains a line on any slices that have none."""
-    references = np.full(len(slices), NONE)
+def references_of(against: Against, slices: Slices, notes: list[Note]) -> References:
+    """Find each slice's reference, and add a line to `notes` on any slices that have none."""
+    references, unmatched = np.full(len(slices), NONE), list[int]()
     for slicing, index, start in zip(
         slices.plan.slicings, slices.indexes, slices.bounds, strict=False
     ):
@@ -82,16 +83,19 @@ def references_of(against: Against, slices: Slices, notes: list[str]) -> Referen
             )["number"]
             references[numbers] = found.fill_null(NONE).to_numpy()
             references[chosen["number"].to_numpy()] = NONE
+            unmatched += numbers[found.is_null().to_numpy()].tolist()
             if lacking := found.null_count():
                 notes.append(
-                    f"No contrast for {counted(lacking, 'slice')} by {slicing.title}: no row there "
-                    f"has {against.title}."
+                    Note(
+                        f"No contrast for {counted(lacking, 'slice')} by {slicing.title}: no row there "
+                        f"has {against.title}."
+                    )
                 )
         elif slicing.by:
-            notes.append(Remark(f"No contrasts by {slicing.title}, which lacks that key."))
+            notes.append(Note.remark(f"No contrasts by {slicing.title}, which lacks that key."))
     if (references == NONE).all():
-        notes.append(f"--against {against.title} finds no other rows to compare.")
-    return References(against, references)
+        notes.append(Note(f"--against {against.title} finds no other rows to compare."))
+    return References(against, references, unmatched)
 
 
 def _is_named(keys: pl.Series, against: Against) -> pl.Series:

@@ -15,7 +15,7 @@ from fastevals.output.charts import (
 from fastevals.output.digits import p_value, with_interval
 from fastevals.output.names import distinct, metric_name, slice_name, with_intervals
 from fastevals.output.run import Run
-from fastevals.output.statuses import DOUBTS, Footnotes, Row
+from fastevals.output.statuses import DOUBTS, REMARKS, Footnotes, Row
 from fastevals.output.topics import differences
 from fastevals.output.topics.differences import (
     BY_FINDING,
@@ -55,6 +55,8 @@ def _blocks(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
     if shown.height:
         blocks.append(Table(_HEADER, [_cells(run, row, notes) for row in shown.to_dicts()]))
     blocks += [*rest(real.height, most, "contrasts"), *notes.lines()]
+    if table["status"].str.contains("unequal_sizes").any() and not is_pair:
+        blocks.append(remark(REMARKS["unequal_sizes"]))
     if real.height and len(distinct(table, "metric")) > 1:
         blocks.append(remark("p is adjusted for the number of slices, and not of metrics."))
     return blocks

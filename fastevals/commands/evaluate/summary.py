@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from fastevals.commands.evaluate import show_confusion, show_contrasts, show_curves, show_gates
+from fastevals.commands.evaluate import (
+    show_confusion,
+    show_contrasts,
+    show_curves,
+    show_days,
+    show_gates,
+)
 from fastevals.commands.evaluate.show_confusion import majority_warnings
 from fastevals.output.blocks import SIDE_BY_SIDE, Block, Section, Table, Text, count, remark, rest
 from fastevals.output.layout import Layout, MetricTable, Topic
@@ -123,6 +129,7 @@ LAYOUT = Layout(
         slices_topic(_METRICS),
         DIFFERENCES,
         Topic("Gaps", show_contrasts.gaps, [show_contrasts.gap_figures]),
+        Topic("Days", show_days.widening),
         Topic("Gates", show_gates.verdicts, problems=show_gates.problems),
     ),
     verdict=lambda run: None if run.gates is None else show_gates.verdict_of(run.gates),

@@ -1,6 +1,5 @@
 """`monitor`: what has changed, in which slice, and since when."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +14,7 @@ from fastevals.count.counts import Counts, count
 from fastevals.count.encoding import NoRowsLeftError
 from fastevals.count.plan import Plan, with_metrics
 from fastevals.count.task import Task
-from fastevals.errors import InputError, Remark
+from fastevals.errors import InputError, Note
 from fastevals.logs import ReadOptions, Source
 from fastevals.logs.selection import Window, span_of
 from fastevals.runtime.runner import Runner
@@ -62,7 +61,7 @@ def _default_metrics(task: Task, plan: Plan) -> tuple[str, ...]:
     return (*names, "amount_recall") if "amount" in plan.columns else names
 
 
-def _count(source: Source, plan: Plan, runner: Runner) -> tuple[list[Counts], list[str]]:
+def _count(source: Source, plan: Plan, runner: Runner) -> tuple[list[Counts], list[Note]]:
     """The labelled rows and, if others are left, every row for the metrics that need no labels."""
     try:
         counts = count(source.select(plan.columns), plan, runner)
@@ -70,7 +69,7 @@ def _count(source: Source, plan: Plan, runner: Runner) -> tuple[list[Counts], li
         if not plan.has_labels or not (plan := _without_labels(plan, plan.presumed)).named:
             raise
         note = "No row has a mature label yet, so only the metrics that need none are watched."
-        return [count(source.select(plan.columns), plan, runner)], [note]
+        return [count(source.select(plan.columns), plan, runner)], [Note(note)]
 
     task = counts.task
     plan = _without_labels(plan, task)
@@ -83,8 +82,9 @@ def _count(source: Source, plan: Plan, runner: Runner) -> tuple[list[Counts], li
     )
     widest = count(source.select(plan.columns), plan, runner)
     titles = " and ".join(metric.title for metric in plan.named)
-    remark = Remark(f"Immature and unlabelled rows still count in {titles}.")
-    return [counts, widest], [*_further(widest.notes, counts.notes), remark]
+    remark = Note.remark(f"Immature and unlabelled rows still count in {titles}.")
+    known = {note.kind for note in counts.notes}
+    return [counts, widest], [*(note for note in widest.notes if note.kind not in known), remark]
 
 
 def _without_labels(plan: Plan, task: Task) -> Plan:
@@ -94,45 +94,39 @@ def _without_labels(plan: Plan, task: Task) -> Plan:
     return replace(plan, columns=columns, named=metrics, own=(), payoffs=(), ranked_at=None)
 
 
-def _further(notes: Sequence[str], known: Sequence[str]) -> list[str]:
-    """Those that say more than another count of rows."""
-    wordings = {re.sub(r"[\d,.]+", "", note) for note in known}
-    return [note for note in notes if re.sub(r"[\d,.]+", "", note) not in wordings]
-
-
 def _blind_spots(
     watches: Sequence[Watch], timeline: Timeline, options: MonitorOptions
-) -> Iterator[str]:
+) -> Iterator[Note]:
     """Silence must mean health, so whatever blinds the job is a warning."""
     judged = {w.measured.metric for w in watches if not np.isnan(w.scores(timeline)).all()}
     blind = [w.measured.metric.title for w in watches if w.measured.metric not in judged]
     if blind:
-        yield (
-            f"No slice is watched for {' or '.join(dict.fromkeys(blind))}: too few rows have a "
-            f"value in the reference, which ends with {timeline.name(timeline.reference - 1)}, or "
-            "none has after it. Read further back with --since, or see --reference and --every."
-        )
+        yield Note(
+                f"No slice is watched for {' or '.join(dict.fromkeys(blind))}: too few rows have a "
+                f"value in the reference, which ends with {timeline.name(timeline.reference - 1)}, or "
+                "none has after it. Read further back with --since, or see --reference and --every."
+            )
     is_nightly = options.since and span_of(options.since) is not None
     last = min(watch.measured.last for watch in watches)
     if is_nightly and (days := timeline.days_overdue(-1, timeline.end)):
-        yield (
-            f"The log's last row is of {timeline.name(-1)}, {days:,} days before the window ends. "
-            "Check that it is still being written."
-        )
+        yield Note(
+                f"The log's last row is of {timeline.name(-1)}, {days:,} days before the window ends. "
+                "Check that it is still being written."
+            )
     elif is_nightly and (edge := timeline.window.mature_at) and timeline.days_overdue(last, edge):
-        yield (
-            f"The last row with a label is of {timeline.name(last)}, and later ones are old enough "
-            "to have theirs. Check that labels still arrive."
-        )
+        yield Note(
+                f"The last row with a label is of {timeline.name(last)}, and later ones are old enough "
+                "to have theirs. Check that labels still arrive."
+            )
 
 
-def _remarks(counts: Counts, timeline: Timeline, options: MonitorOptions) -> Iterator[Remark]:
+def _remarks(counts: Counts, timeline: Timeline, options: MonitorOptions) -> Iterator[Note]:
     if options.every == "hour" and timeline.reference < 14 * 24:
-        yield Remark(
+        yield Note.remark(
             f"A reference of {timeline.reference} hours cannot show how days differ, so expect "
             "more false alarms than --false-alarms allows. Give --reference 14d or more."
         )
     if options.unlisted and not options.mature_after:
-        yield Remark("Labels that are still to come look like a change. See --mature-after.")
+        yield Note.remark("Labels that are still to come look like a change. See --mature-after.")
     if counts.audit["filtered"] and not (options.where or options.since or options.until):
-        yield Remark(f"The filtered rows are later than the day of --as-of, {options.as_of}.")
+        yield Note.remark(f"The filtered rows are later than the day of --as-of, {options.as_of}.")

@@ -12,7 +12,7 @@ from fastevals.commands.monitor.expectation import Rhythm
 from fastevals.count.plan import Plan
 from fastevals.errors import InputError, counted
 from fastevals.logs import Column
-from fastevals.logs.selection import Window, span_of
+from fastevals.logs.selection import Window, day_after, span_of
 from fastevals.logs.times import Calendar
 
 PERIOD = "period"
@@ -38,7 +38,7 @@ class TimeOptions:
 
     @property
     def tomorrow(self) -> date:
-        return min(self.as_of, date.max - timedelta(1)) + timedelta(1)
+        return day_after(self.as_of)
 
     @property
     def now(self) -> datetime:

@@ -12,8 +12,8 @@ import polars as pl
 from fastevals.arrays import Floats
 from fastevals.commands.rank import RANKS, RankOptions
 from fastevals.commands.rank.statistics import ranks_of
-from fastevals.commands.rank_table import ResultsTable, known_metric
-from fastevals.errors import InputError, Remark, counted, listing, suggest
+from fastevals.commands.rank.table import ResultsTable, known_metric
+from fastevals.errors import InputError, Note, counted, listing, suggest
 from fastevals.logs import Column, ReadOptions, Source, open_source
 from fastevals.logs.columns import match
 from fastevals.metrics import metric_named
@@ -167,7 +167,7 @@ def _check_percentages(matrix: Floats, models: list[str], name: str, goal: str) 
         )
 
 
-def _matrix(scores: pl.DataFrame, table: str, notes: list[str]) -> tuple[list[str], pl.DataFrame]:
+def _matrix(scores: pl.DataFrame, table: str, notes: list[Note]) -> tuple[list[str], pl.DataFrame]:
     """Return the models, and a column of values for each, over the data sets where all have one."""
     value = pl.col("value").fill_nan(None)
     pairs = scores.group_by("dataset", "model").agg(
@@ -186,7 +186,9 @@ def _matrix(scores: pl.DataFrame, table: str, notes: list[str]) -> tuple[list[st
         )
     if pairs.height < scores.height:
         most = pairs["rows"].max()
-        notes.append(Remark(f"A model has up to {most!s} values on a data set: their mean counts."))
+        notes.append(
+            Note.remark(f"A model has up to {most!s} values on a data set: their mean counts.")
+        )
 
     models = pairs["model"].unique().sort().to_list()
     if len(models) < 2:
@@ -203,15 +205,15 @@ def _matrix(scores: pl.DataFrame, table: str, notes: list[str]) -> tuple[list[st
                 f"rank needs two or more data sets with a value for every model, and {table} has "
                 f"{datasets}.{why} Add data sets, or leave models out with --where."
             )
-        notes.append(f"The ranks leave out {counted(len(left_out), 'data set')}.{why}")
+        notes.append(Note(f"The ranks leave out {counted(len(left_out), 'data set')}.{why}"))
     return models, pl.DataFrame(complete["value"].to_numpy().reshape(datasets, -1), orient="row")
 
 
-def _power_notes(datasets: int, models: int, confidence: float) -> Iterator[str]:
+def _power_notes(datasets: int, models: int, confidence: float) -> Iterator[Note]:
     """Wilcoxon's p is at least 2 / 2^n, and Holm's first step multiplies it."""
     enough = int(np.log2(2 * (models - 1) / (1 - confidence))) + 1
     if datasets < enough:
-        yield (
-            f"With {datasets} data sets, no difference among {models} models can be significant. "
-            f"That takes at least {enough}."
-        )
+        yield Note(
+                f"With {datasets} data sets, no difference among {models} models can be significant. "
+                f"That takes at least {enough}."
+            )

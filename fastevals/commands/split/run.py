@@ -16,7 +16,7 @@ from fastevals.commands.split.schemes import (
     assignments,
     notes_on,
 )
-from fastevals.errors import InputError, counted
+from fastevals.errors import InputError, Note, counted
 from fastevals.logs import Column, Diagnostics, Log, ReadOptions, open_source
 from fastevals.logs.columns import Role
 from fastevals.logs.strings import is_blank
@@ -64,14 +64,16 @@ def run(log: Any, options: SplitOptions, runner: Runner) -> Findings:
     )
     if how.gap:
         table = _by_fold(table, repeats[0])
-    notes = [*selected.notes, *selected.notes_from(diagnostics)]
+    notes = [Note(text) for text in (*selected.notes, *selected.notes_from(diagnostics))]
     notes += _label_notes(values.get("label"), options)
     notes += notes_on(how, population, repeats[0])
     if options.id:
         name = f"id_{options.id}" if options.id in table.columns else options.id
         table.insert_column(1, values["id"].gather(table["row"]).alias(name))
         if name != options.id:
-            notes.append(f"splits has its own column {options.id!r}, so the ids are in {name!r}.")
+            notes.append(
+                Note(f"splits has its own column {options.id!r}, so the ids are in {name!r}.")
+            )
     return Findings({"splits": table}, list(selected.inputs), notes)
 
 
@@ -115,13 +117,15 @@ def _check_keys(log: Log, values: dict[str, pl.Series], options: SplitOptions) -
         )
 
 
-def _label_notes(labels: pl.Series | None, options: SplitOptions) -> Iterator[str]:
+def _label_notes(labels: pl.Series | None, options: SplitOptions) -> Iterator[Note]:
     if labels is None:
         return
     if not options.stratify:
-        yield "Without --stratify, --label does not keep the classes in proportion."
+        yield Note("Without --stratify, --label does not keep the classes in proportion.")
     elif labels.has_nulls():
-        yield f"{options.label!r} is empty in {counted(labels.null_count())}, split as one class."
+        yield Note(
+            f"{options.label!r} is empty in {counted(labels.null_count())}, split as one class."
+        )
 
 
 def _by_fold(table: pl.DataFrame, assignment: Assignment) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from numpy.random import PCG64, RandomState
 from fastevals.commands.split.partition import balance, equal_sets, proportional_sets
 from fastevals.commands.split.periods import first_trained_fold, periods_of
 from fastevals.commands.split.population import Integers, Population
-from fastevals.errors import InputError, counted
+from fastevals.errors import InputError, Note, counted
 from fastevals.options import flag
 from fastevals.options.shared import MAX_RESAMPLES
 
@@ -201,9 +201,9 @@ def _sets_of_rows(
     return sets[population.unit]
 
 
-def notes_on(how: SplitDesign, population: Population, assignment: Assignment) -> list[str]:
+def notes_on(how: SplitDesign, population: Population, assignment: Assignment) -> list[Note]:
     notes = _rare_classes(how, population), _uneven_sets(how, population, assignment)
-    return [note for note in notes if note]
+    return [Note(text) for text in notes if text]
 
 
 def _rare_classes(how: SplitDesign, population: Population) -> str | None:

@@ -14,6 +14,7 @@ from fastevals.cells.cells import ABOVE, BINS_A_STEP, Cells
 from fastevals.cells.design import Design, effective_size
 from fastevals.cells.summary import most_cells
 from fastevals.commands.thresholds.candidates import NONE, CandidateThresholds, Goal, Margins
+from fastevals.commands.thresholds.days import VarianceAtKnots
 from fastevals.commands.thresholds.retuning import Retuning
 from fastevals.intervals.method import FEW
 from fastevals.intervals.policy import MANY_UNDEFINED
@@ -63,6 +64,7 @@ class Search:
     goal: Goal
     design: Design
     threads: int = 1
+    days: VarianceAtKnots | None = None
 
     @cached_property
     def _candidates(self) -> CandidateThresholds:
@@ -104,7 +106,8 @@ class Search:
             cells, kept = binned(cells, [best[best != NONE].tolist()], swept.tolist())
         if self._is_large and len(cells) > most_cells(1) and cells.cluster is None:
             cells = coarsened(cells)
-        return Retuning(cells, self.keys, self.goal, self.design, self.threads), kept
+        days = self.days.at(self._candidates, kept) if self.days else {}
+        return Retuning(cells, self.keys, self.goal, self.design, self.threads, days), kept
 
     def _margins(self) -> Margins:
         if not self.goal.risks:
