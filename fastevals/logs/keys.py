@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from fastevals.logs.conversion import ConversionError, lost, refuse_any, wrong_type
-from fastevals.logs.strings import CODED, TEXT_TYPES, as_text, is_blank
+from fastevals.logs.strings import CODED, TEXT_TYPES, as_text
 from fastevals.logs.times import Calendar
 
 _EXACT_UP_TO = {"Float16": 2.0**11, "Float32": 2.0**24, "Float64": 2.0**53}
@@ -71,16 +71,15 @@ def typed(text: pl.Series, calendar: Calendar) -> pl.Series:
 
 
 def id_type(ours: set[pl.DataType], theirs: set[pl.DataType]) -> pl.DataType:
-    """Whole numbers if either side stores them so, and otherwise text."""
-    sides = [{each for each in side if each != pl.Null} for side in (ours, theirs)]
-    if any(side and all(each.is_numeric() for each in side) for side in sides):
+    """Return the type in which to read ids that are stored as `ours`, to match `theirs`."""
+    if (stored := ours - {pl.Null()}) and all(each.is_numeric() for each in stored):
         is_wide = any(each in (pl.UInt64, pl.Int128, pl.Decimal) for each in ours | theirs)
         return pl.Int128() if is_wide else pl.Int64()
     return pl.Binary() if ours | theirs == {pl.Binary()} else pl.String()
 
 
 def to_id(values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """Null for an empty id, and for text that can match no whole number."""
+    """Convert ids. An empty one becomes null, and so does text where numbers are wanted."""
     stored = values.dtype
     if stored.is_float() or stored.is_decimal():
         numbers = values.cast(pl.Float64).fill_nan(None)
@@ -100,8 +99,3 @@ def to_id(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype != pl.String:
         return text.cast(dtype, strict=False)
     return text.replace("", None) if (text == "").any() else text
-
-
-def is_empty(stored: pl.Series) -> pl.Series:
-    is_text = stored.dtype.base_type() in TEXT_TYPES and stored.dtype != pl.Binary
-    return is_blank(as_text(stored) if is_text else stored)

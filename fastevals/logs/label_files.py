@@ -1,75 +1,149 @@
-"""Reading the files of --labels."""
+"""Reading and checking the files of --labels."""
+
+from collections.abc import Collection
+from typing import NamedTuple
 
 import polars as pl
 
-from fastevals.errors import InputError, suggest
-from fastevals.logs.catalog import Catalog
-from fastevals.logs.classes import LISTED, spellings
-from fastevals.logs.columns import Column
+from fastevals.errors import InputError, listing, quoted, suggest
+from fastevals.logs.catalog import Catalog, Located
+from fastevals.logs.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of
+from fastevals.logs.columns import MODEL_OPTIONS, Column, match
 from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.keys import id_type
-from fastevals.logs.late_labels import ID, LABEL, LateLabels
+from fastevals.logs.late_labels import ID, LABEL, LateLabels, comparable_labels, late_name
 from fastevals.logs.log import parts_of
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.projection import Projection
 from fastevals.options import flag
 
-_MODEL_OPTIONS = ("score", "prediction", "class_scores")
+
+class LabelFiles(NamedTuple):
+    late: LateLabels
+    entries: pl.DataFrame  # ID, LABEL and the columns that only these files have
+    log_id_type: pl.DataType
+    notes: list[str]
 
 
 def read_labels(
     files: Catalog, log: Catalog, projection: Projection, options: ReadOptions
-) -> tuple[LateLabels | None, list[str]]:
-    """The entries that the projection needs, and notes on them."""
+) -> LabelFiles | None:
+    """Read what the projection needs from --labels. Return None if it needs nothing."""
     id, label = options.id or "", projection.columns.get(LABEL)
     # A model's column is always the log's, even where the labels' has the same name.
     used = projection.needs(
         name
         for name, column in projection.columns.items()
-        if name != LABEL and column.option not in _MODEL_OPTIONS
+        if name != LABEL and column.option not in MODEL_OPTIONS
     )
-
-    def is_late(name: str) -> bool:
-        return files.has(name) and not log.has(name)
-
-    own = {name: f"other{at}" for at, name in enumerate(used) if is_late(name)}
-    if not label and not own:
-        return None, []
-    if label and label.name in used and (label.name not in own or options.unlisted):
+    late = [name for name in used if files.has(name) and not log.has(name)]
+    if not label and not late:
+        return None
+    if label:
+        _check_options(files, label, options)
+    if label and label.name in used and (label.name not in late or options.unlisted):
         raise InputError(
             f"{flag(used[label.name])} cannot use {label.name!r}, as the labels come from "
             "--labels. Use another column, or join the labels to the log beforehand."
         )
-    notes = _checked(files, label, options) if label else []
 
-    columns = {ID: Column(id, "id", "id")} | {own[n]: Column(n, "key", used[n]) for n in own}
-    columns |= {LABEL: label} if label and not options.listed else {}
-    stored_ids = ({at[id].dtype for _, at in side.locate({id: "id"})} for side in (log, files))
-    dtypes = pl.Schema({ID: id_type(*stored_ids)})
-    dtypes.update({own[name]: files.variable(name, used[name]).dtype for name in own})
+    columns = {ID: Column(id, "id", "id")} | {late_name(n): Column(n, "key", used[n]) for n in late}
+    columns |= {LABEL: label} if label and files.has(label.name) else {}
+    ours, theirs = ({at[id].dtype for _, at in side.locate({id: "id"})} for side in (log, files))
+    dtypes = {late_name(name): files.variable(name, used[name]).dtype for name in late}
+    dtypes[ID] = id_type(theirs, ours)
     reading = Projection(columns, projection.calendar, projection.declared_classes, dtypes)
+    has_classes = not label or label.role == "class"
+    entries, notes = _read(files, reading, has_classes)
 
-    is_number, diagnostics = label and label.role != "class", Diagnostics()
-    batches = [pl.DataFrame(schema={**dtypes, LABEL: pl.Float64 if is_number else pl.String})]
-    for part in parts_of(files.locate(reading.needs(columns)), reading):
-        for batch in part.batches(list(columns), diagnostics):
-            labels = batch.get_column(LABEL, default=pl.Series([LISTED]))
-            labels = labels.cast(float).fill_nan(None) if is_number else spellings(labels)
-            labels = labels if LABEL in batch else labels.new_from_index(0, batch.height)
-            batches.append(batch.cast(dtypes).with_columns(labels.alias(LABEL)))
-    others = {name: (own[name], files.fragments[0].reader.parsing) for name in own}
-    late = LateLabels.of(pl.concat(batches), files.name, id, others, bool(options.unlisted))
-    return late, [*notes, *sorted(diagnostics.notes)]
+    has_only_positives = False
+    if label and has_classes:
+        spelled = entries[LABEL].unique().drop_nulls().sort().to_list()
+        _check_classes(files.name, spelled, options)
+        if options.listed:
+            entries, spelled, notes = entries.with_columns(label=pl.lit(LISTED)), [LISTED], []
+        has_only_positives = _are_all_positive(spelled, options)
+        entries = entries.cast({LABEL: pl.Enum([*spelled, UNLISTED])})
+    parsing = dict.fromkeys(late, files.fragments[0].reader.parsing)
+    own = _own_label(log, options) if label else None
+    rules = LateLabels(files.name, parsing, own, bool(options.unlisted), has_only_positives)
+    return LabelFiles(rules, entries, id_type(ours, theirs), notes)
 
 
-def _checked(files: Catalog, label: Column, options: ReadOptions) -> list[str]:
+def with_own_labels(located: Located, late: LateLabels | None) -> Located:
+    """Add the log's own column of labels to the layout of each file that has it."""
+    if not late or not late.own_label:
+        return located
+    examples = {id(layout): (fragment, layout) for fragment, layout in located}
+    layouts = {
+        key: {**layout, **fragment.locate([late.own_label])}
+        for key, (fragment, layout) in examples.items()
+    }
+    return [(fragment, layouts[id(layout)]) for fragment, layout in located]
+
+
+def _read(files: Catalog, reading: Projection, has_classes: bool) -> tuple[pl.DataFrame, list[str]]:
+    dtypes, diagnostics = pl.Schema(reading.key_types), Diagnostics()
+    batches = [pl.DataFrame(schema={**dtypes, LABEL: pl.String if has_classes else pl.Float64})]
+    for part in parts_of(files.locate(reading.needs(reading.columns)), reading):
+        for batch in part.batches(list(reading.columns), diagnostics):
+            labels = [comparable_labels(batch[LABEL], has_classes)] if LABEL in batch else []
+            batches.append(batch.cast(dtypes).with_columns(labels))
+    return pl.concat(batches, how="diagonal"), sorted(diagnostics.notes)
+
+
+def _own_label(log: Catalog, options: ReadOptions) -> str | None:
+    """Return the log's own column of labels, unless it is a model's, as in a submission."""
+    models = [*options.score, *options.prediction, *options.class_scores]
+    label = options.label
+    return label if label and log.has(label) and not match(label, models) else None
+
+
+def _check_options(files: Catalog, label: Column, options: ReadOptions) -> None:
     if label.role != "class" and (options.listed or options.unlisted):
         raise InputError("--listed and --unlisted give classes, not numbers. Leave them out.")
+    if options.unlisted and options.time and not options.mature_after:
+        raise InputError(
+            "--unlisted negative would take a row whose label is still to come for a negative. "
+            "Give --mature-after the age by which labels are in, such as 30d, or 0d if all are."
+        )
     if not files.has(label.name) and not options.listed:
         raise InputError(
             f"{files.name} has no column {label.name!r} for --label. "
             f"{suggest(label.name, files.names, 'columns')} "
-            "For a bare list of ids, give --listed positive."
+            "For a bare list of ids, give --listed positive and --unlisted negative."
         )
-    unread = f"{label.name!r} in {files.name} is not read: --listed makes every id a positive."
-    return [unread] if files.has(label.name) and options.listed else []
+
+
+def _check_classes(files: str, spelled: Collection[str], options: ReadOptions) -> None:
+    positives, negatives = _positives(options), _negatives(options)
+    if options.listed:
+        if contrary := [text for text in spelled if class_of(text) in negatives]:
+            raise InputError(
+                f"--listed positive makes every id of {files} a positive, but some have the label "
+                f"{quoted(contrary[0])}. Leave --listed out, and name that column with --label."
+            )
+    elif options.unlisted and positives & set(map(class_of, spelled)):
+        # A list may hold positives alone, so a second class need not be the negative one.
+        known = positives | negatives
+        if unknown := [text for text in spelled if class_of(text) not in known]:
+            raise InputError(
+                f"{files} holds {listing(unknown)}, which may be positive or negative. Name every "
+                "class with --positive or --negative."
+            )
+
+
+def _are_all_positive(spelled: Collection[str], options: ReadOptions) -> bool:
+    """Where no --positive is given, a single class counts as positive whatever it is called."""
+    classes = set(map(class_of, spelled))
+    if options.listed or options.positive:
+        return bool(classes) and classes <= {LISTED, *_positives(options)}
+    return len(classes) == 1 and classes.isdisjoint(_negatives(options))
+
+
+def _positives(options: ReadOptions) -> set[str | None]:
+    return set(map(class_of, options.positive or [POSITIVE]))
+
+
+def _negatives(options: ReadOptions) -> set[str | None]:
+    return {NEGATIVE, "-1", *map(class_of, options.negative)} - _positives(options)

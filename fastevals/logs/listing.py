@@ -212,7 +212,8 @@ def _dead_parts(parts: list[File]) -> set[File]:
     if not empty and not any(map(_TRANSACTION.search, names.values())):
         return set()
     markers = {_name(each.location): each for each in _files_in(_parent(parts[0].location), "_")}
-    added, removed = set(), set()
+    added: set[str] = set()
+    removed: set[str] = set()
     for file in (file for name, file in markers.items() if name.startswith("_committed_")):
         for commit in _json_lines(file):
             added.update(commit["added"])

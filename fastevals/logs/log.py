@@ -11,9 +11,10 @@ from fastevals.logs import keys
 from fastevals.logs.catalog import Catalog
 from fastevals.logs.conversion import ConversionError
 from fastevals.logs.diagnostics import Diagnostics
+from fastevals.logs.formats.frames import Frame
 from fastevals.logs.formats.reader import BATCH_ROWS, batch_rows, outermost, ranges
 from fastevals.logs.fragments import Fragment, Layout, StoredBatch
-from fastevals.logs.late_labels import ID
+from fastevals.logs.late_labels import ID, LABEL, ROW, entries_by_id, entries_by_position
 from fastevals.logs.projection import Projection
 from fastevals.logs.selection import KEPT, REASON
 
@@ -29,6 +30,12 @@ class Part:
     fragments: list[Fragment]  # alike, if there are several
     layout: Layout
     projection: Projection
+    entries: pl.DataFrame | None = None  # of --labels for its rows, each with a ROW or an ID
+
+    @property
+    def has_fixed_order(self) -> bool:
+        """Whether every pass meets its rows in the same order, which a query does not promise."""
+        return all(each.file or isinstance(each.reader, Frame) for each in self.fragments)
 
     @property
     def name(self) -> str:
@@ -41,8 +48,7 @@ class Part:
         """The named columns, and REASON if the options leave rows out. No row is dropped."""
         for file in (each.file for each in self.fragments if each.file):
             file.check_same_size()
-        watched = [ID] if diagnostics is not None and ID in self.projection.columns else []
-        addresses = [self.layout[n].address for n in self.projection.needs([*names, *watched])]
+        addresses = [self.layout[name].address for name in self._needs(names)]
         columns, readers = outermost(addresses), [each.reader for each in self.fragments]
         batch, seen = None, None if diagnostics is None else Diagnostics()
         with suppress(InputError):  # one by one, the file at fault gets named
@@ -50,17 +56,38 @@ class Part:
                 read := readers[0].read_together(readers, columns, () in addresses)
             ):
                 stored = StoredBatch(self.fragments, self.layout, *read)
-                batch = self.projection.batch(stored, names, seen)
+                batch = self.projection.batch(stored, names, seen, self._entries_of(stored, 0))
         if batch is not None:
             if diagnostics and seen:
                 diagnostics.add(seen)
             yield batch
             return
+        start = 0
         for fragment in self.fragments:
             for frame in fragment.reader.read(columns):
                 for span in ranges(frame.height, batch_rows(names)):  # a list makes many columns
                     stored = StoredBatch([fragment], self.layout, frame.slice(*span))
-                    yield self.projection.batch(stored, names, diagnostics)
+                    entries = self._entries_of(stored, start)
+                    yield self.projection.batch(stored, names, diagnostics, entries)
+                    start += stored.frame.height
+
+    def ids(self) -> Iterator[pl.Series]:
+        """Yield the id of every row, whatever the options leave out."""
+        part = replace(self, projection=replace(self.projection, selection=None), entries=None)
+        return (batch[ID] for batch in part.batches([ID]))
+
+    def _needs(self, names: Sequence[str]) -> list[str]:
+        by_id = [ID] if self.entries is not None and ROW not in self.entries else []
+        needs, late = list(self.projection.needs([*names, *by_id])), self.projection.late
+        own = late.own_label if late and LABEL in names else None
+        return [*needs, own] if own and own in self.layout else needs
+
+    def _entries_of(self, batch: StoredBatch, start: int) -> pl.DataFrame | None:
+        if self.entries is None:
+            return None
+        if ROW in self.entries:
+            return entries_by_position(self.entries, start, batch.frame.height)
+        return entries_by_id(self.entries, self.projection.column(batch, ID))
 
 
 def parts_of(located: Sequence[tuple[Fragment, Layout]], projection: Projection) -> list[Part]:
@@ -89,7 +116,6 @@ class Log:
     notes: list[str]
     projection: Projection
     has_untyped_keys: bool
-    unique_id: str | None  # the column of ids, unless they are meant to repeat
     is_pruned: bool
     catalog: Catalog  # for a look at columns that the run does not read
 
@@ -146,8 +172,4 @@ class Log:
             raise InputError(f"{self.name}: --time {column!r} {fault}") from None
 
     def notes_from(self, diagnostics: Diagnostics) -> list[str]:
-        late, notes = self.projection.late, sorted(diagnostics.notes)
-        notes += late.notes(diagnostics, self.is_pruned) if late else ()
-        id = self.unique_id
-        repeats = id and ((late and late.repeats(diagnostics)) or diagnostics.repeats(id))
-        return [*notes, repeats] if repeats else notes
+        return sorted(diagnostics.notes)

@@ -10,18 +10,25 @@ from fastevals.errors import InputError, counted, quoted
 from fastevals.logs.columns import Column
 from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.formats.reader import ranges
-from fastevals.logs.late_labels import ID, one_for_each
+from fastevals.logs.late_labels import ID
 from fastevals.logs.log import Log, Part
+from fastevals.logs.repeated_ids import (
+    RESTARTING_KEYS,
+    VALIDATION_KEYS,
+    has_repeats,
+    merge_agreeing,
+    note_on_copies,
+)
 from fastevals.logs.selection import FILTERED, KEPT, REASON
 from fastevals.logs.strings import as_text, is_blank
 from fastevals.options import flag
 
 MODEL = "\0model"
 MOST_MODELS = 200
-_VALIDATION = ("repeat", "fold", "role")  # an id comes again in each of these
+_COPY = "\0copy"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _WidePart(Part):
     log: str
     frame: pl.DataFrame
@@ -37,7 +44,7 @@ class _WidePart(Part):
 
 
 def models_in(log: Log) -> list[str]:
-    """The values of MODEL in the rows that are kept."""
+    """Return the models that the kept rows name, in order."""
     column, found = log.projection.columns[MODEL].name, set()
     for batch in log.kept([MODEL]):
         found |= set(as_text(batch[MODEL].unique()).head(MOST_MODELS + 1))
@@ -52,7 +59,7 @@ def models_in(log: Log) -> list[str]:
 
 
 def long_columns(columns: Mapping[str, Column]) -> dict[str, Column]:
-    """Those that the models share are read once, under the first name."""
+    """Return the columns to read. One that all models share is read once, under one name."""
     firsts: dict[Column, str] = {}
     return {
         name: column
@@ -62,7 +69,10 @@ def long_columns(columns: Mapping[str, Column]) -> dict[str, Column]:
 
 
 def widened(log: Log, columns: Mapping[str, Column]) -> Log:
-    """`log` has the `long_columns`, ID and MODEL. A model that lacks an event gets nulls."""
+    """Return the log with a row for each event, and nulls where a model lacks the event.
+
+    `log` has the `long_columns` of `columns`, with ID and MODEL.
+    """
     own, diagnostics = log.projection.columns, Diagnostics()
     rows = log.collect(diagnostics).with_columns(pl.col(MODEL).cast(pl.String))
     memory.require(3 * rows.estimated_size(), "--model-column", "Give each model a column.")
@@ -74,37 +84,50 @@ def widened(log: Log, columns: Mapping[str, Column]) -> Log:
                 f"{log.name}: {flag(own[name].option)} {own[name].name!r} is empty in "
                 f"{counted(empty)}. Fill it in, or leave them out with --where."
             )
+    kept, copies = _split_copies(kept)
     event = _event(kept, own, log.name)
-    shared = {
-        name: "the labels" if column.option == "label" else f"the values of {quoted(column.name)}"
-        for name, column in own.items()
-        if not column.model and name not in (*event, MODEL)
-    }
+    shared = {n: c.name for n, c in own.items() if not c.model and n not in (*event, MODEL)}
     classes = {name for name in shared if own[name].role == "class"}
-    wide = one_for_each(kept, event, shared | {REASON: ""}, classes, f"{log.name}: ", own[ID].name)
+    events = kept.select(*event, *shared, REASON)
+    wide = merge_agreeing(events, event, shared, classes, log.name, own[ID].name)
     firsts = {replace(column, model=None): name for name, column in own.items() if column.model}
     for name, column in ((name, column) for name, column in columns.items() if column.model):
         said = kept.filter(pl.col(MODEL) == column.model)
         said = said.select(*event, pl.col(firsts[replace(column, model=None)]).alias(name))
         wide = wide.join(said, event, "left", nulls_equal=True, maintain_order="left")
 
-    # An event that has no row to keep is counted once, with what --count says of it.
+    # The audit counts events, so the models' rows of one that is left out, or copied, count once.
     left_out = rows.filter(pl.col(REASON) != KEPT).join(kept, event, "anti", nulls_equal=True)
     left_out = left_out.sort(pl.col(REASON) == FILTERED, MODEL).unique(event, keep="first")
-    wide = pl.concat([wide, left_out.drop(MODEL)], how="diagonal")
-    parts = [_WidePart([], {}, log.projection, log.name, wide.slice(*r)) for r in ranges(len(wide))]
-    notes, projection = [*log.notes, *log.notes_from(diagnostics)], log.projection
-    return replace(log, parts=parts, notes=notes, projection=replace(projection, late=None))
+    copies = copies.unique([*event, _COPY]).drop(_COPY)
+    wide = pl.concat([wide, left_out, copies], how="diagonal").drop(MODEL)
+    projection = replace(log.projection, late=None)
+    parts = [
+        _WidePart([], {}, projection, log=log.name, frame=wide.slice(*span))
+        for span in ranges(len(wide))
+    ]
+    notes = [*log.notes, *log.notes_from(diagnostics)]
+    notes += [note_on_copies(len(copies), own)] if len(copies) else []
+    return replace(log, parts=parts, notes=notes, projection=projection)
+
+
+def _split_copies(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the distinct rows, and their copies, which are filtered and numbered in _COPY."""
+    may_repeat = has_repeats(rows.select(ID, MODEL).hash_rows().to_numpy())
+    number = pl.int_range(pl.len()).over(rows.columns) if may_repeat else pl.lit(0)
+    rows = rows.with_columns(number.alias(_COPY))
+    copies = rows.filter(pl.col(_COPY) > 0).with_columns(pl.lit(FILTERED, pl.UInt8).alias(REASON))
+    return rows.filter(pl.col(_COPY) == 0).drop(_COPY), copies
 
 
 def _event(rows: pl.DataFrame, columns: Mapping[str, Column], log: str) -> list[str]:
-    """The columns that tell events apart. Ids may start again in each slice, as in a data set."""
-    for options in (_VALIDATION, (*_VALIDATION, "by")):
+    """Return the columns that tell events apart. Ids may start again in each slice of --by."""
+    for options in (VALIDATION_KEYS, RESTARTING_KEYS):
         event = [ID, *(name for name, column in columns.items() if column.option in options)]
         if not len(repeated := rows.filter(rows.select(*event, MODEL).is_duplicated())):
             return event
     id, model = repeated.sort(ID, MODEL).select(ID, MODEL).row(0)
     raise InputError(
-        f"{log}: the model {quoted(model)} has several rows for {columns[ID].name} {quoted(id)}. "
-        "Keep one. If ids start again in each data set, name that column in --by."
+        f"{log}: the model {quoted(model)} has several rows for {columns[ID].name} {quoted(id)}, "
+        "and they differ. Keep one. If ids start again in each data set, name that column in --by."
     )

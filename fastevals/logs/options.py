@@ -31,7 +31,5 @@ class ReadOptions:
     class_scores: Texts = ()
     positive: Texts = ()
     negative: Texts = ()
-    # Signs that ids are meant to repeat.
-    repeat: str | None = None
-    role: str | None = None
+    # It lets rows share an id.
     cluster: str | None = None

@@ -13,7 +13,7 @@ from fastevals.logs.diagnostics import Diagnostics
 from fastevals.logs.formats.reader import Stored
 from fastevals.logs.fragments import StoredBatch
 from fastevals.logs.keys import to_id, to_key
-from fastevals.logs.late_labels import ID, LABEL, LateLabels
+from fastevals.logs.late_labels import LABEL, LateLabels, comparable_labels
 from fastevals.logs.numbers import to_number
 from fastevals.logs.selection import KEPT, REASON, Selection
 from fastevals.logs.sql import Sql
@@ -38,9 +38,7 @@ class Projection:
         for name in (name for name in names if not self.late or name != LABEL):
             needed |= dict.fromkeys(self._inputs(name), self.columns[name].option)
         needed |= self.selection.needs() if self.selection else {}
-        if self.late is None:
-            return needed
-        return {n: needed[n] for n in needed if n not in self.late.others} | {self.late.id: "id"}
+        return {n: needed[n] for n in needed if not self.late or n not in self.late.columns}
 
     def repetitive_columns(self) -> set[str]:
         """The stored columns that serve only as slices' keys or as classes."""
@@ -54,25 +52,23 @@ class Projection:
         return {self.columns[name].name for name in few}.difference(others)
 
     def batch(
-        self, batch: StoredBatch, names: Sequence[str], diagnostics: Diagnostics | None
+        self,
+        batch: StoredBatch,
+        names: Sequence[str],
+        diagnostics: Diagnostics | None,
+        entries: pl.DataFrame | None = None,
     ) -> pl.DataFrame:
-        if late := self.late:
-            with batch.about("id", late.id):
-                ids, entries = late.find(batch.column(late.id)[0])
-            batch = replace(batch, joined=late.columns(entries))
+        """Convert a batch. With --labels, `entries` holds the entry of each of its rows."""
+        if self.late and entries is not None:
+            batch = replace(batch, joined=self.late.stored(entries))
         reasons = self.selection.reasons(batch) if self.selection else None
         kept = None if reasons is None else reasons == KEPT
         columns = {
-            name: late.entries[LABEL].gather(entries)
-            if late and name == LABEL
-            else self._column(batch, name, kept, diagnostics)
+            name: self.late.labels(entries, self._own_labels(batch, kept, diagnostics), kept)
+            if self.late and entries is not None and name == LABEL
+            else self.column(batch, name, kept, diagnostics)
             for name in names
         }
-        if diagnostics is not None and (late or ID in self.columns):
-            ids = ids if late else self._column(batch, ID, kept, None)
-            diagnostics.sample_ids((ids if kept is None else ids.filter(kept)).drop_nulls())
-            if late:
-                late.record(entries, entries if kept is None else entries.filter(kept), diagnostics)
         if reasons is not None:
             columns[REASON] = reasons
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=batch.frame.height)
@@ -80,8 +76,20 @@ class Projection:
     def _inputs(self, name: str) -> Sequence[str]:
         return self.formulas[name].columns if name in self.formulas else [self.columns[name].name]
 
-    def _column(
-        self, batch: StoredBatch, name: str, kept: pl.Series | None, diagnostics: Diagnostics | None
+    def _own_labels(
+        self, batch: StoredBatch, kept: pl.Series | None, diagnostics: Diagnostics | None
+    ) -> pl.Series | None:
+        if not self.late or self.late.own_label not in batch.layout:
+            return None
+        labels = self.column(batch, LABEL, kept, diagnostics)
+        return comparable_labels(labels, self.columns[LABEL].role == "class")
+
+    def column(
+        self,
+        batch: StoredBatch,
+        name: str,
+        kept: pl.Series | None = None,
+        diagnostics: Diagnostics | None = None,
     ) -> pl.Series:
         column, stored = self.columns[name], batch.columns(self._inputs(name))
         with batch.about(column.option, column.name):

@@ -11,30 +11,32 @@ from fastevals.errors import InputError
 from fastevals.logs.bins import quantile_edges
 from fastevals.logs.catalog import Catalog, open_catalog
 from fastevals.logs.classes import POSITIVE, meanings
-from fastevals.logs.columns import Column, parse_key, parse_slicing
+from fastevals.logs.columns import MODEL_OPTIONS, Column, parse_key, parse_slicing
 from fastevals.logs.fragments import about
-from fastevals.logs.label_files import read_labels
+from fastevals.logs.label_files import read_labels, with_own_labels
+from fastevals.logs.label_join import join_labels
 from fastevals.logs.late_labels import ID, LABEL
 from fastevals.logs.log import Log, parts_of
 from fastevals.logs.long_logs import MODEL, long_columns, models_in, widened
 from fastevals.logs.numbers import NUMBER_LIKE
 from fastevals.logs.options import ReadOptions
 from fastevals.logs.projection import Projection
+from fastevals.logs.repeated_ids import RESTARTING_KEYS, sample_ids, without_copies
 from fastevals.logs.selection import Selection
 from fastevals.logs.sql import Sql
 from fastevals.logs.sql_types import Variable
 from fastevals.logs.strings import MISSING
 from fastevals.logs.times import Calendar
 from fastevals.logs.vectors import as_lists, classes_in, is_vector
-from fastevals.runner import check_not_forked
+from fastevals.runner import Runner, Threads, check_not_forked
 
 _MOST_SPELLINGS = 5000
 
 
 class Source:
-    def __init__(self, log: Any, options: ReadOptions) -> None:
+    def __init__(self, log: Any, options: ReadOptions, runner: Runner | None = None) -> None:
         check_not_forked()
-        self._options = options
+        self._options, self._runner = options, runner or Threads()
         self._calendar = Calendar(options.timezone, options.date_format)
         self._selection = Selection.of(options, self._calendar)
         self._catalog = open_catalog(log, options, self._selection)
@@ -96,17 +98,12 @@ class Source:
             if any(column.name == self._options.model_column for column in columns.values()):
                 raise InputError("The column of --model-column is no slice. Use it nowhere else.")
             return widened(self._log(long_columns(columns) | self._long_keys()), columns)
-        options, id = self._options, self._options.id
-        is_read = any(column.option == "id" for column in columns.values())
-        if id and not (is_read or options.labels or self._may_repeat) and self._catalog.has(id):
-            columns[ID] = Column(id, "key", "id")  # to see whether it repeats
-        return self._log(columns, matures=LABEL in columns)  # only a label can be immature
-
-    @property
-    def _may_repeat(self) -> bool:
         options = self._options
-        signs = options.repeat, options.role, options.model_column, options.cluster == options.id
-        return any(signs)
+        # Rows of one cluster may be equal without being copies.
+        has_row_ids = options.id and options.cluster != options.id
+        has_models = any(column.option in MODEL_OPTIONS for column in columns.values())
+        # Only a label can be immature.
+        return self._log(columns, LABEL in columns, checks_ids=bool(has_row_ids and has_models))
 
     @cached_property
     def _labels(self) -> Catalog | None:
@@ -142,7 +139,11 @@ class Source:
             return replace(column, edges=tuple(quantile_edges(found, int(column.cut[1:]))))
         return column
 
-    def _log(self, columns: Mapping[str, Column], matures: bool = True) -> Log:
+    def _log(
+        self, columns: Mapping[str, Column], matures: bool = True, checks_ids: bool = False
+    ) -> Log:
+        id = self._options.id or ""
+        columns = {**columns, ID: Column(id, "key", "id")} if checks_ids else columns
         catalog, projection = self._catalog, self._projection(columns, matures)
         keys = {
             name: self.variable(column.name, column.option)
@@ -150,22 +151,41 @@ class Source:
             if column.role == "key"
         }
         projection = replace(projection, key_types={name: key.dtype for name, key in keys.items()})
-        catalogs, notes = [catalog], list[str]()
-        if self._labels:
-            catalogs.append(self._labels)
-            late, notes = read_labels(self._labels, catalog, projection, self._options)
-            projection = replace(projection, late=late)
-        return Log(
+        catalogs = [catalog, self._labels] if self._labels else [catalog]
+        files = self._labels and read_labels(self._labels, catalog, projection, self._options)
+        if files:
+            projection = replace(
+                projection,
+                columns={**columns, ID: Column(id, "id", "id")},
+                key_types={**projection.key_types, ID: files.log_id_type},
+                late=files.late,
+            )
+        located = catalog.locate(projection.needs(projection.columns))
+        log = Log(
             catalog.name,
-            parts_of(catalog.locate(projection.needs(columns)), projection),
+            parts_of(with_own_labels(located, projection.late), projection),
             [fragment for each in catalogs for fragment in each.fragments],
-            [note for each in catalogs for note in each.notes] + notes,
+            [note for each in catalogs for note in each.notes],
             projection,
-            has_untyped_keys=any(key.is_untyped for key in keys.values()),
-            unique_id=None if self._may_repeat else self._options.id,
+            has_untyped_keys=any(key.is_untyped for name, key in keys.items() if name != ID),
             is_pruned=catalog.is_pruned,
             catalog=catalog,
         )
+        if files:
+            log, has_repeats = join_labels(log, files, self._runner)
+        else:
+            has_repeats = checks_ids and sample_ids(log, self._runner).has_repeats
+        return self._without_copies(log) if checks_ids and has_repeats else log
+
+    def _without_copies(self, log: Log) -> Log:
+        # Entries are joined on the id alone, so a key that they have too cannot restart the ids.
+        keys = [
+            name
+            for name, column in log.projection.columns.items()
+            if column.option in RESTARTING_KEYS
+            and not (self._labels and self._labels.has(column.name))
+        ]
+        return without_copies(log, self._runner, keys, may_differ=bool(self._options.cluster))
 
     def _projection(self, columns: Mapping[str, Column], matures: bool) -> Projection:
         options = self._options
@@ -197,6 +217,6 @@ class Source:
         return sql.typed({n: self.variable(n, sql.option) for n in sql.columns})
 
 
-def open_source(log: Any, options: ReadOptions) -> Source:
+def open_source(log: Any, options: ReadOptions, runner: Runner | None = None) -> Source:
     """A path, glob, folder or s3:// URL, a list of them, or a frame in memory."""
-    return Source(log, options)
+    return Source(log, options, runner)

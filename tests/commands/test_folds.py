@@ -161,7 +161,8 @@ def test_the_632_estimates_equal_efron_and_tibshiranis(task, metric, sign):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"fold": "fold", "id": "id"}, "Leakage.*'id' is tested more than once.*200 values"),
+        ({"fold": "fold", "id": "id"}, "share their 'id' differ.*--repeat"),
+        ({"fold": "rep", "id": "id"}, "Leakage.*'id' is tested more than once.*200 values"),
         ({**FOLDED, "cluster": "card"}, "Leakage.*'card' lies in more than one fold"),
         ({**FOLDED, "baseline": "old", "test": "5x2_f"}, "five repeats of two folds"),
         ({**FOLDED, "baseline": "old", "test": "t"}, "no --test t"),

@@ -226,7 +226,7 @@ def test_a_typo_in_late_labels_does_not_become_the_negative(tmp_path):
     log = log_of(id=[1, 2, 3, 4]).drop("label")
     for typo in ("Fraud", "fruad", "cleared"):
         options["labels"].write_text(f"id,label\n1,fraud\n2,{typo}\n")
-        with pytest.raises(InputError, match=f"'{typo}' .1 row"):
+        with pytest.raises(InputError, match=f"'{typo}', which may be positive"):
             run(log, score="s", **options)
     assert run(log, score="s", negative="cleared", **options).metadata["notes"] == []
 

@@ -1,11 +1,11 @@
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
 import pytest
 
 from fastevals.logs import Column
 from fastevals.logs.classes import LISTED, UNLISTED
-from fastevals.logs.late_labels import IdIndex
 from tests.logs.reading import LABEL, key, notes, read, refusal, select, write
 
 ONLY_LABEL = {"label": LABEL}
@@ -16,10 +16,10 @@ def labels_of(log, **options):
     return read(log, ONLY_LABEL, **JOIN, **options)["label"].to_list()
 
 
-def test_entries_replace_the_logs_own_and_never_multiply_rows():
+def test_entries_never_multiply_rows():
     write("labels/a.csv", "id,label\nb,1\nb,yes\nb,\nd,0\ne,\n,1\n")
     write("labels/b.parquet", {"id": ["b"], "label": [True]})
-    log = {"id": ["a", "b", "d", "e", "z", None], "label": [7] * 6}
+    log = {"id": ["a", "b", "d", "e", "z", None]}
     assert labels_of(log) == [None, "1", "0", None, None, None]
     assert labels_of(log, unlisted="negative") == [UNLISTED, "1", "0", None, UNLISTED, None]
     assert select(log, ONLY_LABEL, **JOIN).inputs == ["labels/a.csv", "labels/b.parquet"]
@@ -43,15 +43,45 @@ def test_ids_match_across_types(ours, theirs):
     assert labels_of({"id": ours}, listed="positive", unlisted="negative") == [LISTED, UNLISTED]
 
 
-def test_zeros_in_front_matter_only_between_texts():
-    write("labels", "id,label\n007,1\n")
-    assert labels_of({"id": ["7", "007"]}) == [None, "1"]
-    assert labels_of({"id": [7]}) == ["1"]
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (["007", "010", "000"], "7,1\n0,0"),
+        (["7", "10", "0"], "007,1\n000,0"),
+        ([7, 10, 0], "07,1\n0,0"),
+    ],
+)
+def test_ids_that_lost_their_zeros_still_match(ours, theirs, lazy):
+    write("labels", f"id,label\n{theirs}\n")
+    log = pl.DataFrame({"id": ours})
+    assert labels_of(log.lazy() if lazy else log) == ["1", None, "0"]
+
+
+def test_one_file_of_labels_may_lose_its_zeros():
+    write("labels/a.csv", "id,label\n007,1\n008,0\n")
+    write("labels/b.csv", "id,label\n7,1\n9,0\n")
+    assert labels_of({"id": ["007", "008", "009"]}) == ["1", "0", "0"]
+    write("labels/b.csv", "id,label\n7,0\n")
+    assert "disagree" in refusal({"id": ["007"]}, ONLY_LABEL, **JOIN)
+
+
+def test_zeros_that_tell_ids_of_the_log_apart_must_match():
+    write("labels", "id,label\n007,1\n07,0\n")
+    assert labels_of({"id": ["7", "007", "07"]}) == [None, "1", "0"]
+    write("labels", "id,label\n7,0\n")
+    assert "'7' and '007'" in refusal({"id": ["7", "007"]}, ONLY_LABEL, **JOIN)
+
+
+@pytest.mark.parametrize("ids", [[1, 123456789012345], ["1", "123456789012345"]])
+def test_ids_that_a_spreadsheet_rounded_are_refused(ids):
+    write("labels", "id,label\n1,0\n1.23457E+14,1\n")
+    assert "'1.23457E+14'" in refusal({"id": ids}, ONLY_LABEL, **JOIN)
 
 
 def test_long_ids_are_never_rounded():
-    write("labels", f"id,label\n{2**60 + 1},1\n")
-    assert labels_of({"id": [2**60, 2**60 + 1]}) == [None, "1"]
+    write("labels", f"id,label\n{2**60 + 1},0\n")
+    assert labels_of({"id": [2**60, 2**60 + 1]}) == [None, "0"]
     assert "exact" in refusal({"id": [2.0**60]}, ONLY_LABEL, **JOIN)
 
 
@@ -67,10 +97,58 @@ def test_numbers_arrive_late_too():
     assert "--unlisted" in refusal({"id": [1]}, columns, unlisted="negative", **JOIN)
 
 
-def test_no_entries_yet():
-    write("labels", "id,label\n")
-    assert labels_of({"id": [1]}, unlisted="negative") == [UNLISTED]
-    assert "no entries" in notes({"id": [1]}, ONLY_LABEL, **JOIN)
+@pytest.mark.parametrize(("entries", "says"), [("", "no entry"), ("txn-1,1\n", "'txn-1'")])
+def test_unlisted_needs_an_entry_that_finds_a_row(entries, says):
+    write("labels", f"id,label\n{entries}")
+    assert says in refusal({"id": [1]}, ONLY_LABEL, unlisted="negative", **JOIN)
+
+
+@pytest.mark.parametrize(
+    ("label", "options"),
+    [
+        ("1", {}),
+        ("yes", {}),
+        ("fraud", {}),
+        ("fraud", {"positive": "fraud"}),
+        ("stolen", {"listed": "positive"}),
+    ],
+)
+def test_positives_alone_need_unlisted(label, options):
+    write("labels", f"id,label\n1,{label}\n")
+    log = {"id": [1, 2]}
+    assert "--unlisted negative" in refusal(log, ONLY_LABEL, **JOIN, **options)
+    assert labels_of(log, unlisted="negative", **options)[1] == UNLISTED
+    assert labels_of(log, where="id = 1", **options)[0]  # no kept row lacks a label
+
+
+def test_unlisted_with_times_needs_an_age():
+    write("labels", "id,label\n1,1\n")
+    log, options = {"id": [1, 2], "ts": ["2020-01-01"] * 2}, {"unlisted": "negative", "time": "ts"}
+    assert "--mature-after" in refusal(log, ONLY_LABEL, **JOIN, **options)
+    assert labels_of(log, mature_after="0d", **options) == ["1", UNLISTED]
+
+
+def test_listed_is_refused_where_the_entries_say_otherwise():
+    write("labels", "id,label\n1,1\n2,0\n")
+    options = {"listed": "positive", "unlisted": "negative"}
+    assert "the label '0'" in refusal({"id": [1, 2]}, ONLY_LABEL, **JOIN, **options)
+
+
+def test_under_unlisted_every_class_must_be_named():
+    write("labels", "id,label\n1,fraud\n2,chargeback\n")
+    options = {"positive": "fraud", "unlisted": "negative"}
+    assert "'chargeback'" in refusal({"id": [1, 2]}, ONLY_LABEL, **JOIN, **options)
+    assert labels_of({"id": [2]}, negative="chargeback", **options) == ["chargeback"]
+
+
+def test_a_row_with_no_entry_keeps_its_own_label():
+    write("logs/a.csv", "id,label\n1,1\n2,1\n3,NA\n,0\n")
+    write("logs/b.parquet", {"id": [4, 5]})
+    write("logs/c.parquet", {"id": [6], "label": [True]})
+    write("labels", "id,label\n2,0\n4,1\n")
+    assert labels_of("logs") == ["1", "0", None, "0", "1", None, "true"]
+    expected = ["1", "0", UNLISTED, "0", "1", UNLISTED, "true"]
+    assert labels_of("logs", unlisted="negative") == expected
 
 
 def test_a_bare_list_needs_listed():
@@ -86,40 +164,38 @@ def test_the_replaced_labels_cannot_be_used():
 
 
 def test_few_matches_get_a_note():
-    write("labels", {"id": [1, 2, 3], "label": [1, 1, 1]})
+    write("labels", {"id": [1, 2, 3], "label": [1, 0, 1]})
     assert not notes({"id": [1, 2]}, ONLY_LABEL, **JOIN)
     assert "Only 1 of the 3 ids" in notes({"id": [1, 9]}, ONLY_LABEL, **JOIN)
 
 
-def test_ids_that_repeat_across_parts_get_a_note():
-    write("labels", {"id": [5], "label": [1]})
-    write("logs/a.parquet", {"id": range(50_000), "x": [1] * 50_000})
-    write("logs/b.csv", "id,x\n5,2\n")
-    assert "for 1 id with a label, such as 5" in notes("logs", ONLY_LABEL, **JOIN)
-    assert not notes("logs", ONLY_LABEL, where="x = 1", **JOIN)
-    write("logs/b.csv", pl.DataFrame({"id": range(100, 600)}).write_csv())
-    assert "'id' repeats in the log" in notes("logs", ONLY_LABEL, **JOIN)
-
-
-def test_any_ids_are_found_as_a_dict_finds_them():
-    ours = pl.Series([f"id{n}" for n in range(0, 30_000, 3)]).shuffle(seed=0)
-    theirs = pl.Series([f"id{n}" for n in range(20_000)] + [None])
-    positions = {id: at for at, id in enumerate(ours)}
-    assert IdIndex(ours).find(theirs).tolist() == [positions.get(id, len(ours)) for id in theirs]
+@pytest.mark.parametrize("form", ["files", "query"])
+def test_rows_get_the_labels_that_a_dict_gives(form, monkeypatch):
+    monkeypatch.setattr("fastevals.logs.log.batch_rows", lambda names: 700)
+    random = np.random.default_rng(0)
+    ids = [f"id{n}" for n in random.permutation(6000)]
+    known = {id: str(random.integers(2)) for id in random.choice(ids, 2000).tolist()}
+    write("labels", {"id": list(known), "label": list(known.values())})
+    log = pl.DataFrame({"id": ids, "x": 1})
+    write("logs/a.csv", log[:2000].write_csv())
+    write("logs/b.parquet", log[2000:3000])
+    write("logs/c.parquet", log[3000:])
+    reshuffled = log.lazy().sort(pl.int_range(pl.len()).shuffle())
+    found = read("logs" if form == "files" else reshuffled, ONLY_LABEL | {"k": key("id")}, **JOIN)
+    assert dict(found.select("k", "label").rows()) == {id: known.get(id) for id in ids}
 
 
 def test_a_log_that_lacks_a_tenth_of_the_ids_gets_a_note():
-    write("labels", {"id": range(100), "label": [1] * 100})
+    write("labels", {"id": range(100), "label": [1, 0] * 50})
     assert "Only 90 of the 100 ids" in notes({"id": range(90)}, ONLY_LABEL, **JOIN)
 
 
 def test_a_submission_and_its_solution_may_share_a_name():
     write("labels", "id,label\n2,0\n1,1\n")
     columns = ONLY_LABEL | {"score": Column("label", "number", "score")}
-    assert read({"id": [1, 2], "label": [0.9, 0.2]}, columns, **JOIN).rows() == [
-        ("1", 0.9),
-        ("0", 0.2),
-    ]
+    log = {"id": [1, 2, 3], "label": [0.9, 0.2, 1.0]}
+    rows = read(log, columns, score="label", **JOIN).rows()
+    assert rows == [("1", 0.9), ("0", 0.2), (None, 1.0)]
 
 
 def test_a_column_that_only_the_labels_have_serves_like_the_logs_own():
@@ -133,10 +209,3 @@ def test_a_column_that_only_the_labels_have_serves_like_the_logs_own():
     ]
     write("labels", "id,label,use,w\n1,1,Public,1\n1,1,Private,1\n")
     assert "the values of 'use' disagree" in refusal(log, columns, **JOIN)
-
-
-def test_ids_that_repeat_get_a_note_without_labels_too():
-    log = {"id": [1, 2, 1], "label": [1, 0, 1]}
-    assert "--model-column" in notes(log, ONLY_LABEL, id="id")
-    assert not notes(log, ONLY_LABEL, id="id", cluster="id")
-    assert not notes(log, ONLY_LABEL, id="id", where="label = 0")
