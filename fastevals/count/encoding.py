@@ -55,7 +55,7 @@ class Encoding:
 def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     """Run the first pass."""
     found = run_scan(ProfileScan(plan), log, runner)
-    notes = [Note(text, kind="log") for text in (*log.notes, *log.notes_from(found.diagnostics))]
+    notes = log.notes + log.notes_from(found.diagnostics)
     notes += notes_on_unscored(found.audit, plan)
     found.audit.judge()
     audit = found.audit.reasons()

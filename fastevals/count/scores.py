@@ -160,15 +160,17 @@ def _notes_on(
         return
     if not scores.fractional[model.name]:
         yield Note(
-                f"{model.name!r} holds only 0 and 1, which say little of how rows rank. Log the "
-                "model's scores, or if these are predicted classes, give them with --prediction.", kind=f"whole scores of {model.name}"
-            )
+            f"{model.name!r} holds only 0 and 1, which say little of how rows rank. Log the "
+            "model's scores, or if these are predicted classes, give them with --prediction.",
+            kind=f"whole scores of {model.name}",
+        )
     elif plan.applies_thresholds and not (model.by_slice or model.lacks_threshold):
         if alerts == rows and model.threshold is None:
             yield Note(
-                    f"No score of {model.name!r} is under {DEFAULT_THRESHOLD}, so every row is an "
-                    "alert. If that is meant, give --threshold.", kind=f"only alerts of {model.name}"
-                )
+                f"No score of {model.name!r} is under {DEFAULT_THRESHOLD}, so every row is an "
+                "alert. If that is meant, give --threshold.",
+                kind=f"only alerts of {model.name}",
+            )
         if (tied := scores.tied[model.name]) >= max(_FEWEST_ROWS, _MANY_TIES * float(alerts)):
             note = (
                 f"{model.name!r} is exactly {model.alerts_from!r}, its threshold, in "
@@ -187,7 +189,8 @@ def notes_on_unscored(audit: Audit, plan: Plan) -> list[Note]:
 
     notes: list[Note] = [
         Note.remark(
-            f"{model.name!r} has no score in {counted(lacking)} of {rows:,}, ranked lowest.", kind=f"unscored rows of {model.name}"
+            f"{model.name!r} has no score in {counted(lacking)} of {rows:,}, ranked lowest.",
+            kind=f"unscored rows of {model.name}",
         )
         for model in plan.models
         if (lacking := unscored(model))

@@ -50,7 +50,7 @@ def notes(log, columns=SCORED, **options):
     for part, diagnostics in zip(selected.parts, collected, strict=True):
         list(part.batches(list(columns), diagnostics))
     merged = Diagnostics.merge(pickle.loads(pickle.dumps(collected)))
-    return "\n".join(selected.notes + selected.notes_from(merged))
+    return "\n".join(note.text for note in selected.notes + selected.notes_from(merged))
 
 
 def refusal(log, columns=SCORED, **options):

@@ -102,22 +102,22 @@ def _blind_spots(
     blind = [w.measured.metric.title for w in watches if w.measured.metric not in judged]
     if blind:
         yield Note(
-                f"No slice is watched for {' or '.join(dict.fromkeys(blind))}: too few rows have a "
-                f"value in the reference, which ends with {timeline.name(timeline.reference - 1)}, or "
-                "none has after it. Read further back with --since, or see --reference and --every."
-            )
+            f"No slice is watched for {' or '.join(dict.fromkeys(blind))}: too few rows have a "
+            f"value in the reference, which ends with {timeline.name(timeline.reference - 1)}, or "
+            "none has after it. Read further back with --since, or see --reference and --every."
+        )
     is_nightly = options.since and span_of(options.since) is not None
     last = min(watch.measured.last for watch in watches)
     if is_nightly and (days := timeline.days_overdue(-1, timeline.end)):
         yield Note(
-                f"The log's last row is of {timeline.name(-1)}, {days:,} days before the window ends. "
-                "Check that it is still being written."
-            )
+            f"The log's last row is of {timeline.name(-1)}, {days:,} days before the window ends. "
+            "Check that it is still being written."
+        )
     elif is_nightly and (edge := timeline.window.mature_at) and timeline.days_overdue(last, edge):
         yield Note(
-                f"The last row with a label is of {timeline.name(last)}, and later ones are old enough "
-                "to have theirs. Check that labels still arrive."
-            )
+            f"The last row with a label is of {timeline.name(last)}, and later ones are old enough "
+            "to have theirs. Check that labels still arrive."
+        )
 
 
 def _remarks(counts: Counts, timeline: Timeline, options: MonitorOptions) -> Iterator[Note]:

@@ -214,6 +214,6 @@ def _power_notes(datasets: int, models: int, confidence: float) -> Iterator[Note
     enough = int(np.log2(2 * (models - 1) / (1 - confidence))) + 1
     if datasets < enough:
         yield Note(
-                f"With {datasets} data sets, no difference among {models} models can be significant. "
-                f"That takes at least {enough}."
-            )
+            f"With {datasets} data sets, no difference among {models} models can be significant. "
+            f"That takes at least {enough}."
+        )

@@ -61,7 +61,7 @@ class ResultsTable:
         log.check_unchanged()
         rows = pl.concat(batches, how="vertical_relaxed") if batches else pl.DataFrame()
         self.inputs = list(log.inputs)
-        self.notes = [Note(text) for text in (*log.notes, *log.notes_from(diagnostics))]
+        self.notes = log.notes + log.notes_from(diagnostics)
         if REASON in rows.columns:
             self.notes.append(
                 Note.remark(f"--where left out {counted(int((rows[REASON] > 0).sum()))}.")

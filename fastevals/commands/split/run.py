@@ -64,7 +64,7 @@ def run(log: Any, options: SplitOptions, runner: Runner) -> Findings:
     )
     if how.gap:
         table = _by_fold(table, repeats[0])
-    notes = [Note(text) for text in (*selected.notes, *selected.notes_from(diagnostics))]
+    notes = selected.notes + selected.notes_from(diagnostics)
     notes += _label_notes(values.get("label"), options)
     notes += notes_on(how, population, repeats[0])
     if options.id:

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from distributed import LocalCluster
 from scipy import stats
+from tests.test_distributed import LOOPBACK
 
 import fastevals
 from bench.discovery import HEALTHY
@@ -12,7 +13,6 @@ from fastevals.commands.discover.features import ValueScan
 from fastevals.commands.discover.search import log_excess
 from fastevals.count import histograms
 from tests.samples import assert_same_tables, run
-from tests.test_distributed import LOOPBACK
 
 PAIR = "\"channel\" = 'app' AND \"country\" = 'BR'"
 IN_PAIR = (pl.col("channel") == "app") & (pl.col("country") == "BR")
