@@ -73,6 +73,7 @@ def evaluate(
     require: str | Sequence[str] | None = (),
     require_each: str | Sequence[str] | None = (),
     fail_if: str | Sequence[str] | None = (),
+    looks: SupportsIndex | None = 1,
     min_positives: SupportsIndex | None = 0,
 ) -> Result:
     """Measure models, with intervals, overall and per slice.
@@ -90,8 +91,9 @@ def evaluate(
         class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
             list.
         classes: The classes of a multiclass task.
-        task: binary, multiclass or regression. By default the labels tell.
-        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        task: binary, multiclass or regression. By default the labels and the metrics tell.
+        threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
+            or a list.
         thresholds_from: Apply the thresholds that a run of `thresholds` chose.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
@@ -143,6 +145,7 @@ def evaluate(
         require_each: A gate on every slice. One or a list.
         fail_if: Fail only when the log or a slice is shown to meet this, such as 'recall<0.8'. One
             or a list.
+        looks: How often --require and --require-each will be tried. A nightly job gets 365.
         min_positives: Exempt slices with fewer positives from the gates.
     """
 
@@ -208,8 +211,9 @@ def monitor(
         class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
             list.
         classes: The classes of a multiclass task.
-        task: binary, multiclass or regression. By default the labels tell.
-        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        task: binary, multiclass or regression. By default the labels and the metrics tell.
+        threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
+            or a list.
         thresholds_from: Apply the thresholds that a run of `thresholds` chose.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
@@ -307,8 +311,9 @@ def discover(
         class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
             list.
         classes: The classes of a multiclass task.
-        task: binary, multiclass or regression. By default the labels tell.
-        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        task: binary, multiclass or regression. By default the labels and the metrics tell.
+        threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
+            or a list.
         thresholds_from: Apply the thresholds that a run of `thresholds` chose.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
@@ -507,8 +512,9 @@ def folds(
         class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
             list.
         classes: The classes of a multiclass task.
-        task: binary, multiclass or regression. By default the labels tell.
-        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        task: binary, multiclass or regression. By default the labels and the metrics tell.
+        threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
+            or a list.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
         metric: A metric to compute in place of the default set. One or a list.
@@ -684,9 +690,10 @@ def interval(
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         count: How many identical rows each row stands for.
         amount: Money at stake, for amount_recall.
-        task: binary, multiclass or regression. By default the labels tell.
+        task: binary, multiclass or regression. By default the labels and the metrics tell.
         classes: The classes of a multiclass task.
-        threshold: Positive when the score is at least X; 0.5 unless given. One or a list.
+        threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
+            or a list.
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
         missing_score: drop rows with no score, or rank them lowest.

@@ -142,7 +142,7 @@ def _lookalikes(values: pl.Series, column: str) -> Iterator[Note]:
     if len(alike := distinct.filter(folded.is_duplicated())):
         shown = listing(sorted(alike, key=lambda text: ("".join(text.lower().split()), text)), 6)
         yield Note(
-            f"Keys of {column!r} differ only in case, spaces or Unicode form, and are kept apart: "
-            f"{shown}.",
+            f"Keys of {column!r} differ only in case, spaces or Unicode form, and are kept "
+            f"apart: {shown}.",
             kind=f"lookalike keys of {column}",
         )

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from fastevals.errors import InputError, counted, quoted
+from fastevals.errors import InputError, Note, counted, quoted
 from fastevals.logs.formats.reader import BATCH_ROWS
 from fastevals.logs.keys import to_id
 from fastevals.logs.label_files import LabelFiles
@@ -54,7 +54,11 @@ def join_labels(log: Log, files: LabelFiles, runner: Runner) -> tuple[Log, bool]
         _with_entries(part, by_part.get((at,), joined.clear()), entries[ID])
         for at, part in numbered
     ]
-    log = replace(log, parts=parts, notes=[*log.notes, *files.notes, *notes])
+    log = replace(
+        log,
+        parts=parts,
+        notes=[*log.notes, *(Note(text, kind="log") for text in (*files.notes, *notes))],
+    )
     return log, sample.has_repeats or rows_of_each.max(initial=0) > 1
 
 

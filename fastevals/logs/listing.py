@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from fastevals import remote
 from fastevals.errors import InputError, suggest
 from fastevals.logs.files import File, each_of, reading
+from fastevals.runtime import s3
 
 _NULL_PARTITIONS = ("", "__HIVE_DEFAULT_PARTITION__")
 # Hidden files, writers' markers, unfinished files, Athena's metadata and Windows' clutter.
@@ -65,9 +65,9 @@ def list_files(locations: Iterable[str]) -> list[Listed]:
 
 def _with_path_columns(location: str) -> list[tuple[File, dict[str, str]]]:
     """Return the location's files, each with the text that every {name} matched in its path."""
-    is_url = remote.is_url(location)
+    is_url = s3.is_url(location)
     find, path = (_in_s3, location) if is_url else (_local, os.path.expanduser(location))  # noqa: PTH111
-    if not _PLACEHOLDER.search(path) or (remote.find(path) if is_url else Path(path).exists()):
+    if not _PLACEHOLDER.search(path) or (s3.find(path) if is_url else Path(path).exists()):
         return [(file, {}) for file in find(location)]
     regex = ""
     path = path.rstrip("/") if is_url else Path(path).as_posix()
@@ -141,7 +141,7 @@ def _files_at(path: Path, above: frozenset[Path]) -> Iterator[File]:
 
 
 def _in_s3(url: str) -> list[File]:
-    found, typed = remote.find(url), set(url.split("/"))
+    found, typed = s3.find(url), set(url.split("/"))
     files = [File.in_s3(each) for each in found if not _is_ignored(each.url.split("/"), typed)]
     # Each check takes requests, and partitions are many. So one is checked only if it was typed,
     # or if a folder in it is no partition.
@@ -157,7 +157,7 @@ def _committed(files: list[File], may_be_table: Callable[[str], bool] = bool) ->
         folders.setdefault(_parent(file.location), []).append(file)
     above = {folder: _possible_roots(folder) for folder in folders}
     roots = sorted(filter(may_be_table, {root for each in above.values() for root in each}))
-    is_remote = any(map(remote.is_url, roots))
+    is_remote = any(map(s3.is_url, roots))
     journals = dict(zip(roots, each_of(_stream_journal, roots, is_remote), strict=True))
     dead = set().union(*each_of(_dead_parts, list(folders.values()), is_remote))
     for folder, parts in folders.items():
@@ -212,8 +212,7 @@ def _dead_parts(parts: list[File]) -> set[File]:
     if not empty and not any(map(_TRANSACTION.search, names.values())):
         return set()
     markers = {_name(each.location): each for each in _files_in(_parent(parts[0].location), "_")}
-    added: set[str] = set()
-    removed: set[str] = set()
+    added, removed = set[str](), set[str]()
     for file in (file for name, file in markers.items() if name.startswith("_committed_")):
         for commit in _json_lines(file):
             added.update(commit["added"])
@@ -234,10 +233,10 @@ def _json_lines(file: File, skip: int = 0) -> list[dict[str, str]]:
 
 def _files_in(folder: str, prefix: str) -> list[File]:
     """Return the files directly in a folder whose names start with the prefix."""
-    if remote.is_url(folder):
-        bucket, key = remote.bucket_and_key(folder)
-        with remote.explained(folder):
-            found = remote.objects(bucket, remote.as_folder(key) + prefix, nested=False)
+    if s3.is_url(folder):
+        bucket, key = s3.bucket_and_key(folder)
+        with s3.explained(folder):
+            found = s3.objects(bucket, s3.as_folder(key) + prefix, nested=False)
             files = list(map(File.in_s3, found))
     else:
         files = [File.local(path) for path in Path(folder).glob(f"{prefix}*") if path.is_file()]
@@ -245,6 +244,6 @@ def _files_in(folder: str, prefix: str) -> list[File]:
 
 
 def _folder_holds(folder: str, ending: str) -> bool:
-    if remote.is_url(folder):
-        return remote.folder_holds(folder, ending)
+    if s3.is_url(folder):
+        return s3.folder_holds(folder, ending)
     return os.path.isdir(folder) and (not ending or any(Path(folder).glob(f"*{ending}")))  # noqa: PTH112

@@ -163,8 +163,8 @@ def within_budget(log: Log, plan: Plan, budget: str | None, runner: Runner) -> P
         brackets |= {m: unsettled[m].narrowed(each, share) for m, each in found.state.items()}
     notes = [
         Note(
-            f"{quoted(model.name)} alerts on only {100 * each.spent / each.total:.3g}% of the log, as "
-            f"the rows of its next score would together pass --budget {budget}."
+            f"{quoted(model.name)} alerts on only {100 * each.spent / each.total:.3g}% of the "
+            f"log, as the rows of its next score would together pass --budget {budget}."
         )
         for model, each in brackets.items()
         if each.spent < _NEARLY_ALL * share * each.total

@@ -87,8 +87,8 @@ def references_of(against: Against, slices: Slices, notes: list[Note]) -> Refere
             if lacking := found.null_count():
                 notes.append(
                     Note(
-                        f"No contrast for {counted(lacking, 'slice')} by {slicing.title}: no row there "
-                        f"has {against.title}."
+                        f"No contrast for {counted(lacking, 'slice')} by {slicing.title}: no "
+                        f"row there has {against.title}."
                     )
                 )
         elif slicing.by:

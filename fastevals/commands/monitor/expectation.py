@@ -1,4 +1,4 @@
-"""What a series' reference leads us to expect of each period. docs/guide/monitoring.md has the method.
+"""What a series' reference leads us to expect of each period.
 
 Arrays are by series and period. All the series of one metric are fitted together, as a short past
 says little of its own weekly rhythm and day-to-day movement.

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from distributed import LocalCluster
 from scipy import stats
-from tests.test_distributed import LOOPBACK
+from tests.runtime.test_distributed import LOOPBACK
 
 import fastevals
 from bench.discovery import HEALTHY
