@@ -14,8 +14,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints, run_starts, summed
-from fastevals.cells.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED, Cells, cut_blocks
+from fastevals.cells.cells import Cells, cut_blocks
 from fastevals.cells.curve import Curve
+from fastevals.kernels.rank_bins import ABOVE, BINS_A_STEP, POSITIVE, TIED
 
 _REACH = 4  # standard deviations of the positives above a point, and of the negatives
 _FINE = 64  # steps within reach, to each side. Two models keep all, as their difference is finer

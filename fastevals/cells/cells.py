@@ -13,10 +13,6 @@ Side = dict[Any, Array]  # what one model said; a column may have a second axis,
 
 BLOCK = 8192  # cells that stay in the processor's cache; random streams depend on it
 
-# In a ranking, each distinct score of the positives is a step, numbered from 1 at the highest.
-# A row's rank bin is its step times BINS_A_STEP, plus which of these it is:
-ABOVE, TIED, POSITIVE = 0, 1, 2  # a negative in the gap above, a negative at the score, a positive
-BINS_A_STEP = 3
 PSEUDO_STEPS = 2  # room below the last step, for the pseudo-rows of a prior
 
 

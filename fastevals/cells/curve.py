@@ -14,9 +14,10 @@ from fastevals.cells.accumulators import (
     running_sums,
     scatterer,
 )
-from fastevals.cells.cells import ABOVE, BINS_A_STEP, BLOCK, POSITIVE, PSEUDO_STEPS, Cells, Side
+from fastevals.cells.cells import BLOCK, PSEUDO_STEPS, Cells, Side
 from fastevals.cells.design import Design
 from fastevals.cells.ranking import RANKING
+from fastevals.kernels.rank_bins import ABOVE, BINS_A_STEP, POSITIVE
 from fastevals.runtime.caching import cached_property
 
 _CACHED = 1 << 16  # floats of one array, of which a formula makes several

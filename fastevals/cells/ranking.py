@@ -10,20 +10,12 @@ import numpy as np
 from fastevals import kernels
 from fastevals.arrays import Array, Bools, Floats, Ints, bounds_of
 from fastevals.cells.accumulators import Adder, Entries, FewSums, Formula, Totals
-from fastevals.cells.cells import (
-    ABOVE,
-    BINS_A_STEP,
-    POSITIVE,
-    PSEUDO_STEPS,
-    TIED,
-    Cells,
-    Side,
-    cut_blocks,
-)
+from fastevals.cells.cells import PSEUDO_STEPS, Cells, Side, cut_blocks
 from fastevals.cells.design import Design, EffectiveSize
 from fastevals.cells.priors import HALF, Prior, PseudoRows
 from fastevals.cells.statistic import ModelRows, Statistic
 from fastevals.cells.summary import most_cells
+from fastevals.kernels.rank_bins import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.runtime import memory
 from fastevals.runtime.caching import cached_property
 

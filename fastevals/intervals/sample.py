@@ -10,7 +10,7 @@ import numpy as np
 from fastevals.arrays import Array, Floats, Ints, run_starts
 from fastevals.cells.accumulators import Accumulator, Entries, FewSums, Totals, unit_sums
 from fastevals.cells.binning import anchors_of, binned, coarsened
-from fastevals.cells.cells import BINS_A_STEP, Cells, cut_blocks
+from fastevals.cells.cells import Cells, cut_blocks
 from fastevals.cells.curve import CurvePoints
 from fastevals.cells.design import Design, EffectiveSize, effective_size
 from fastevals.cells.priors import Prior, PseudoRows
@@ -20,6 +20,7 @@ from fastevals.cells.sums import IS_SUMMARY
 from fastevals.intervals.bootstrap import Bootstrap
 from fastevals.intervals.jackknife import Influence, jackknife
 from fastevals.intervals.replicates import measure
+from fastevals.kernels.rank_bins import BINS_A_STEP
 from fastevals.metrics import Metric
 from fastevals.runtime.caching import cached_property
 

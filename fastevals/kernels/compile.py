@@ -108,8 +108,7 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...], variant: 
 
 @functools.cache
 def _digest_of_sources() -> str:
-    here = Path(__file__).parent
-    files = [*sorted(here.glob("*.py")), here.parent / "cells.py"]
+    files = sorted(Path(__file__).parent.glob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from fastevals.cells.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.kernels.compile import (
     Flags,
     Floats,
@@ -20,6 +19,7 @@ from fastevals.kernels.compile import (
     helper,
     kernel,
 )
+from fastevals.kernels.rank_bins import ABOVE, BINS_A_STEP, POSITIVE, TIED
 
 SIGN = np.uint64(1 << 63)
 ONE = np.uint64(1)  # unsigned indexes spare numba's check for negative ones

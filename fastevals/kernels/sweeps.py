@@ -3,7 +3,6 @@
 Rows `bounds[r]` to `bounds[r + 1]` are run r: one slice's ranking, or one fold's.
 """
 
-from fastevals.cells.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.kernels.compile import (
     Counts,
     Floats,
@@ -16,6 +15,7 @@ from fastevals.kernels.compile import (
     helper,
     kernel,
 )
+from fastevals.kernels.rank_bins import ABOVE, BINS_A_STEP, POSITIVE, TIED
 
 TILE = 3, 4  # terms by cells; `multiply` takes whole tiles only
 Four = tuple[float, float, float, float]

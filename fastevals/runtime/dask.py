@@ -27,7 +27,6 @@ from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
 from fastevals.errors import InputError
-from fastevals.runtime import dask as health
 from fastevals.runtime import memory
 from fastevals.runtime.runner import (
     Item,
@@ -251,7 +250,7 @@ def connect(
 
 def _client_of(scheduler: Any) -> Client:
     try:
-        return Client(scheduler, timeout=health.CONNECT_SECONDS, set_as_default=False)
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {scheduler}. Check --scheduler, as in "

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 
 from fastevals import kernels
 from fastevals.cells.accumulators import running_sums
-from fastevals.cells.cells import ABOVE, BINS_A_STEP, POSITIVE, TIED
 from fastevals.count.rank_bins import thresholds_of
 from fastevals.count.slices import KeyIndex, Slices
+from fastevals.kernels.rank_bins import ABOVE, BINS_A_STEP, POSITIVE, TIED
 
 any_scores = st.lists(st.floats(allow_nan=False) | st.sampled_from([0.0, 0.5, 1.0]), max_size=30)
 

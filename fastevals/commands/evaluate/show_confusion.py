@@ -6,7 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from fastevals.commands.evaluate import show_confusion
 from fastevals.errors import printable
 from fastevals.output.blocks import Block, Section, Table, Text, count, remark, rest
 from fastevals.output.charts import (
@@ -105,8 +104,8 @@ def _mistakes(title: str, cells: pl.DataFrame, most: int) -> list[Block]:
 
 
 def matrix_figures(run: Run, most: int) -> Iterator[Figure]:
-    for model, cells in show_confusion.by_model(run):
-        classes = show_confusion.classes_of(run, cells)
+    for model, cells in by_model(run):
+        classes = classes_of(run, cells)
         if len(classes) <= show_confusion.MOST_CLASSES:
             continue
         wrong = cells.filter(pl.col("actual") != pl.col("predicted"))

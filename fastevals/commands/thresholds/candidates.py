@@ -12,9 +12,10 @@ import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints
 from fastevals.cells.accumulators import Term, Totals
-from fastevals.cells.cells import BINS_A_STEP, Cells, Side, cut_blocks
+from fastevals.cells.cells import Cells, Side, cut_blocks
 from fastevals.cells.confusion import Outcomes, binary_totals
 from fastevals.cells.curve import RunningTotals
+from fastevals.kernels.rank_bins import BINS_A_STEP
 from fastevals.metrics import Metric
 from fastevals.metrics.rules import Rule
 

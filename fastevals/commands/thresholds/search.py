@@ -10,7 +10,7 @@ import numpy as np
 
 from fastevals.arrays import Array, Bools, Floats, Ints
 from fastevals.cells.binning import binned, coarsened
-from fastevals.cells.cells import ABOVE, BINS_A_STEP, Cells
+from fastevals.cells.cells import Cells
 from fastevals.cells.design import Design, effective_size
 from fastevals.cells.summary import most_cells
 from fastevals.commands.thresholds.candidates import NONE, CandidateThresholds, Goal, Margins
@@ -19,6 +19,7 @@ from fastevals.commands.thresholds.retuning import Retuning
 from fastevals.intervals.method import FEW
 from fastevals.intervals.policy import MANY_UNDEFINED
 from fastevals.intervals.status import Status
+from fastevals.kernels.rank_bins import ABOVE, BINS_A_STEP
 from fastevals.metrics import Metric
 from fastevals.runtime.caching import cached_property
 

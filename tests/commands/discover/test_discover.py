@@ -3,7 +3,6 @@ import polars as pl
 import pytest
 from distributed import LocalCluster
 from scipy import stats
-from tests.runtime.test_distributed import LOOPBACK
 
 import fastevals
 from bench.discovery import HEALTHY
@@ -12,6 +11,7 @@ from fastevals.commands.discover.candidates import CandidateScan
 from fastevals.commands.discover.features import ValueScan
 from fastevals.commands.discover.search import log_excess
 from fastevals.count import histograms
+from tests.runtime.test_distributed import LOOPBACK
 from tests.samples import assert_same_tables, run
 
 PAIR = "\"channel\" = 'app' AND \"country\" = 'BR'"
