@@ -106,7 +106,7 @@ def _mistakes(title: str, cells: pl.DataFrame, most: int) -> list[Block]:
 def matrix_figures(run: Run, most: int) -> Iterator[Figure]:
     for model, cells in by_model(run):
         classes = classes_of(run, cells)
-        if len(classes) <= show_confusion.MOST_CLASSES:
+        if len(classes) <= MOST_CLASSES:
             continue
         wrong = cells.filter(pl.col("actual") != pl.col("predicted"))
         pairs = wrong.sort("share", "count", descending=True)["actual", "predicted"].rows()
