@@ -9,13 +9,13 @@ from typing import Any
 
 import polars as pl
 
-from fastevals.errors import InputError, counted, suggest
+from fastevals.errors import InputError, counted, listing, suggest
 from fastevals.logs.columns import folded, match
-from fastevals.logs.formats import open_reader, open_readers
+from fastevals.logs.formats import Opener
 from fastevals.logs.formats.delta import Delta
 from fastevals.logs.formats.frames import reader_of
 from fastevals.logs.formats.reader import fetch
-from fastevals.logs.fragments import Fragment, Layout
+from fastevals.logs.fragments import Fragment, Layout, StoredColumn
 from fastevals.logs.keys import common_type
 from fastevals.logs.listing import Listed, is_delta_table, list_files
 from fastevals.logs.options import ReadOptions
@@ -54,14 +54,22 @@ class Catalog:
         """Each fragment with its layout of the needed columns. Those that are alike share one."""
         layouts = {at: fragment.locate(needs) for at, fragment in self._firsts.items()}
         for name, option in needs.items():
-            if lacking := {at for at in layouts if name not in layouts[at]}:
+            lacking = {at for at in layouts if name not in layouts[at]}
+            if len(lacking) < len(layouts):
+                for at in [at for at in lacking if self._firsts[at].reader.omits_nulls]:
+                    layouts[at] = {**layouts[at], name: StoredColumn(pl.Null(), (), False)}
+                    lacking.remove(at)
+            if lacking:
                 raise self._lack(name, option, lacking)
+        for reader in (each.reader for each in self._firsts.values() if not needs):
+            if reader.hint:  # no missing column would show that the header is missing
+                raise InputError(f"{reader.name} would lose its first row. {reader.hint}")
         return list(zip(self.fragments, map(layouts.__getitem__, self._first_alike), strict=True))
 
     def values(self, name: str, option: str) -> Iterator[pl.Series]:
         """A column as it is stored, with a partition's value only once."""
         located = [(each, layout[name].address) for each, layout in self.locate({name: option})]
-        if in_names := [each.partitions[name] for each, address in located if not address]:
+        if in_names := [each.partitions.get(name) for each, address in located if not address]:
             yield pl.Series(in_names, dtype=pl.String)
         for fragment, address in located:
             for reader in fragment.reader.split([address], ()) if address else ():
@@ -80,6 +88,8 @@ class Catalog:
         lack = f"has no column {name!r} for {flag(option)}"
         if len(lacking) == len(self._firsts):
             hint = suggest(name, self.names, "columns") if self.names else "It has none at all."
+            if twins := [n for n in self.names if folded(n).startswith(f"{folded(name)} (column ")]:
+                hint = f"Several columns have that name. Choose among {listing(twins)}."
             hint = self.fragments[0].reader.hint or hint
             return InputError(f"{self.name} {lack}. {hint}")
         others = sum(at in lacking for at in self._first_alike) - 1
@@ -104,18 +114,19 @@ def open_catalog(log: Any, options: ReadOptions, selection: Selection | None = N
 def _of_files(locations: list[str], options: ReadOptions, selection: Selection | None) -> Catalog:
     others = len(locations) - 1
     name = f"{locations[0]} and {counted(others, 'other')}" if others else locations[0]
-    tables = list(dict.fromkeys(filter(is_delta_table, locations)))
-    readers = [Delta.open(each, selection.may_hold if selection else None) for each in tables]
-    fragments, is_pruned = list(map(Fragment, readers)), any(each.kept for each in readers)
+    tables = list(filter(is_delta_table, locations))
+    opened = (Delta.open(each, selection.may_hold if selection else None) for each in tables)
+    readers = {each.uri: each for each in opened}.values()
+    fragments, is_pruned = list(map(Fragment, readers)), any(each.predicate for each in readers)
     if not (listed := list_files(each for each in locations if each not in tables)):
         return Catalog(name, fragments, is_pruned)
 
     columns = (options.label, options.id, options.time, *options.score, *options.prediction)
-    named = frozenset(folded(column) for column in columns if column)
+    opener = Opener(options.encoding, frozenset(folded(column) for column in columns if column))
     kept = _pruned(listed, selection)
     # A folder such as run=3 in the path as it was typed must not hide the files' own column.
     typed = next((each for each in reversed(kept or listed) if each.outer), None)
-    stored = open_reader(typed.file, options.encoding, named).schema if typed else {}
+    stored = opener.open(typed.file).schema if typed else {}
     if typed and (own := typed.outer.intersection(stored)):
         listed = [_without(each, own) for each in listed]
         kept = _pruned(listed, selection)
@@ -124,8 +135,8 @@ def _of_files(locations: list[str], options: ReadOptions, selection: Selection |
             f"No partition of {name} passes --where, --since and --until: its files run from "
             f"{listed[0].file.name} to {listed[-1].file.name}. Widen the filter."
         )
-    opened = open_readers([each.file for each in kept], options.encoding, named)
-    fragments += [Fragment(r, k.partitions, k.file) for r, k in zip(opened, kept, strict=True)]
+    files = zip(opener.open_all([each.file for each in kept]), kept, strict=True)
+    fragments += [Fragment(reader, each.partitions, each.file) for reader, each in files]
     return Catalog(name, fragments, is_pruned or len(kept) < len(listed))
 
 

@@ -1,7 +1,10 @@
 """One file, here or in S3. All access to stored bytes goes through this."""
 
+import bz2
 import gzip
 import io
+import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,17 +12,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, cast
+from zipfile import BadZipFile
 
 import polars as pl
 
 from fastevals.errors import InputError, being_read, printable
+from fastevals.runner import Item, Output
 from fastevals.runtime import s3
-from fastevals.runtime.runner import Item, Output
 
 # A panic in Polars is not an Exception.
 FAILURES = (Exception, pl.exceptions.PanicException)
 _REQUESTS_AT_ONCE = 16
-_GZIP = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -51,19 +54,19 @@ class File:
 
     @contextmanager
     def unpacked(self) -> Iterator[BinaryIO]:
-        """The content from its start, out of gzip if it is in it."""
+        """Yield the content from its start, out of gzip or bzip2 if it is compressed."""
         with io.BufferedReader(cast(io.RawIOBase, self.open(in_order=True))) as stream:
-            is_packed = stream.peek(2).startswith(_GZIP)
-            yield cast(BinaryIO, gzip.GzipFile(fileobj=stream)) if is_packed else stream
+            packed = re.match(rb"(\x1f\x8b)|BZh[1-9](1AY&|\x17rE8)", stream.peek(8))
+            yield cast(BinaryIO, (gzip if packed[1] else bz2).open(stream) if packed else stream)
 
     def access(self) -> dict[str, Any]:
-        """Keywords that let Polars reach the file."""
+        """Return the keywords that let Polars reach the file."""
         return s3.scan_options(self.location) if self.is_remote else {}
 
     def check_same_size(self) -> None:
-        """For whoever reads it: a worker may have another file at this path."""
+        """Refuse a file of another size, as a worker may have another file at this path."""
         with reading(self.name, "It must stay in place, at the same path on every worker."):
-            if not self.is_remote and Path(self.location).stat().st_size != self.size:
+            if not self.is_remote and os.stat(self.location).st_size != self.size:  # noqa: PTH116
                 raise InputError(
                     f"{self.name} changed while it was being read, or differs between machines. "
                     "Run again once it is complete."
@@ -87,7 +90,7 @@ class File:
 
 
 def each_of(work: Callable[[Item], Output], items: list[Item], is_remote: bool) -> list[Output]:
-    """Several at once where the work waits for S3."""
+    """Map the work over the items, several at once if it waits for S3."""
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         return list(pool.map(work, items) if is_remote else map(work, items))
 
@@ -110,12 +113,12 @@ def reading(name: str, way_out: str | None = None) -> Iterator[None]:
 def _way_out(error: BaseException) -> str:
     if getattr(error, "errno", None):
         return "Put that right, or leave the file out."
-    if isinstance(error, OSError | ValueError | EOFError | zlib.error):
+    if isinstance(error, OSError | ValueError | EOFError | zlib.error | BadZipFile):
         return "The file is damaged or cut short. Restore it, or leave it out."
     return "Save it again with only the columns that the run needs, in plain types."
 
 
 def cause_of(error: BaseException) -> str:
-    """The first line of a library's complaint."""
+    """Return the first line of a library's complaint."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
     return printable(text.splitlines()[0][:200].rstrip(". "))

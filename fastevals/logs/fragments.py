@@ -19,7 +19,7 @@ FOLDER_NAME = ParseOptions(is_untyped=True)
 @dataclass(frozen=True)
 class StoredColumn:
     dtype: pl.DataType
-    address: Address = ()  # a partition has none
+    address: Address = ()  # none for a partition, or a column that a JSON file lacks
     is_untyped: bool = True
 
 
@@ -33,7 +33,7 @@ class Fragment:
     file: File | None = None
 
     def likeness(self) -> Hashable:
-        """Equal for fragments that have one layout, and can be read together."""
+        """Return a key that is equal for fragments which can be read together."""
         reader = self.reader
         return type(reader), reader.parsing, tuple(reader.schema.items()), tuple(self.partitions)
 
@@ -45,7 +45,7 @@ class Fragment:
         return layout | dict.fromkeys(self.partitions, StoredColumn(pl.String()))
 
     def locate(self, names: Iterable[str]) -> Layout:
-        """Those of the names that it has."""
+        """Return the given columns that this fragment contains."""
         layout = self.layout
         typed_by_hand = [name for name, each in layout.items() if each.is_untyped and each.address]
         found = {name: name if name in layout else match(name, typed_by_hand) for name in names}
@@ -68,7 +68,8 @@ class StoredBatch:
             return self.joined[name]
         if address := self.layout[name].address:
             return fetch(self.frame, address), self.fragments[0].reader.parsing
-        values = pl.Series("value", [each.partitions[name] for each in self.fragments], pl.String)
+        texts = [each.partitions.get(name) for each in self.fragments]
+        values = pl.Series("value", texts, self.layout[name].dtype)
         if self.owners is None:
             return values.new_from_index(0, self.frame.height), FOLDER_NAME
         return values.gather(self.owners), FOLDER_NAME

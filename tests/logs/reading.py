@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from fastevals.commands import COMMANDS
 from fastevals.count.groups import as_plain
 from fastevals.errors import InputError
 from fastevals.logs import Column, Diagnostics, ReadOptions, open_source
@@ -21,7 +22,7 @@ def key(name, bucket=None):
 
 
 def select(log, columns=SCORED, **options):
-    log, options = resolve("evaluate", log, {"label": "label", **options})
+    log, options = resolve(COMMANDS["evaluate"], log, {"label": "label", **options})
     return open_source(log, options.narrow(ReadOptions)).select(columns)
 
 

@@ -195,7 +195,7 @@ def test_hive_transactions_and_hashed_iceberg_paths_are_refused():
     assert "Iceberg" in refusal("t/data/0010")
 
 
-@pytest.mark.parametrize(("ending", "empty"), [("", b""), (".gz", gzip.compress(b""))])
+@pytest.mark.parametrize(("ending", "empty"), [("", b""), (".gz", gzip.compress(b"", mtime=0))])
 def test_the_empty_first_part_of_a_finished_spark_job_is_no_loss(ending, empty):
     write(f"logs/part-00000-ab-c000.json{ending}", empty)
     write("logs/part-00001-ab-c000.json", '{"label": 1, "score": 0.5}\n')
@@ -212,3 +212,12 @@ def test_a_name_in_braces_makes_a_column_of_the_path():
     assert found.rows() == [("007", "a_b"), ("x.y", "c")]
     assert values("runs/{model}/", key("model"), where="model = '007'") == ["007"] * 2
     assert "no column 'model'" in refusal(write("{model}.parquet", ROWS), columns)
+
+
+def test_a_delta_table_counts_once_however_it_is_spelled():
+    frame = pl.DataFrame(ROWS).with_columns(shop=pl.Series(["it's a b", None]))
+    frame.write_delta("é t", delta_write_options={"partition_by": ["shop"]})
+    assert read(["é t", "./é t/", Path("é t").absolute()]).height == 2
+    assert values("é t", key("shop"), where="shop IS NULL") == [None]
+    assert "it's a b" in values("é t", key("shop"), where="shop LIKE 'it%'")
+    assert read("é t", where="shop = 'none'").height <= 1

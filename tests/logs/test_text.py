@@ -1,11 +1,14 @@
+import bz2
 import gzip
 import math
 
+import pandas as pd
 import pytest
+import xlsxwriter
 
 from fastevals.logs import Column
 from fastevals.logs.classes import class_of
-from fastevals.logs.formats import json_lines, text
+from fastevals.logs.formats import json_files, text, workbook
 from tests.logs.reading import (
     LABEL,
     SCORE,
@@ -34,6 +37,9 @@ PLAIN = "label,score\n1,0.9\n0,0.25\n"
         PLAIN.replace(",", "\t").encode("utf-16"),
         PLAIN.encode("utf-16-be"),
         gzip.compress(PLAIN.encode(), mtime=0),
+        bz2.compress(PLAIN.encode()),
+        PLAIN.encode("utf-32"),
+        "score,label,score\n0.9,1,0.9\n0.25,0,0.25\n",
         "Fraud model, March\n\n" + PLAIN,
         "Report,\nlabel\n,\n" + PLAIN,
         " LABEL , Score\n1,0.9\n0,0.25\n",
@@ -165,7 +171,7 @@ def test_a_decimal_comma_in_a_label():
 
 
 def test_json_types_come_from_the_whole_file(monkeypatch):
-    monkeypatch.setattr(json_lines, "_BLOCK_CHARACTERS", 64)
+    monkeypatch.setattr(json_files, "_BLOCK_CHARACTERS", 64)
     write("a.json", '{"k": 1, "m": {"a": 1}}\n' * 30 + '\n{"m": {"a": 0.5, "b": 2}, "label": 1}')
     columns = {"k": key("k"), "a": Column("m.a", "number", "score"), "label": LABEL}
     assert read("a.json", columns).tail(2).rows() == [(1, 1, None), (None, 0.5, 1)]
@@ -183,12 +189,11 @@ def test_json_as_python_writes_it():
         ('{"label": 1, "score": 1}\n[1, 2]\n', "line 2"),
         ('{"label": 1, "score": 1}\n7\n', "line 2"),
         ('{"label": 1, "score": 1}{"label": 0, "score": 1}\n', "line 1"),
-        ('[{"label": 1, "score": 1}]', "JSON array"),
-        (b"PK\x03\x04\x14\0\0\0", "workbook"),
+        ('[{"label": 1, "score": 1}', "a.json"),
+        (b"PK\x03\x04\x14\0\0\0", "cut short"),
+        (b"ORC\n\x03\0\0", "pyarrow.orc"),
         ("\n\n", "no header"),
         ("1,0.9\n0,0.2\n", "no header"),
-        ('{"columns": ["label", "score"], "data": [[1, 0.9]]}', "one JSON object"),
-        ('{\n"label": [1],\n"score": [0.9]\n}', "one JSON object"),
         ('"label"\t"score"\n"1"\t1\t0.9\n', "row names"),
     ],
 )
@@ -261,3 +266,83 @@ def test_only_the_needed_fields_of_ever_new_keys_are_read():
     column = Column("m.score", "number", "score")
     assert values(write("a.json", "".join(lines)), column) == list(range(900))
     assert values("a.json", key("m.k899"))[-2:] == [None, 1]
+
+
+@pytest.mark.parametrize("rows", [1, 400])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["Самара", "Пермь", "Владивосток"]),
+        ("cp932", ["大阪", "名古屋", "京都"]),
+        ("cp1252", ["Málaga", "Besançon", "Zürich"]),
+        ("cp1252", ["£5", "£7.50"]),
+        ("cp1252", ["€ 5", "25°C"]),
+    ],
+)
+def test_the_code_page_is_found_and_named(encoding, words, rows):
+    lines = "".join(f"{word},0.{row}\n" for row in range(rows) for word in words)
+    write("a.csv", f"label,score\n{lines}".encode(encoding))
+    assert values("a.csv", LABEL) == words * rows
+    assert encoding in notes("a.csv")
+
+
+@pytest.mark.parametrize(
+    ("fields", "keys"),
+    [
+        ([r'"TV 55\""', "x", r'"TV 32\""'], ['TV 55"', "x", 'TV 32"']),
+        ([r'"a \"b\" \\ c"', r"CORP\ann"], ['a "b" \\ c', r"CORP\ann"]),
+        ([r'"C:\a,b\"', r'"{""k"": ""\""""}"'], ["C:\\a,b\\", r'{"k": "\""}']),
+    ],
+)
+def test_quotes_are_read_as_spark_or_the_standard_wrote_them(fields, keys):
+    write("a.csv", "label,k\n" + "".join(f"1,{field}\n" for field in fields))
+    assert values("a.csv", key("k")) == keys
+
+
+@pytest.mark.parametrize("equal_rows", [0, 300])
+def test_two_different_columns_of_one_name_are_refused(equal_rows):
+    write("a.csv", "label,score,score\n" + "1,2,2\n" * equal_rows + "1,2,3\n")
+    assert "'score (column 3)'" in refusal("a.csv")
+    assert values("a.csv", Column("score (column 3)", "number", "score"))[-1] == 3
+
+
+def test_a_missing_header_is_noticed_though_no_column_is_named():
+    assert "header" in refusal(write("a.csv", "39,clerk,0.5\n50,cook,0.7\n"), {})
+    assert select(write("b.csv", "0,1,2\n39,4,0.5\n"), {}).inputs == ["b.csv"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("orient", ["records", "columns", "split"])
+def test_a_table_as_one_json_value(orient, indent, monkeypatch):
+    frame = pd.DataFrame({"label": [1, 0, 1], "score": [1, 0.25, None]}, index=[7, 3, 5])
+    write("a.json", frame.to_json(orient=orient, indent=indent))
+    assert read("a.json").rows() == [(1, 1), (0, 0.25), (1, None)]
+    monkeypatch.setattr(json_files, "MOST_BYTES", 20)
+    assert "JSON Lines" in refusal("a.json")
+
+
+def test_a_column_that_a_json_part_lacks_is_null():
+    write("logs/a.json", '{"label": 1}\n')
+    write("logs/b.json", '{"label": 1, "k": 7}\n')
+    assert values("logs", key("k")) == [None, 7]
+    assert reasons("logs", where="k > 5") == [1, 0]
+
+
+def write_workbook(**sheets):
+    with xlsxwriter.Workbook("a.xlsx") as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 1, row)
+    return "a.xlsx"
+
+
+@pytest.mark.parametrize("above", [[], [[]], [[], ["March"], []]])
+def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(above, monkeypatch):
+    rows = [*above, ["Label ", "score"], [1, 0.123456789012345], [], [0, 1e-20], [1, "NA"]]
+    write_workbook(notes=[["About", "this"], [1, 2]], log=rows, empty=[])
+    assert read("a.xlsx").rows() == [(1, 0.123456789012345), (0, 1e-20), (1, None)]
+    assert "'a', 'b'" in refusal(write_workbook(a=rows, b=rows))
+    assert "add up" in refusal(write_workbook(a=[*rows, ["Total", 2]]))
+    monkeypatch.setattr(workbook, "MOST_BYTES", 100)
+    assert "as CSV" in refusal("a.xlsx")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import ipc
 
 from fastevals.logs.files import File, reading
-from fastevals.logs.formats.reader import BATCH_ROWS, Reader, Schema
+from fastevals.logs.formats.reader import Reader, Schema, rebatched
 from fastevals.logs.strings import CODED
 
 _STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
@@ -20,7 +20,7 @@ _BYTES_A_ROW = 16
 
 
 def frame_of(batch: Any, coded: Collection[str] = ()) -> pl.DataFrame:
-    """Of an Arrow table or record batch. The `coded` columns must be dictionaries of text."""
+    """Convert an Arrow table or record batch. `coded` columns must be dictionaries of text."""
     batch.validate(full=True)  # Polars trusts the offsets that it is handed
     columns = zip(batch.schema.names, batch.columns, strict=True)
     return pl.DataFrame(
@@ -69,20 +69,12 @@ class Ipc(Reader):
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         fields = sorted(map(list(self.schema).index, columns)) or [0]
         with reading(self.name), _opened(self.file, fields) as (_, batches):
-            held: list[pl.DataFrame] = []
-            rows = 0
-            for batch in batches:
-                held.append(frame_of(batch))
-                if (rows := rows + batch.num_rows) >= BATCH_ROWS // 4:
-                    yield from pl.concat(held, rechunk=True).iter_slices(BATCH_ROWS)
-                    held, rows = [], 0
-            if held:
-                yield pl.concat(held, rechunk=True)
+            yield from rebatched(map(frame_of, batches))
 
 
 @contextmanager
 def _opened(file: File, fields: list[int]) -> Iterator[tuple[Any, Iterator[Any]]]:
-    """The Arrow schema, and the record batches with these fields, or with all."""
+    """Yield the Arrow schema, and the record batches with these fields, or with all."""
     options = ipc.IpcReadOptions(included_fields=fields, use_threads=False)
     with file.open() as stream:
         is_file = stream.read(5) == b"ARROW"

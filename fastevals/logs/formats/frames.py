@@ -14,6 +14,7 @@ from fastevals.logs.files import reading
 from fastevals.logs.formats.reader import (
     BATCH_ROWS,
     Address,
+    ParseOptions,
     Reader,
     batch_rows,
     only,
@@ -26,18 +27,21 @@ _WAY_OUT = "Give each column one type, and all the same length."
 
 
 class Frame(Reader):
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self.name, self.frame, self.rows = NAME, frame, frame.height
+    """Rows in memory: a caller's frame, or a file that had to be read whole."""
+
+    def __init__(self, frame: pl.DataFrame, name: str = NAME) -> None:
+        self.name, self.frame, self.rows = name, frame, frame.height
+        self.parsing = ParseOptions(is_untyped=name != NAME)
         self.schema = dict(zip(frame.columns, frame.dtypes, strict=True))
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         yield self.frame
 
     def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
-        frame = pl.DataFrame(
-            [self.frame[name] for name in outermost(needed)] or None, height=self.rows
-        )
-        return [Frame(frame.slice(*span)) for span in ranges(self.rows, batch_rows(needed))]
+        columns = [self.frame[name] for name in outermost(needed)]
+        frame = pl.DataFrame(columns or None, height=self.rows)
+        spans = ranges(self.rows, batch_rows(needed))
+        return [Frame(frame.slice(*span), self.name) for span in spans]
 
 
 class Query(Reader):
@@ -60,7 +64,7 @@ def reader_of(log: Any) -> Reader:
         if isinstance(log, pl.LazyFrame):
             return Query(log)
         if isinstance(log, Mapping):
-            return Frame(pl.DataFrame([_series(str(name), log[name]) for name in log]))
+            return Frame(from_columns(log))
         if _is_pandas(log) and hasattr(log, "columns"):
             return Frame(_from_pandas(log))
         if hasattr(log, "__arrow_c_stream__") and hasattr(log, "schema"):
@@ -73,6 +77,10 @@ def reader_of(log: Any) -> Reader:
         f"A log cannot be of the type {type(log).__name__}. Give a path, a list of paths, "
         "a Polars or pandas frame, an Arrow table or a dict of arrays."
     )
+
+
+def from_columns(columns: Mapping[Any, Any]) -> pl.DataFrame:
+    return pl.DataFrame([_series(str(name), values) for name, values in columns.items()])
 
 
 def _is_pandas(value: object) -> bool:
@@ -102,7 +110,7 @@ def _series(name: str, values: Any) -> pl.Series:
 
 
 def _plain(values: Any) -> Any:
-    """A pandas column in a type that Polars can take."""
+    """Return a pandas column in a type that Polars can take."""
     kind = getattr(getattr(values.dtype, "categories", None), "dtype", values.dtype)
     if str(kind).startswith(("interval", "period")):
         return values.astype(object).map(str).where(values.notna(), None)
@@ -112,7 +120,7 @@ def _plain(values: Any) -> Any:
 
 
 def _from_objects(name: str, values: list[Any]) -> pl.Series:
-    """Python objects of mixed types, where NaN stands for a missing value of any type."""
+    """Convert Python objects of mixed types, where NaN stands for a missing value of any type."""
     present = [None if _is_missing(each) else each for each in values]
     kinds = {type(each) for each in present if each is not None}
     if kinds & {str, UUID}:

@@ -1,4 +1,8 @@
-"""Parquet. Polars starts sooner, and PyArrow reads what Polars would misread or cannot."""
+"""Parquet, read by Polars, which starts sooner, or by PyArrow where Polars is wrong.
+
+Polars 2.2 ignores page checksums and pandas' range index, wraps INT96 times after 2262, panics at
+a zone such as +05:30, and cannot decode some encodings. tests/logs/test_types.py has each case.
+"""
 
 import base64
 import re
@@ -33,53 +37,80 @@ _CHECKSUM = re.compile(rb"PAR1(\x15[\x80-\xff]*[\x00-\x7f]){4}")
 _ODD_ZONE = re.compile(rb"\0[+-]\d\d:?[1-5]\d\0")
 
 
-def open_parquet(file: File, start: bytes) -> Reader:
-    """Polars ignores checksums and a range index, panics at +05:30, and wraps INT96 after 2262."""
-    if not _CHECKSUM.match(start) and (not file.is_remote or s3.is_scannable(file.location)):
-        with suppress(*FAILURES):  # never shown, as S3's reply in it may name the access key
-            footer = pl.read_parquet_metadata(file.location, **file.access())
-            has_index = '"kind": "range", "name": "' in footer.get("pandas", "")
-            if not (
-                has_index or _ODD_ZONE.search(base64.b64decode(footer.get("ARROW:schema", "")))
-            ):
-                reader = Parquet.open(file)
-                if "time_unit='ns'" not in str(reader.schema):  # as which INT96 shows
-                    return reader
-    return ArrowParquet.open(file)
-
-
 @dataclass
-class ArrowParquet(Reader):
+class Parquet(Reader):
     file: File
     name: str
     schema: Schema
     rows: int
-    group_ends: Sequence[int] = ()  # of the row groups
+    is_counted: bool = True  # or else `rows` is a guess
+    group_ends: Sequence[int] | None = None  # of the row groups, if PyArrow must read the file
     start: int = 0
     coded: Sequence[str] = ()
 
     @classmethod
-    def open(cls, file: File) -> Self:
+    def open(cls, file: File, start: bytes) -> Self:
+        with suppress(*FAILURES):  # never shown, as S3's reply in it may name the access key
+            if _suits_polars(file, start):
+                scan = _scan([file])
+                schema, is_counted = dict(scan.collect_schema()), file.size >= SMALL_BYTES
+                if "time_unit='ns'" not in str(schema):  # as which INT96 shows
+                    guess = file.size // _BYTES_A_ROW
+                    rows = scan.select(pl.len()).collect().item() if is_counted else guess
+                    return cls(file, file.name, schema, rows, is_counted)
         from fastevals.logs.formats.arrow import frame_of
 
         with _opened(file) as stored:
             schema = dict(frame_of(stored.schema_arrow.empty_table()).schema)
             schema |= dict.fromkeys(_range_index(stored), pl.Int64())
-            return cls(file, file.name, schema, stored.metadata.num_rows, _group_ends(stored))
+            return cls(file, file.name, schema, stored.metadata.num_rows, True, _group_ends(stored))
 
     def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence[Reader]:
         coded = [name for name in repetitive if self.schema.get(name) == pl.String]
-        spans = self._ranges(batch_rows(needed))
-        return [replace(self, start=at, rows=rows, coded=coded) for at, rows in spans]
-
-    def _ranges(self, size: int) -> list[tuple[int, int]]:
-        cuts = [0]
-        for end, next_end in pairwise(self.group_ends):
-            cuts += [end] * (next_end - cuts[-1] > size)
-        return [(start, stop - start) for start, stop in pairwise([*cuts, self.rows])]
+        cuts, size = [0], batch_rows(needed)
+        if self.group_ends is None and self.is_counted:
+            cuts = [start for start, _ in ranges(self.rows, size)]
+        for end, next_end in pairwise(self.group_ends or ()):
+            if next_end - cuts[-1] > size:
+                cuts.append(end)
+        spans = pairwise([*cuts, self.rows])
+        return [replace(self, start=at, rows=stop - at, coded=coded) for at, stop in spans]
 
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        return self._read_by_arrow(columns, self.start, self.start + self.rows)
+        start, stop = self.start, self.start + self.rows if self.is_counted else None
+        size = batch_rows(columns)
+        while self.group_ends is None:
+            rows, frame = size if stop is None else min(size, stop - start), None
+            with reading(self.name), suppress(*FAILURES):
+                frame = self._select([self.file], columns).slice(start, rows).collect()
+            if frame is None or (stop is not None and frame.height != rows):
+                break
+            yield frame
+            if (start := start + rows) == stop or frame.height < rows:
+                return
+        yield from self._read_by_arrow(columns, start, stop)
+
+    @classmethod
+    def read_together(
+        cls, readers: Sequence[Reader], columns: Sequence[str], with_owners: bool
+    ) -> Together | None:
+        alike = cast(Sequence[Parquet], readers)
+        if any(each.group_ends is not None for each in alike):
+            return super().read_together(readers, columns, with_owners)
+        files = [each.file for each in alike]
+        with suppress(*FAILURES):  # read one by one, the file at fault gets named
+            scan = alike[0]._select(files, [*columns, _OWNER] if with_owners else columns)
+            if (frame := scan.head(BATCH_ROWS + 1).collect()).height <= BATCH_ROWS:
+                locations = pl.Enum(file.location for file in files)
+                return frame, frame[_OWNER].cast(locations).to_physical() if with_owners else None
+        return None
+
+    def _select(self, files: list[File], columns: Sequence[str]) -> pl.LazyFrame:
+        owner = _OWNER if _OWNER in columns else None
+        scan = _scan(files, schema=dict(self.schema), include_file_paths=owner)
+        scan = only(scan, [*self.schema, _OWNER], columns)
+        coded = [at for at, name in enumerate(columns) if name in self.coded]
+        return scan.with_columns(pl.nth(coded).cast(CODED)) if coded else scan
 
     def _read_by_arrow(
         self, columns: Sequence[str], start: int, stop: int | None
@@ -89,77 +120,30 @@ class ArrowParquet(Reader):
         coded = [name for name in columns if name in self.coded]
         with reading(self.name), _opened(self.file, read_dictionary=coded) as stored:
             stop = stored.metadata.num_rows if stop is None else stop
-            spans = list(pairwise([0, *_group_ends(stored)]))
+            spans, index = list(pairwise([0, *_group_ends(stored)])), _range_index(stored)
             groups = [at for at, (first, end) in enumerate(spans) if first < stop and end > start]
             row = spans[groups[0]][0] if groups else start
-            index = _range_index(stored)
             wanted = [name for name in columns if name not in index] or list(self.schema)[:1]
             for batch in stored.iter_batches(batch_rows(wanted), groups, wanted, use_threads=False):
                 first, row = row, row + batch.num_rows
-                if first < stop and row > start:
-                    frame = frame_of(batch[max(start - first, 0) : stop - first], coded)
-                    ids = (
-                        pl.Series(n, index[n][max(first, start) : min(row, stop)]) for n in index
-                    )
-                    yield frame.hstack(list(ids))
+                if (low := max(first, start)) < (high := min(row, stop)):
+                    ids = [pl.Series(name, index[name][low:high]) for name in index]
+                    yield frame_of(batch[low - first : high - first], coded).hstack(ids)
             if row < stop:
                 raise ValueError("it holds fewer rows than its footer says")
 
 
-@dataclass
-class Parquet(ArrowParquet):
-    is_counted: bool = True
+def _suits_polars(file: File, start: bytes) -> bool:
+    if _CHECKSUM.match(start) or (file.is_remote and not s3.is_scannable(file.location)):
+        return False
+    footer = pl.read_parquet_metadata(file.location, **file.access())
+    has_index = '"kind": "range", "name": "' in footer.get("pandas", "")
+    return not (has_index or _ODD_ZONE.search(base64.b64decode(footer.get("ARROW:schema", ""))))
 
-    @classmethod
-    def open(cls, file: File) -> Self:
-        scan = pl.scan_parquet(file.location, glob=False, hive_partitioning=False, **file.access())
-        is_counted = file.size >= SMALL_BYTES
-        rows = scan.select(pl.len()).collect().item() if is_counted else file.size // _BYTES_A_ROW
-        return cls(file, file.name, dict(scan.collect_schema()), rows, is_counted=is_counted)
 
-    def _ranges(self, size: int) -> list[tuple[int, int]]:
-        return ranges(self.rows, size) if self.is_counted else [(0, self.rows)]
-
-    def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        start, stop = self.start, self.start + self.rows if self.is_counted else None
-        size = batch_rows(columns)
-        while True:
-            rows, frame = size if stop is None else min(size, stop - start), None
-            with reading(self.name), suppress(*FAILURES):
-                frame = self._scan([self.file.location], columns).slice(start, rows).collect()
-            if frame is None or (stop is not None and frame.height != rows):
-                yield from self._read_by_arrow(columns, start, stop)
-                return
-            yield frame
-            if (start := start + rows) == stop or frame.height < rows:
-                return
-
-    @classmethod
-    def read_together(
-        cls, readers: Sequence[Reader], columns: Sequence[str], with_owners: bool
-    ) -> Together | None:
-        alike = cast(Sequence[Parquet], readers)
-        first, locations = alike[0], [each.file.location for each in alike]
-        with suppress(*FAILURES):  # one by one, the file at fault gets named
-            scan = first._scan(locations, [*columns, _OWNER] if with_owners else columns)
-            frame = scan.head(BATCH_ROWS + 1).collect()
-            if frame.height <= BATCH_ROWS:
-                owners = frame[_OWNER].cast(pl.Enum(locations)) if with_owners else None
-                return frame, None if owners is None else owners.to_physical()
-        return None
-
-    def _scan(self, locations: list[str], columns: Sequence[str]) -> pl.LazyFrame:
-        scan = pl.scan_parquet(
-            locations,
-            glob=False,
-            hive_partitioning=False,
-            schema=dict(self.schema),
-            include_file_paths=_OWNER if _OWNER in columns else None,
-            **self.file.access(),
-        )
-        scan = only(scan, [*self.schema, _OWNER], columns)
-        coded = [at for at, name in enumerate(columns) if name in self.coded]
-        return scan.with_columns(pl.nth(coded).cast(CODED)) if coded else scan
+def _scan(files: list[File], **options: Any) -> pl.LazyFrame:
+    options |= {"glob": False, "hive_partitioning": False, **files[0].access()}
+    return pl.scan_parquet([file.location for file in files], **options)
 
 
 @contextmanager
@@ -177,7 +161,7 @@ def _group_ends(stored: Any) -> list[int]:
 
 
 def _range_index(stored: Any) -> dict[str, range]:
-    """pandas stores a named RangeIndex as no column, but as its ends."""
+    """Return pandas' named RangeIndex, which it stores not as a column but as its ends."""
     schema, rows = stored.schema_arrow, stored.metadata.num_rows
     for index in (schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict) and index["name"] not in (None, *schema.names):

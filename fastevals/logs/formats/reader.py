@@ -17,7 +17,7 @@ Together = tuple[pl.DataFrame, pl.Series | None]
 
 @dataclass(frozen=True)
 class ParseOptions:
-    """How a file's text is to be taken."""
+    """How a file writes its values."""
 
     is_untyped: bool = False  # numbers, times and missing values are text too, as in CSV
     decimal_mark: str | None = "."  # None where the file does not show it
@@ -27,7 +27,7 @@ Stored = tuple[pl.Series, ParseOptions]
 
 
 class Reader(ABC):
-    """Of one file or frame. That of a file holds no data, so it can be sent away."""
+    """Reads one file or frame. It can be pickled and sent to a worker."""
 
     name: str
     schema: Schema
@@ -35,21 +35,22 @@ class Reader(ABC):
     parsing = ParseOptions()
     notes: Sequence[str] = ()
     hint: str | None = None  # why it may lack a column
+    omits_nulls = False  # a column that it lacks is null, as in JSON
     version: int | None = None  # of a Delta table
 
     @abstractmethod
     def read(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """At least these columns, in frames of about `batch_rows` at most."""
+        """Yield at least these columns, in frames of about `batch_rows` at most."""
 
     def split(self, needed: Collection[Address], repetitive: Collection[str]) -> Sequence["Reader"]:
-        """Readers that can run side by side. They may give repetitive text as CODED."""
+        """Return readers that can run side by side. They may give repetitive text as CODED."""
         return [self]
 
     @classmethod
     def read_together(
         cls, readers: Sequence["Reader"], columns: Sequence[str], with_owners: bool
     ) -> Together | None:
-        """Small files in one frame, and each row's reader if asked. None if they are not small."""
+        """Return small files as one frame, with each row's reader. None if they are not small."""
         frames, owners, rows = [], [], 0
         for number, reader in enumerate(readers):
             for frame in reader.read(columns):
@@ -68,18 +69,30 @@ def batch_rows(columns: Sized) -> int:
 
 
 def ranges(rows: int, size: int = BATCH_ROWS) -> list[tuple[int, int]]:
-    """The start and the length of each batch. An empty file has one, of no rows."""
+    """Return the start and the length of each batch. An empty file has one, of no rows."""
     return [(start, min(size, rows - start)) for start in range(0, rows or 1, size)]
 
 
+def rebatched(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Join small frames and cut large ones, so that each is worth a batch."""
+    held, rows = [], 0
+    for frame in frames:
+        held.append(frame)
+        if (rows := rows + frame.height) >= batch_rows(frame.columns) // 4:
+            yield from pl.concat(held, rechunk=True).iter_slices(BATCH_ROWS)
+            held, rows = [], 0
+    if held:
+        yield pl.concat(held, rechunk=True)
+
+
 def only(frame: pl.LazyFrame, names: Iterable[str], columns: Sequence[str]) -> pl.LazyFrame:
-    """These columns, or the first to carry the height. By position, as a name may be a pattern."""
+    """Select the columns, or else the first, by position, as a name may look like a pattern."""
     positions = {name: position for position, name in enumerate(names)}
     return frame.select(pl.nth([positions[name] for name in columns] or [0]))
 
 
 def flattened(schema: Schema) -> dict[str, tuple[Address, pl.DataType]]:
-    """Every column, and every field of a struct as `a.b`. A column of that very name wins."""
+    """Return every column, and every field of a struct as `a.b` unless a column has that name."""
     columns: dict[str, tuple[Address, pl.DataType]] = {
         name: ((name,), dtype) for name, dtype in schema.items()
     }
@@ -96,7 +109,7 @@ def outermost(addresses: Iterable[Address]) -> list[str]:
 
 
 def fetch(frame: pl.DataFrame, address: Address) -> pl.Series:
-    """Under a plain name, as Polars takes some for patterns."""
+    """Return a column or a field under a plain name, as Polars takes some names for patterns."""
     values = frame.get_column(address[0]).alias("value")
     for field in address[1:]:
         values = values.struct.unnest().get_column(field).alias("value")

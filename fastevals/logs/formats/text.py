@@ -4,9 +4,9 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from gzip import GzipFile
+from itertools import chain, repeat
 from typing import BinaryIO, Self, TextIO
 
 from fastevals.errors import InputError
@@ -15,8 +15,15 @@ from fastevals.logs.files import File, reading
 SAMPLE_BYTES = 1 << 17
 CHUNK_CHARACTERS = 8 << 20
 RANGE_BYTES = 32 << 20
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_WINDOWS = "cp1252"
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+# One for each script. Offered Windows-1250 or Thai, chardet 7.8 takes Windows-1252 for them.
+_CODE_PAGES = ("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949")
 
 
 @dataclass(frozen=True)
@@ -29,28 +36,27 @@ class Text:
 
     @classmethod
     def sampled(cls, file: File, encoding: str | None) -> tuple[Self, str]:
-        """The file as text, and its first whole lines."""
+        """Return the file as text, and its first whole lines."""
         with file.unpacked() as stream:
             head = stream.read(SAMPLE_BYTES)
             is_whole = len(head) < SAMPLE_BYTES
-            while not is_whole and head.count(b"\n") + head.count(b"\r") < 8:
+            while not is_whole and len(head) < CHUNK_CHARACTERS and len(head.splitlines()) < 8:
                 head += (more := stream.read(len(head)))
                 is_whole = not more
-        if encoding and not head.startswith(_MARKS):
-            text = cls(file, _checked(encoding))
-        else:
-            text = cls(file, found := _encoding_of(head, is_whole), is_guessed=found == _WINDOWS)
+        marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
+        name = marked or (_checked(encoding) if encoding else _encoding_of(head))
+        text = cls(file, name, is_guessed=not encoding and not name.startswith("utf"))
         with text.explained():
             decoder = codecs.getincrementaldecoder(text.encoding)
             sample = decoder("replace" if text.is_guessed else "strict").decode(head, is_whole)
         sample = sample.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-        return text, sample if is_whole else sample[: sample.rfind("\n") + 1]
+        return text, sample if is_whole else sample[: sample.rfind("\n") + 1 or None]
 
     @property
     def notes(self) -> list[str]:
         note = (
-            f"{self.file.name} is not UTF-8, and was read as Windows-1252. "
-            "If its accents come out wrong, give --encoding."
+            f"{self.file.name} is not UTF-8, and was read as {self.encoding}. "
+            "If its letters come out wrong, give --encoding."
         )
         return [note] if self.is_guessed else []
 
@@ -59,18 +65,18 @@ class Text:
         return replace(self, start=0, stop=None)
 
     def split(self, quote: bytes | None = None) -> list[Self]:
-        """Ranges of whole lines, where the file is large and can be entered in the middle."""
-        can_cut = self.encoding in ("utf-8", _WINDOWS) and not self.file.is_remote
+        """Return ranges of whole lines, if the file is large and can be entered in the middle."""
+        can_cut = self.encoding.startswith(("utf-8", "cp125")) and not self.file.is_remote
         if not can_cut or self.file.size <= RANGE_BYTES:
             return [self]
         with self.explained(), self.file.unpacked() as stream:
-            cuts = [] if isinstance(stream, GzipFile) else list(_cuts(stream, quote))
+            cuts = list(_cuts(stream, quote)) if isinstance(stream, io.BufferedReader) else []
         spans = zip([0, *cuts], [*cuts, None], strict=True)
         return [replace(self, start=start, stop=stop) for start, stop in spans]
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
-        """The characters, with every line end as a newline."""
+        """Yield the characters, with every line end as a newline."""
         with self.explained(), self.file.unpacked() as stream:
             stream.seek(self.start)
             content = (
@@ -92,13 +98,14 @@ class Text:
 
 
 def chunks(stream: TextIO, size: int | None = None) -> Iterator[str]:
-    """The rest of the stream in runs of whole lines."""
-    while chunk := stream.read(size or CHUNK_CHARACTERS) + stream.readline():
+    """Yield the rest of the stream in runs of whole lines. The first is short, for a quick look."""
+    sizes = chain([size or min(SAMPLE_BYTES, CHUNK_CHARACTERS)], repeat(size or CHUNK_CHARACTERS))
+    while chunk := stream.read(next(sizes)) + stream.readline():
         yield chunk.removeprefix("\ufeff")
 
 
 def _cuts(stream: BinaryIO, quote: bytes | None) -> Iterator[int]:
-    """Starts of lines, until one may be within quotes."""
+    """Yield the starts of lines, until one may be within quotes."""
     while len(block := stream.read(RANGE_BYTES)) == RANGE_BYTES:
         end = stream.readline(RANGE_BYTES)
         quotes = sum(each.count(quote) for each in (block, end) if quote and quote in each)
@@ -115,14 +122,13 @@ def _checked(encoding: str) -> str:
     return encoding
 
 
-def _encoding_of(head: bytes, is_whole: bool) -> str:
-    if utf16 := re.match(rb"([^\0]\0){2}|(\0[^\0]){2}", head):  # which bs4 takes for UTF-8
+def _encoding_of(head: bytes) -> str:
+    if utf16 := re.match(rb"([^\0]\0){2}|(\0[^\0]){2}", head):
         return "utf-16-le" if utf16[1] else "utf-16-be"
-    if head.isascii():  # bs4 is slow to import
+    with suppress(UnicodeDecodeError):
+        codecs.getincrementaldecoder("utf-8")().decode(head)
         return "utf-8"
-    from bs4 import UnicodeDammit
+    import chardet
 
-    lines = head if is_whole else head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1]
-    whole_units = lines + bytes(-len(lines) % 4)
-    found = UnicodeDammit(whole_units, user_encodings=["utf-8", _WINDOWS]).original_encoding or ""
-    return found if found.startswith("utf") else _WINDOWS
+    found = chardet.detect(head, include_encodings=_CODE_PAGES, compat_names=False)
+    return found["encoding"] or _CODE_PAGES[0]
