@@ -16,6 +16,7 @@ from polars.testing import assert_frame_equal
 
 import fastevals
 from fastevals.api import job
+from fastevals.commands import COMMANDS
 from fastevals.logs import Column, ReadOptions, open_source
 from fastevals.resolve import resolve
 
@@ -149,7 +150,7 @@ def test_a_log_that_changes_between_two_passes_is_refused(tmp_path, write):
             if len(stages) == 2:
                 write(log_of(2000, seed=1), log)
 
-    given = resolve("evaluate", log, {"label": "label", "score": "score"})
+    given = resolve(COMMANDS["evaluate"], log, {"label": "label", "score": "score"})
     with pytest.raises(fastevals.InputError, match="changed"):
         job.run("evaluate", *given, change_before_the_second)
 

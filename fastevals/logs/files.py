@@ -17,8 +17,8 @@ from zipfile import BadZipFile
 import polars as pl
 
 from fastevals.errors import InputError, being_read, printable
-from fastevals.runner import Item, Output
 from fastevals.runtime import s3
+from fastevals.runtime.runner import Item, Output
 
 # A panic in Polars is not an Exception.
 FAILURES = (Exception, pl.exceptions.PanicException)

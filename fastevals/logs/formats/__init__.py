@@ -41,7 +41,7 @@ class Opener:
     def open(self, file: File) -> Reader:
         if not file.size:
             raise InputError(
-                f"{file.name} is empty (0 bytes), so rows may be lost. Write it again, or remove it."
+                f"{file.name} is empty (0 bytes), so rows may be lost. Write it again or remove it."
             )
         with reading(file.name):
             with file.open() as stream:

@@ -213,8 +213,8 @@ def _rest_of_quote(stream: TextIO) -> str:
 def _fault(stream: TextIO, dialect: Dialect) -> str:
     """Read a malformed file again, slowly, to say which line is at fault."""
     separator, width = dialect.separator, len(dialect.header)
-    lines = islice(stream, dialect.header_end, None)
-    lines = (_with_doubled_quotes(each, separator) if '\\"' in each else each for each in lines)
+    body = islice(stream, dialect.header_end, None)
+    lines = (_with_doubled_quotes(each, separator) if '\\"' in each else each for each in body)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=dialect.is_spaced)
     first = line = opening = dialect.header_end + 1
     with suppress(csv.Error):  # a field of no end

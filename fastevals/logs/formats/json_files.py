@@ -1,4 +1,4 @@
-"""JSON: an object on each line, or one value that holds the table. Types come from the whole file."""
+"""JSON: an object on each line, or one value that holds the whole table."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def open_json(text: Text, sample: str) -> Reader:
     if not 0 < len(content) <= MOST_BYTES:
         raise InputError(
             f"{text.file.name} is one JSON value of over {MOST_BYTES >> 20} MB, which would be "
-            "read whole. Save it as Parquet, or as JSON Lines: to_json(orient='records', lines=True)."
+            "read whole. Save it as Parquet, or as JSON Lines with a row on each line."
         )
     if (frame := _table_in(content.removeprefix("\ufeff"), first.startswith("["))) is None:
         return JsonLines.open(text)

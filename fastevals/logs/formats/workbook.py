@@ -31,8 +31,8 @@ def read_workbook(file: File, named: frozenset[str]) -> Frame:
     import_extra("fastexcel", "excel")
 
     def read(**options: Any) -> Any:
-        kept = {"drop_empty_rows": False, "drop_empty_cols": False, "raise_if_empty": False}
-        return pl.read_excel(io.BytesIO(content), **kept | options)
+        options |= {"drop_empty_rows": False, "drop_empty_cols": False, "raise_if_empty": False}
+        return pl.read_excel(io.BytesIO(content), **options)
 
     # As text a number keeps only nine decimals, so only the header is found that way.
     top = {"n_rows": 200, "skip_rows": 0}

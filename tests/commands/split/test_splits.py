@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 from scipy.stats import chisquare
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, TimeSeriesSplit
 
+from fastevals.commands import COMMANDS
 from fastevals.commands.split import SPLITS
 from fastevals.commands.split.run import run as split
 from fastevals.errors import InputError
@@ -28,7 +29,7 @@ SCHEMES = [
 
 
 def findings(data, **options):
-    return split(*resolve("split", data, options), runner=None)
+    return split(*resolve(COMMANDS["split"], data, options), runner=None)
 
 
 def splits(data, **options):
