@@ -11,6 +11,7 @@ from bench import (
     days,
     decisions,
     discovery,
+    gates,
     in_memory,
     large,
     library,
@@ -45,6 +46,7 @@ STUDIES = [
     *(decisions.sweep_coverage, decisions.budget_coverage, decisions.binned_against_exact),
     *(studies.hard_coverage, studies.far_false_alarms, days.day_coverage, days.day_rules),
     *(library.own_coverage, library.rank_false_alarms),
+    *(gates.nightly_gates, gates.few_clusters, gates.slice_false_alarms),
 ]
 TABLES = [*STUDIES, stages.stages]
 CHOICES = {"speed": SPEED, "studies": STUDIES} | {each.__name__: [each] for each in SPEED + TABLES}

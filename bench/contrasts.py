@@ -47,7 +47,7 @@ def two_arms(first, second, metrics, trials, seed=0):
         _at_one_threshold(world, world.logs(trials, random)).with_columns(arm=arm)
         for arm, world in enumerate((first, second))
     ]
-    options.pop("threshold", None)
+    options["threshold"] = 0.5
     options |= first.design() | {"metric": metrics, "by": "trial,arm", "against": "arm=1"}
     truths = [_truths(world, metrics) for world in (first, second)]
     found = evaluate(pl.concat(arms), **options).contrasts

@@ -45,7 +45,7 @@ def text_ids(rows=1_000_000, entries=500_000):
             lambda: fastevals.evaluate(scores, **BINARY, labels=labels, id="id"), joined
         )
     yield Figure(
-        f"--labels with {entries:,} text ids", ours, "a Polars join first", theirs, at_most=2
+        f"--labels with {entries:,} text ids", ours, "a Polars join first", theirs, at_most=1.5
     )
 
 
@@ -57,7 +57,7 @@ def small_files(files=300, rows=1000):
             lambda: fastevals.evaluate(folder, **BINARY),
             lambda: fastevals.evaluate(pl.scan_csv(f"{folder}/*.csv").collect(), **BINARY),
         )
-    yield Figure(f"{files} small CSV files", ours, "read by Polars first", theirs, at_most=4)
+    yield Figure(f"{files} small CSV files", ours, "read by Polars first", theirs, at_most=2)
 
 
 def new_keys(rows=20_000):

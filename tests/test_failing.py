@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 import fastevals
 from fastevals.api import job
 from fastevals.commands import COMMANDS
-from fastevals.logs import Column, ReadOptions, open_source
+from fastevals.read import Column, ReadOptions, open_source
 from fastevals.resolve import resolve
 
 pytestmark = pytest.mark.slow
@@ -152,7 +152,7 @@ def test_a_log_that_changes_between_two_passes_is_refused(tmp_path, write):
 
     given = resolve(COMMANDS["evaluate"], log, {"label": "label", "score": "score"})
     with pytest.raises(fastevals.InputError, match="changed"):
-        job.run("evaluate", *given, change_before_the_second)
+        job.run(COMMANDS["evaluate"], *given, change_before_the_second)
 
 
 @pytest.mark.parametrize(

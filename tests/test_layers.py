@@ -66,7 +66,7 @@ def test_no_modules_import_each_other_in_a_circle():
 
 
 def test_intervals_know_no_files():
-    assert not layers_in(imported_by("intervals")) & {"logs", "count"}
+    assert not layers_in(imported_by("intervals")) & {"read", "count"}
 
 
 @pytest.mark.parametrize("layer", LAYERS[LAYERS.index("options") + 1 : LAYERS.index("steps")])

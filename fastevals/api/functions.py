@@ -14,8 +14,8 @@ from fastevals.api.result import Result
 from fastevals.command import Command
 from fastevals.commands import COMMANDS
 from fastevals.errors import InputError, InputWarning, Note, suggest
-from fastevals.logs.arrays import shape_of
 from fastevals.options import Declaration, Options
+from fastevals.read.arrays import shape_of
 from fastevals.resolve import resolve
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -12,11 +12,11 @@ from fastevals.count.plan import with_metrics
 from fastevals.errors import InputError, Note, listing
 from fastevals.intervals.policy import check_methods
 from fastevals.intervals.status import status_text
-from fastevals.logs.arrays import column_of, series_of, shape_of, without_enums
-from fastevals.logs.classes import class_of
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import values
 from fastevals.options.shared import MODELS
+from fastevals.read.arrays import column_of, series_of, shape_of, without_enums
+from fastevals.read.classes import class_of
 from fastevals.resolve import resolve
 from fastevals.runtime.runner import Threads
 from fastevals.steps.estimates import estimate

@@ -15,9 +15,9 @@ from fastevals.count.plan import Plan
 from fastevals.count.rows import LARGEST, ROUNDING, recode
 from fastevals.count.seen_classes import distinct_classes
 from fastevals.errors import InputError
-from fastevals.logs import FILTERED, IMMATURE, REASON
-from fastevals.logs.classes import class_of
-from fastevals.logs.strings import is_blank
+from fastevals.read import FILTERED, IMMATURE, REASON
+from fastevals.read.classes import class_of
+from fastevals.read.strings import is_blank
 
 MAX_COUNT = 1e15
 TEST, APPARENT = "test", "apparent"

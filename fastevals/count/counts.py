@@ -14,8 +14,8 @@ from fastevals.count.cells import Aggregation, CellScan, Counted, summarizer_of
 from fastevals.count.encoding import Encoding, encode
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
-from fastevals.logs import Log
 from fastevals.metrics import Metric
+from fastevals.read import Log
 from fastevals.runtime import memory
 from fastevals.runtime.caching import cached_property
 from fastevals.runtime.runner import Runner

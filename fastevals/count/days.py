@@ -18,7 +18,7 @@ from fastevals.count.plan import Plan
 from fastevals.count.rows import Rows, Said
 from fastevals.count.scan import Scan
 from fastevals.count.slices import KeyIndex
-from fastevals.logs import Column, Source
+from fastevals.read import Column, Source
 from fastevals.runtime import memory
 from fastevals.runtime.caching import cached_property
 from fastevals.runtime.runner import Runner

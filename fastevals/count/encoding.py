@@ -19,7 +19,7 @@ from fastevals.count.seen_classes import Seen
 from fastevals.count.slices import CHANGED, KeyIndex, Slices, index_of, text_order
 from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, counted
-from fastevals.logs import Log
+from fastevals.read import Log
 from fastevals.runtime.runner import Runner
 
 _MAX_ROWS = 2**53  # counts are summed as floats

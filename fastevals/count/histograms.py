@@ -8,7 +8,7 @@ import polars as pl
 
 from fastevals.arrays import Array, Floats, run_starts
 from fastevals.count.groups import count_groups
-from fastevals.logs.bins import quantile_edges
+from fastevals.read.bins import quantile_edges
 
 MOST_VALUES = 5000
 

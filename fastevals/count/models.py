@@ -11,11 +11,11 @@ from fastevals.cells.sums import Summands
 from fastevals.count.seen_classes import MAX_CLASSES, in_order
 from fastevals.count.slice_thresholds import SliceThresholds
 from fastevals.errors import InputError, listing, suggest
-from fastevals.logs import Column, Source
-from fastevals.logs.classes import class_of
-from fastevals.logs.columns import Role, match
 from fastevals.metrics import Metric
 from fastevals.options import flag, values
+from fastevals.read import Column, Source
+from fastevals.read.classes import class_of
+from fastevals.read.columns import Role, match
 
 _FIELD, _OPTION = "{class}", "class_scores"
 

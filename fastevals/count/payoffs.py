@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fastevals.count.task import Binary, Task
 from fastevals.errors import InputError, suggest
-from fastevals.logs.classes import class_of
+from fastevals.read.classes import class_of
 
 _OUTCOMES = {"tp": (1, 1), "fp": (0, 1), "fn": (1, 0), "tn": (0, 0)}
 _ARROW = "->"

@@ -9,9 +9,9 @@ from fastevals.count.payoffs import Payoff, payoffs_of
 from fastevals.count.summands import summand_columns
 from fastevals.count.task import TASKS, Task, TaskOptions, presume
 from fastevals.errors import InputError, Note
-from fastevals.logs import Column, Source
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.metrics.rules import rule
+from fastevals.read import Column, Source
 
 OVERALL = "overall"
 IDENTITIES = {"row_id": "id", "group_id": "cluster"}  # and the option that names each

@@ -16,7 +16,7 @@ from fastevals.count.rows import decision, recode
 from fastevals.count.scan import Scan
 from fastevals.count.scores import ScoreCounts, count_scores
 from fastevals.errors import InputError
-from fastevals.logs.classes import spelling
+from fastevals.read.classes import spelling
 
 _SMALL = 10_000  # rows
 

@@ -10,7 +10,7 @@ import polars as pl
 from fastevals.count.audit import Audit
 from fastevals.count.checks import used_rows
 from fastevals.count.plan import Plan
-from fastevals.logs import Diagnostics, Log, Part
+from fastevals.read import Diagnostics, Log, Part
 from fastevals.runtime.runner import Runner, accumulate
 
 State = TypeVar("State")

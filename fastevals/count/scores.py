@@ -17,10 +17,10 @@ from fastevals.count.plan import Plan
 from fastevals.count.rows import ROUNDING, threshold_of
 from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, counted
-from fastevals.logs import Log
-from fastevals.logs.classes import class_of
-from fastevals.logs.columns import match
-from fastevals.logs.strings import MISSING
+from fastevals.read import Log
+from fastevals.read.classes import class_of
+from fastevals.read.columns import match
+from fastevals.read.strings import MISSING
 
 _FEWEST_ROWS = 5  # that make a pattern
 _MANY_TIES = 0.05  # of the alerts

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 import polars as pl
 
 from fastevals.errors import InputError, counted, listing, quoted
-from fastevals.logs.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of
+from fastevals.read.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of
 
 MAX_CLASSES = 1000
 NOT_CLASSES = "For scores use --score, and for predicted numbers --task regression."

@@ -11,6 +11,7 @@ from fastevals.arrays import Array, bounds_of
 from fastevals.count.groups import as_plain, dense_groups
 from fastevals.count.plan import Plan
 from fastevals.errors import InputError, Note, listing
+from fastevals.read.keys import WHOLE_KEY
 
 _MANY_FRACTIONS, _MANY_WHOLE = 100, 1000
 CHANGED = "The log changed while it was being read. Run again when nothing is writing to it."
@@ -138,6 +139,12 @@ def _many_numbers(keys: pl.Series, name: str) -> Iterator[Note]:
 
 def _lookalikes(values: pl.Series, column: str) -> Iterator[Note]:
     distinct = values.unique().drop_nulls()
+    twins = distinct.filter(distinct.str.strip_suffix(".0").is_duplicated())
+    if len(twins) and distinct.str.contains(WHOLE_KEY).all():
+        raise InputError(
+            f"{column!r} holds {listing(twins.sort())}, which would split one group in two. "
+            "Write all its keys with .0, or none."
+        )
     folded = distinct.str.normalize("NFKC").str.replace_all(r"\s", "").str.to_lowercase()
     if len(alike := distinct.filter(folded.is_duplicated())):
         shown = listing(sorted(alike, key=lambda text: ("".join(text.lower().split()), text)), 6)

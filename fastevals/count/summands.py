@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from fastevals.cells.sums import Summands
 from fastevals.count.models import Model
 from fastevals.errors import Note
-from fastevals.logs import Column
-from fastevals.logs.columns import match
 from fastevals.metrics import Metric
+from fastevals.read import Column
+from fastevals.read.columns import match
 
 _WORD = re.compile(r"""'[^']*'|"((?:[^"]|"")*)"|\b([^\W\d][\w.]*)\b(?!\s*\()""")
 

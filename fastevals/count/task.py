@@ -23,9 +23,9 @@ from fastevals.count.seen_classes import (
     too_many_classes,
 )
 from fastevals.errors import InputError, listing, suggest
-from fastevals.logs import Column, Source
-from fastevals.logs.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of, spelling
 from fastevals.metrics import REGISTRY, Metric
+from fastevals.read import Column, Source
+from fastevals.read.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of, spelling
 
 _BINARY_OPTIONS = ("score", "positive", "negative", "listed", "unlisted")
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from fastevals.arrays import Floats
 from fastevals.cells.design import Design
-from fastevals.cells.summary import most_cells
 from fastevals.intervals.method import Estimate, Interval
 from fastevals.intervals.quantiles import Accelerated
 from fastevals.intervals.replicates import Replicates
@@ -62,9 +61,7 @@ class HeavyTailed(Padded):
 
     def effects(self, estimate: Estimate) -> tuple[Floats, Floats]:
         influence = estimate.influence(by_class=estimate.design.stratify)
-        # A large slice has shown its tail, and keeps the exact bootstrap's width.
-        larger = _LARGER * (estimate.sample.size.rarest <= most_cells(estimate.design.classes))
-        lowest, highest = larger * influence.lowest, larger * influence.highest
+        lowest, highest = _LARGER * influence.lowest, _LARGER * influence.highest
         if not (estimate.sample.is_paired and estimate.design.classes):
             return lowest, highest
         # Two classifiers that split only on small rows could yet split on a typical one.

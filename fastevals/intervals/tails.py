@@ -58,7 +58,7 @@ class Tail(NamedTuple):
         # A resampled end is as noisy as a standard deviation from a quarter as many values. With
         # no two bounds to set the spread, the rows must show it, and heavy tails halve their worth.
         of_rows = 0 if math.isfinite(bounds[1] - bounds[0]) else 2 / np.maximum(rows, 1)
-        usual = 1 / (1 / _MOST_FREEDOM + 4 / design.resamples + of_rows)
+        usual = 1 / (1 / _MOST_FREEDOM + 4 / (design.resamples or math.inf) + of_rows)
         return Tail(bounds, design.tail, np.minimum(usual, np.maximum(freedom, 1)))
 
 

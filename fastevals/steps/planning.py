@@ -7,10 +7,10 @@ from fastevals.cells.design import Design
 from fastevals.count.plan import Plan, PlanOptions, plan_of
 from fastevals.count.task import Task
 from fastevals.errors import InputError
-from fastevals.logs import ReadOptions, Source, open_source
-from fastevals.logs.selection import day_after
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import Options
+from fastevals.read import ReadOptions, Source, open_source
+from fastevals.read.selection import day_after
 from fastevals.steps.stored_thresholds import with_stored_thresholds
 
 

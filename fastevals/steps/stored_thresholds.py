@@ -11,10 +11,10 @@ from fastevals.count.models import Model
 from fastevals.count.plan import OVERALL, Plan
 from fastevals.count.slice_thresholds import SliceThresholds
 from fastevals.errors import InputError, listing, quoted, suggest
-from fastevals.logs import Column, Source
 from fastevals.options import Options
 from fastevals.output.migration import load_run
 from fastevals.output.run import Run
+from fastevals.read import Column, Source
 
 
 def with_stored_thresholds(plan: Plan, source: Source, options: Options) -> Plan:

@@ -20,13 +20,13 @@ def with_job(body):
     """A command line whose analysis is `body`, which sees `options` and `progress`."""
     script = f"""
 import os, types
-from fastevals import cli, commands
+from fastevals import api, cli
 
 def run(command, log, options, progress):
     {body}
     os._exit(0)
 
-commands.job = types.SimpleNamespace(run=run)
+api.job = types.SimpleNamespace(run=run)
 cli.main()
 """
     return [sys.executable, "-c", script, "evaluate"]

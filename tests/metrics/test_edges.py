@@ -59,7 +59,9 @@ def test_a_thousand_classes():
     random = np.random.default_rng(0)
     label = np.arange(20_000) % 1000
     said = np.where(random.random(20_000) < 0.7, label, random.integers(0, 1000, 20_000))
-    result = run({"label": label, "said": said}, prediction="said", resamples=100)
+    result = run(
+        {"label": label, "said": said}, prediction="said", task="multiclass", resamples=100
+    )
     found = row(result.metrics, metric="f1_macro")
     assert found["value"] == pytest.approx(f1_score(label, said, average="macro"))
     assert found["lower"] < found["value"] < found["upper"]

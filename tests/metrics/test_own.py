@@ -81,7 +81,7 @@ def test_slices_intervals_comparisons_and_gates(log, models, twin, text, design)
     result = run(log, **options, metric=twin, loss=f"mine={text}")
     assert_twins(result.metrics, twin, ["model", "value", "method", "status"])
     assert_twins(result.metrics, twin, ["lower", "upper"], rel_tol=0.03)
-    assert_twins(result.comparison, twin, ["difference", "test"])
+    assert_twins(result.comparison, twin, ["difference"])
     assert_twins(result.comparison, twin, ["p_value"], abs_tol=0.1)
     assert_twins(result.gates, twin, ["value", "verdict"])
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from fastevals.api.result import Result
 from fastevals.commands import COMMANDS
+from fastevals.output.layout import MetricTable
 from fastevals.output.migration import migrated
 from fastevals.output.run import Run
 from fastevals.output.schema import SCHEMAS
@@ -59,6 +60,8 @@ def result(command="evaluate", *, options=None, audit=None, notes=(), task="bina
         "notes": list(notes),
     }
     made = {name: table(name, rows) for name, rows in tables.items()}
+    if command == "evaluate":
+        made.setdefault("metrics", table("metrics", [{}]).clear())
     made["audit"] = pl.DataFrame({"reason": list(counts), "rows": list(counts.values())})
     return Result(made, migrated(Run(made, metadata)))
 
@@ -106,6 +109,13 @@ def hostile(text):
 def daily(days, **more):
     """Rows of a slicing by day, for these days of January."""
     return [{"slicing": "ts:day", "by_ts_day": date(2026, 1, day), **more} for day in days]
+
+
+METRICS = MetricTable("metrics")
+
+
+def layout_of(run):
+    return COMMANDS[run.metadata["command"]].layout
 
 
 def rendered(run):

@@ -20,7 +20,7 @@ from fastevals.output.html.page import metric_cards
 from fastevals.output.statuses import Footnotes
 from fastevals.output.topics import over_time
 from fastevals.output.topics.slices import every_slice
-from tests.output.handmade import confusion, daily, rendered, result, shops
+from tests.output.handmade import METRICS, confusion, daily, rendered, result, shops
 
 MANY = 10_000
 POINTS = [
@@ -66,7 +66,7 @@ def test_a_gated_metric_has_the_first_card_even_in_doubt():
     rows = [{"metric": name} for name in ("recall", "precision", "f1")]
     rows.append({"metric": "mcc", "status": "few_positives"})
     made = result(metrics=rows, gates=[{"rule": "mcc>=0.5", "verdict": "inconclusive"}])
-    cards = metric_cards(made, Footnotes())
+    cards = metric_cards(made, METRICS, Footnotes())
     assert list(cards) == ["mcc", "recall", "precision"]
     assert cards["mcc"]["new"].aside.endswith("*1")
 
@@ -78,7 +78,7 @@ def test_a_cut_list_keeps_each_models_worst_slice():
         pl.when(is_weak).then(pl.col(c) / 100).when(is_broken).then(0.1).otherwise(c).alias(c)
         for c in ("value", "lower", "upper")
     )
-    table, rest = only(every_slice(result(metrics=rows), most=40)).blocks
+    table, rest = only(every_slice(METRICS, result(metrics=rows), most=40)).blocks
     assert {"shop-0", "shop-900"} <= {row[0].text for row in table.rows}
     assert rest.text == "980 more are in the metrics table."
 
@@ -93,26 +93,26 @@ def test_a_page_that_comes_out_too_large_is_cut_to_fit():
 
 def test_a_line_breaks_where_periods_are_missing():
     rows = [{}, *daily([1, 2, 23, 24]), *daily([25], value=None), *daily([26])]
-    drawn = only(over_time.over_time(result(metrics=rows), MANY)).charts[0].rows
+    drawn = only(over_time.over_time(METRICS, result(metrics=rows), MANY)).charts[0].rows
     assert drawn["piece"].to_list() == [0, 0, 1, 1, 2]
     assert drawn["alone"].to_list() == [None, None, None, None, 1]
 
 
 def test_two_days_far_apart_are_not_joined():
-    drawn = only(over_time.over_time(result(metrics=daily([1, 21])), MANY)).charts[0].rows
+    drawn = only(over_time.over_time(METRICS, result(metrics=daily([1, 21])), MANY)).charts[0].rows
     assert drawn["piece"].to_list() == [0, 1]
 
 
 def test_placeholder_dates_stay_out_of_the_charts():
     days = [date.min, date(2026, 1, 1), date(2026, 1, 2), date.max]
     made = result(metrics=[{"slicing": "ts:day", "by_ts_day": day} for day in days])
-    assert only(over_time.over_time(made, MANY)).charts[0].rows.height == 2
+    assert only(over_time.over_time(METRICS, made, MANY)).charts[0].rows.height == 2
 
 
 @pytest.mark.parametrize(("form", "charts"), [("2026-01-0{}", 1), ("0{}/01/2026", 0)])
 def test_dates_held_as_text_get_a_chart_or_a_hint(form, charts):
     made = result(metrics=[{"slicing": "day", "by_day": form.format(n)} for n in (1, 2)])
-    figure = only(over_time.over_time(made, MANY))
+    figure = only(over_time.over_time(METRICS, made, MANY))
     assert len(figure.charts) == charts
     assert charts or "day:day" in figure.remarks[0]
 
@@ -156,7 +156,7 @@ def test_a_chart_opens_on_the_whole_log_and_the_most_telling_metric():
     figure = only(sweep_figures(result("thresholds", sweep=rows), MANY))
     assert figure.values == {"slice": ["overall", "shop=a"]}
     made = result(metrics=[*daily([1, 2], metric="fpr"), *daily([2, 3])])
-    assert only(over_time.over_time(made, MANY)).values["metric"] == ["recall", "fpr"]
+    assert only(over_time.over_time(METRICS, made, MANY)).values["metric"] == ["recall", "fpr"]
 
 
 def test_a_capped_regression_shows_its_error():
@@ -242,7 +242,7 @@ def test_tables_and_summary_outlive_a_charting_library_that_aborts(monkeypatch, 
 
 def test_numbers_that_json_lacks_are_left_out_of_a_chart():
     made = result(metrics=daily([1, 2], upper=float("inf")))
-    rows = only(over_time.over_time(made, MANY)).charts[0].data.to_dicts()
+    rows = only(over_time.over_time(METRICS, made, MANY)).charts[0].data.to_dicts()
     assert json.loads(json.dumps(rows), parse_constant=pytest.fail)[0]["upper"] is None
 
 

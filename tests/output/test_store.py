@@ -21,7 +21,7 @@ OLD, NEW = ["metrics", "curves", "audit"], ["metrics", "gates", "audit"]
 WRITER = """
 import os, resource, signal, sys
 import polars as pl
-from fastevals.results import store
+from fastevals.output import store
 
 def write(run, rows=1):
     table = pl.DataFrame({"run": run, "noise": [os.urandom(8) for _ in range(rows)]})

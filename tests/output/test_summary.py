@@ -14,7 +14,7 @@ from fastevals.metrics.registry import UNDEFINED
 from fastevals.output import as_json, digits, layout, terminal
 from fastevals.output.names import with_model_titles
 from fastevals.output.statuses import DOUBTS, REMARKS, explain
-from tests.output.handmade import confusion, hostile, result, shops
+from tests.output.handmade import confusion, hostile, layout_of, result, shops
 
 
 def words(made):
@@ -140,7 +140,7 @@ def test_gates_come_last_and_worst_first():
         "inconclusive recall>=0.7 new overall 0.80000 [0.69996, 0.90000] about 1.1 times the rows",
         "pass recall>=0.5 new 2 slices",
     ]
-    assert "pass" not in terminal.render(layout.problems(made))
+    assert "pass" not in terminal.render(layout_of(made).problems(made))
 
 
 def test_many_slices_are_few_lines_and_quick():
@@ -251,7 +251,7 @@ def test_thresholds_print_in_full():
     ]
     made = result("thresholds", thresholds=rows)
     assert all(part in str(made) for part in ("0.12345678901234", "(no alerts)", "*1 No threshold"))
-    parsed = json.loads(as_json.render(made), parse_constant=pytest.fail)
+    parsed = json.loads(as_json.render(made, layout_of(made)), parse_constant=pytest.fail)
     assert [row["threshold"] for row in parsed["thresholds"]][1:] == ["Infinity", None]
 
 
@@ -261,7 +261,7 @@ def test_users_values_stay_text():
     assert "<b>[red]\\x1b[2J\\n\\u202e" in str(made)
     assert str(made).isascii()
     assert "\x1b" not in str(made)
-    assert "\x1b[2J" not in terminal.render(layout.outline(made), colour=True)
+    assert "\x1b[2J" not in terminal.render(layout_of(made).outline(made), colour=True)
     assert "&lt;b&gt;[red]\\x1b" in made._repr_html_()
     assert "<b>" not in made._repr_html_()
 
@@ -281,7 +281,7 @@ def test_a_model_is_not_titled_by_a_placeholder(pattern, title):
     options = {"class_scores": pattern, "classes": "a,b,c"}
     made = result(task="multiclass", options=options, metrics=[{"model": pattern}])
     assert f"metric {title}" in words(made)
-    assert json.loads(as_json.render(made))["metrics"][0]["model"] == pattern
+    assert json.loads(as_json.render(made, layout_of(made)))["metrics"][0]["model"] == pattern
 
 
 def test_facts_kept_by_model_follow_its_title():
@@ -291,6 +291,6 @@ def test_facts_kept_by_model_follow_its_title():
 
 
 def test_colour_moves_nothing():
-    sections = layout.outline(hostile("東京"))
+    sections = layout_of(made := hostile("東京")).outline(made)
     coloured = re.sub(r"\x1b\[[\d;]*m", "", terminal.render(sections, colour=True))
     assert coloured == terminal.render(sections)

@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import os
 import pickle
 import socket
@@ -26,8 +27,8 @@ import fastevals
 from fastevals.errors import InputError
 from fastevals.output import bucket, store
 from fastevals.runtime import s3
-from tests.logs.reading import select
 from tests.output.test_store import NEW, OLD, PAGE, held, write
+from tests.read.reading import select
 from tests.test_failing import log_of
 
 pytestmark = pytest.mark.slow
@@ -308,7 +309,10 @@ def test_a_delta_table_is_read_in_its_current_version(root, tmp_path):
         log_of(rows).write_delta(tmp_path, mode="overwrite")
     for path in (path for path in tmp_path.rglob("*") if path.is_file()):
         put(f"{root}/t/{path.relative_to(tmp_path)}", path.read_bytes())
-    assert fastevals.evaluate(f"{root}/t", **BINARY).audit["rows"][0] == 20
+    # deltalake holds the GIL while it reads, which would stop a server in the same process.
+    line = [sys.executable, "-m", "fastevals", "evaluate", f"{root}/t", "--json"]
+    printed = subprocess.check_output([*line, "--label", "label", "--score", "score"], timeout=60)
+    assert json.loads(printed)["audit"]["read"] == 20
     assert b"dummy" not in pickle.dumps(select(f"{root}/t").parts)
 
 

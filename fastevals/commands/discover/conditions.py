@@ -14,7 +14,7 @@ from fastevals.arrays import Array
 from fastevals.commands.discover.features import IDS, Feature
 from fastevals.count.histograms import Histogram
 from fastevals.errors import quoted
-from fastevals.logs.sql import sql_equals, sql_name, sql_value
+from fastevals.read.sql import sql_equals, sql_name, sql_value
 
 FEWEST_TRIALS = 10  # of a slice that is tried
 ONE_VALUE, FEW_ROWS = "one value", "too few rows"

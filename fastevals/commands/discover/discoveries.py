@@ -23,7 +23,7 @@ from fastevals.commands.discover.trials import Trials, UnitScan
 from fastevals.count.scan import Scan, State, run_scan
 from fastevals.errors import InputError, listing
 from fastevals.intervals.formulas import SMALLEST_P
-from fastevals.logs import Log
+from fastevals.read import Log
 from fastevals.runtime.runner import Runner
 
 MOST_CANDIDATES = 2_000_000

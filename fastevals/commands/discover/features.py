@@ -16,13 +16,12 @@ from fastevals.count.histograms import Histogram, merged, of_numbers, of_text
 from fastevals.count.plan import Plan
 from fastevals.count.scan import Scan
 from fastevals.errors import InputError
-from fastevals.logs import Column, Part, Source
-from fastevals.logs.conversion import ConversionError
-from fastevals.logs.formats.reader import ParseOptions
-from fastevals.logs.numbers import EXACT_INTEGERS, parse_numbers
-from fastevals.logs.sql_types import Operand, Variable
-from fastevals.logs.strings import present
-from fastevals.logs.times import Calendar
+from fastevals.read import Column, Part, Source
+from fastevals.read.column_types import LOOKS, Kind, WholeColumn, to_truth
+from fastevals.read.conversion import ConversionError
+from fastevals.read.numbers import EXACT_INTEGERS, POINT, parse_numbers
+from fastevals.read.strings import present
+from fastevals.read.times import Calendar
 from fastevals.runtime.runner import Runner
 
 IDS = "ids or free text"
@@ -56,8 +55,7 @@ class Feature:
     def numbers(self, values: pl.Series) -> Floats:
         """With NaN where there is none. A time is the number of its day."""
         if self.kind == "truth" and self.stored == pl.String:
-            truths = Operand(pl.String(), "truth", self.calendar, False)
-            values = truths.convert(values, ParseOptions())
+            values = to_truth(values.cast(pl.String))
         elif values.dtype in _PRECISIONS and values.dtype != self.stored:
             values = values.cast(pl.String)  # beside other files, SQL goes by its digits
         numbers = values.to_physical() if self.kind == "time" else values
@@ -80,7 +78,7 @@ class _Seen(NamedTuple):
         return _Seen(*kinds, self.whole + other.whole, *ends, max(self.stray, other.stray))
 
 
-_KINDS = ("number", "time", "truth")
+_KINDS: tuple[Kind, ...] = ("number", "time", "truth")
 _NOTHING = _Seen(frozenset(_KINDS), frozenset(_KINDS))
 
 
@@ -88,10 +86,10 @@ def features_of(
     source: Source, names: Sequence[str], calendar: Calendar, runner: Runner
 ) -> tuple[list[Feature], dict[str, str]]:
     """The columns that can be searched, and why each other one cannot."""
-    variables, reasons = dict[str, Variable](), dict[str, str]()
+    variables, reasons = dict[str, WholeColumn](), dict[str, str]()
     for name in sorted(names):
         try:
-            variable = source.variable(name, "search")
+            variable = source.column(name, "search")
         except InputError:
             reasons[name] = "missing from some files"
             continue
@@ -126,10 +124,10 @@ def _kind_of(dtype: pl.DataType) -> str:
     return next((kind for each, kind in kinds.items() if dtype == each), "")
 
 
-def _holds_blobs(variable: Variable) -> bool:
+def _holds_blobs(variable: WholeColumn) -> bool:
     """Some programs store text as bytes too."""
     try:
-        next(iter(variable.batches() if variable.has_bytes else ()), None)
+        next(iter(variable.texts() if variable.has_bytes else ()), None)
     except ConversionError:
         return True
     return False
@@ -162,11 +160,10 @@ def _seen_in(values: pl.Series, calendar: Calendar) -> _Seen:
     looks, kinds, stray = set(_KINDS), {"number"}, ""
     if not values.dtype.is_numeric():
         text = present(values.cast(pl.String)).drop_nulls()
-        operands = {kind: Operand(pl.String(), kind, calendar, False) for kind in _KINDS}
         for sample in (text.head(100), text):  # the first few settle most columns
-            looks = {kind for kind in looks if operands[kind].fits(sample).all()}
-        if "number" not in looks and operands["number"].fits(text.head(100)).any():
-            others = text.filter(~operands["number"].fits(text))
+            looks = {kind for kind in looks if sample.str.contains(LOOKS[kind]).all()}
+        if "number" not in looks and text.head(100).str.contains(LOOKS["number"]).any():
+            others = text.filter(~text.str.contains(LOOKS["number"]))
             stray = str(others.max()) if len(others) < len(text) / 2 else ""
         read = {kind: _read_as(kind, text, calendar) for kind in looks}
         kinds = {kind for kind in looks if read[kind] is not None}
@@ -180,7 +177,7 @@ def _seen_in(values: pl.Series, calendar: Calendar) -> _Seen:
 def _read_as(kind: str, text: pl.Series, calendar: Calendar) -> pl.Series | None:
     try:
         if kind == "number":
-            return None if text.str.contains(r"^0\d").any() else parse_numbers(text, ".")
+            return None if text.str.contains(r"^0\d").any() else parse_numbers(text, POINT)
         return calendar.instants(text) if kind == "time" else text
     except ConversionError:
         return None

@@ -16,10 +16,10 @@ from fastevals.count.histograms import MOST_VALUES
 from fastevals.count.plan import Plan
 from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, listing
-from fastevals.logs import Source
-from fastevals.logs.columns import match
-from fastevals.logs.times import Calendar
 from fastevals.metrics import REGISTRY, metric_named
+from fastevals.read import Source
+from fastevals.read.columns import match
+from fastevals.read.times import Calendar
 from fastevals.runtime.runner import Runner
 from fastevals.steps.findings import Findings, findings
 from fastevals.steps.planning import named_metrics, open_plan
@@ -94,7 +94,7 @@ def _columns(source: Source, plan: Plan, options: DiscoverOptions) -> list[str]:
     for column in asked:
         if column.cut:
             raise InputError(f"--search finds its own ranges. Give the plain {column.name!r}.")
-        source.variable(column.name, "search")  # refuses one that is not there
+        source.column(column.name, "search")  # refuses one that is not there
     roles = [each.name for each in plan.columns.values() if each.option != "thresholds_from"]
     roles += filter(None, [options.id, options.time, options.model_column])
     taken = {match(name, source.names) for name in roles}

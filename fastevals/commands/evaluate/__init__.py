@@ -49,7 +49,7 @@ class EvaluateOptions(Options):
             return self.looks
         # These load the numerical libraries, which --help does without.
         from fastevals.intervals.looks import YEAR
-        from fastevals.logs.selection import span_of
+        from fastevals.read.selection import span_of
 
         is_nightly = span_of(self.since or "") is not None or "{as_of}" in (self.out or "")
         return YEAR if self.time and is_nightly and self.resamples else 1

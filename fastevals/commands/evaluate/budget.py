@@ -19,7 +19,7 @@ from fastevals.count.models import Model
 from fastevals.count.plan import Plan
 from fastevals.count.scan import Scan, run_scan
 from fastevals.errors import InputError, Note, quoted
-from fastevals.logs import Log
+from fastevals.read import Log
 from fastevals.runtime.runner import Runner
 
 _BITS = 16

@@ -18,7 +18,7 @@ from fastevals.count.plan import Plan
 from fastevals.count.rows import Rows, Said
 from fastevals.count.scan import Scan
 from fastevals.errors import Note
-from fastevals.logs import Log
+from fastevals.read import Log
 from fastevals.runtime.runner import Runner
 from fastevals.steps.tables import named, with_slices
 

@@ -19,8 +19,8 @@ from fastevals.intervals.days import DayVariance, DesignEffect, freedom_of, resi
 from fastevals.intervals.families import NORMAL
 from fastevals.intervals.linearisation import Linearisation, linearise
 from fastevals.intervals.tails import Ends
-from fastevals.logs import Column, Source
 from fastevals.metrics import Metric
+from fastevals.read import Column, Source
 from fastevals.runtime.runner import Runner
 from fastevals.steps.estimates import Estimates, samples_of
 

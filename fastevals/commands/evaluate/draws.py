@@ -20,8 +20,8 @@ from fastevals.intervals.bootstrap import Bootstrap, divided
 from fastevals.intervals.replicates import measure
 from fastevals.intervals.sample import Sample
 from fastevals.intervals.scheduling import slice_batches
-from fastevals.logs import Log
 from fastevals.metrics import Metric
+from fastevals.read import Log
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
 

@@ -11,7 +11,7 @@ from fastevals.arrays import Ints
 from fastevals.count.plan import Plan
 from fastevals.count.slices import Slices, as_text
 from fastevals.errors import InputError, Note, counted, quoted, suggest
-from fastevals.logs.columns import folded
+from fastevals.read.columns import folded
 
 REST = "rest"
 NONE = -1  # the reference of a slice that has none

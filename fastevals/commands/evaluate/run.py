@@ -22,7 +22,7 @@ from fastevals.count.days import day_column
 from fastevals.count.plan import Plan, with_metrics
 from fastevals.errors import Note
 from fastevals.intervals.policy import check_methods
-from fastevals.logs import Log, Source
+from fastevals.read import Log, Source
 from fastevals.runtime.runner import Runner
 from fastevals.steps.estimates import Estimates, estimate, with_nulls
 from fastevals.steps.findings import Findings, findings

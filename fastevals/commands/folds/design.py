@@ -12,7 +12,7 @@ from fastevals.count.encoding import Encoding
 from fastevals.count.plan import IDENTITIES, Plan, Slicing
 from fastevals.errors import InputError, counted, suggest
 from fastevals.intervals.status import Status
-from fastevals.logs import Column
+from fastevals.read import Column
 
 TESTS = ("corrected_t", "5x2_f", "5x2_t")
 _SPLIT_KEYS = ("role", "repeat", "fold")

@@ -12,7 +12,7 @@ from fastevals.count.groups import as_plain
 from fastevals.count.plan import IDENTITIES, Plan
 from fastevals.count.scan import Scan
 from fastevals.errors import InputError, counted, quoted
-from fastevals.logs import Log
+from fastevals.read import Log
 from fastevals.runtime.runner import Runner
 
 _PROBLEMS = {

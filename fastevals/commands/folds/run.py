@@ -13,9 +13,9 @@ from fastevals.count.checks import ROLES, TEST
 from fastevals.count.counts import count
 from fastevals.count.plan import with_metrics
 from fastevals.errors import InputError, Note
-from fastevals.logs import Column, Source
-from fastevals.logs.columns import match
 from fastevals.options import flag
+from fastevals.read import Column, Source
+from fastevals.read.columns import match
 from fastevals.runtime.runner import Runner
 from fastevals.steps.estimates import estimate
 from fastevals.steps.findings import Findings, findings

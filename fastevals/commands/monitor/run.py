@@ -15,8 +15,8 @@ from fastevals.count.encoding import NoRowsLeftError
 from fastevals.count.plan import Plan, with_metrics
 from fastevals.count.task import Task
 from fastevals.errors import InputError, Note
-from fastevals.logs import ReadOptions, Source
-from fastevals.logs.selection import Window, span_of
+from fastevals.read import ReadOptions, Source
+from fastevals.read.selection import Window, span_of
 from fastevals.runtime.runner import Runner
 from fastevals.steps.findings import Findings, findings
 from fastevals.steps.planning import design_of, named_metrics, open_plan

@@ -11,9 +11,9 @@ from fastevals.arrays import Bools
 from fastevals.commands.monitor.expectation import Rhythm
 from fastevals.count.plan import Plan
 from fastevals.errors import InputError, counted
-from fastevals.logs import Column
-from fastevals.logs.selection import Window, day_after, span_of
-from fastevals.logs.times import Calendar
+from fastevals.read import Column
+from fastevals.read.selection import Window, day_after, span_of
+from fastevals.read.times import Calendar
 
 PERIOD = "period"
 SHORTEST, LONGEST = 14, 56  # periods of a reference: that we accept, and that we choose

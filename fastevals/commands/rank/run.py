@@ -14,12 +14,12 @@ from fastevals.commands.rank import RANKS, RankOptions
 from fastevals.commands.rank.statistics import ranks_of
 from fastevals.commands.rank.table import ResultsTable, known_metric
 from fastevals.errors import InputError, Note, counted, listing, suggest
-from fastevals.logs import Column, ReadOptions, Source, open_source
-from fastevals.logs.columns import match
 from fastevals.metrics import metric_named
 from fastevals.options import flag, values
 from fastevals.output.migration import load_run
 from fastevals.output.run import Run
+from fastevals.read import Column, ReadOptions, Source, open_source
+from fastevals.read.columns import match
 from fastevals.runtime.runner import Runner
 from fastevals.steps.findings import Findings
 

@@ -10,13 +10,13 @@ from contextlib import suppress
 import polars as pl
 
 from fastevals.errors import InputError, Note, counted, listing, quoted
-from fastevals.logs import REASON, Column, Diagnostics, Source
-from fastevals.logs.columns import match
-from fastevals.logs.conversion import ConversionError
-from fastevals.logs.numbers import to_number
-from fastevals.logs.strings import is_blank
 from fastevals.metrics import Metric, metric_named
 from fastevals.options import flag
+from fastevals.read import REASON, Column, Diagnostics, Source
+from fastevals.read.columns import match
+from fastevals.read.conversion import ConversionError
+from fastevals.read.numbers import to_number
+from fastevals.read.strings import is_blank
 
 # Values, as the tables of papers write them.
 _DEVIATION = r"\s*(?:\(?(?:±|\+/?-|\$?\\pm\$?).*|\([\d.,]+%?\))$"
@@ -125,7 +125,7 @@ class ResultsTable:
             for number, name in enumerate(source.names)
             if name
             and name not in taken
-            and not (dtype := source.variable(name, "dataset").dtype).is_nested()
+            and not (dtype := source.column(name, "dataset").dtype).is_nested()
             and dtype not in (pl.Object, pl.Binary, pl.Duration)
         }
 
@@ -218,7 +218,7 @@ class ResultsTable:
         """Return a --where that keeps one of the values: the test rows, if there are any."""
         value = min(values, key=lambda value: value.lower() != "test")
         name = column if column.isidentifier() else f'\\"{column}\\"'
-        dtype = self._source.variable(column, "where").dtype
+        dtype = self._source.column(column, "where").dtype
         is_bare = dtype.is_numeric() or dtype == pl.Boolean
         return f'--where "{name} = {value if is_bare else quoted(value)}"'
 

@@ -13,9 +13,9 @@ from fastevals.arrays import Array
 from fastevals.commands.split.population import class_names
 from fastevals.commands.split.splitter import Fit, filled, fits_of, height_of
 from fastevals.errors import InputError, InputWarning, listing, suggest
-from fastevals.logs.arrays import series_of
-from fastevals.logs.classes import NEGATIVE, POSITIVE, class_of, spelling
 from fastevals.options import values
+from fastevals.read.arrays import series_of
+from fastevals.read.classes import NEGATIVE, POSITIVE, class_of, spelling
 
 _LOG_COLUMNS = ("row", "repeat", "fold", "role", "label")
 

@@ -5,8 +5,8 @@ import polars as pl
 
 from fastevals.commands.split.population import Integers, Population
 from fastevals.errors import InputError, counted
-from fastevals.logs.conversion import ConversionError
-from fastevals.logs.times import Calendar
+from fastevals.read.conversion import ConversionError
+from fastevals.read.times import Calendar
 
 _UTC = Calendar("UTC", None)
 _DAY = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?)([ T/]|$)"

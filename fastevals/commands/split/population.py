@@ -11,7 +11,7 @@ from fastevals.count.rows import recode
 from fastevals.count.seen_classes import MAX_CLASSES
 from fastevals.count.slices import text_order
 from fastevals.errors import InputError, counted
-from fastevals.logs.classes import class_of
+from fastevals.read.classes import class_of
 
 Integers = NDArray[np.int64]
 

@@ -17,10 +17,10 @@ from fastevals.commands.split.schemes import (
     notes_on,
 )
 from fastevals.errors import InputError, Note, counted
-from fastevals.logs import Column, Diagnostics, Log, ReadOptions, open_source
-from fastevals.logs.columns import Role
-from fastevals.logs.strings import is_blank
 from fastevals.options import flag
+from fastevals.read import Column, Diagnostics, Log, ReadOptions, open_source
+from fastevals.read.columns import Role
+from fastevals.read.strings import is_blank
 from fastevals.runtime.runner import Runner
 from fastevals.steps.findings import Findings
 

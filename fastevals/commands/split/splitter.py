@@ -15,9 +15,9 @@ from fastevals.commands.split.periods import times_in
 from fastevals.commands.split.population import Integers, Population, population_of
 from fastevals.commands.split.schemes import SplitDesign, assignments, notes_on
 from fastevals.errors import InputError, InputWarning, counted
-from fastevals.logs.arrays import column_of
-from fastevals.logs.strings import is_blank
 from fastevals.options import Options
+from fastevals.read.arrays import column_of
+from fastevals.read.strings import is_blank
 from fastevals.resolve import resolve
 
 _APPARENT_REPEAT = -1  # no resample

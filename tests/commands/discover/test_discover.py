@@ -150,7 +150,7 @@ def test_columns_with_a_role_are_left_out_and_others_are_named():
 
 def test_files_order_and_counts_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(histograms, "MOST_VALUES", 500)
-    monkeypatch.setattr("fastevals.logs.log.GROUPED_ROWS", 0)
+    monkeypatch.setattr("fastevals.read.log.GROUPED_ROWS", 0)
     log = with_model(features(), (pl.col("amount") > 40) & (pl.col("country") == "BR"))
     whole = discover(log)
     for number, part in enumerate(log.sort("amount").iter_slices(3000)):
@@ -246,7 +246,7 @@ def test_refusals(options, message):
 
 
 def test_a_search_far_too_large_is_refused_from_its_first_part(monkeypatch):
-    monkeypatch.setattr("fastevals.logs.formats.reader.BATCH_ROWS", WEAK.height)
+    monkeypatch.setattr("fastevals.read.formats.reader.BATCH_ROWS", WEAK.height)
     wide = WEAK.with_columns((pl.int_range(pl.len()) % 400).alias(f"{n}_id") for n in range(8))
     batches, update = [], ValueScan.update
     monkeypatch.setattr(ValueScan, "update", lambda *given: batches.append(1) or update(*given))

@@ -149,7 +149,7 @@ def test_a_baseline_may_keep_its_own_threshold():
     ("options", "words"),
     [
         ({"by": ["shop", "label"]}, "one --by"),
-        ({"subject_to": "recall>1"}, "rules_not_met"),
+        ({"subject_to": "recall>0.99", "resamples": 100}, "rules_not_met"),
         ({"subject_to": ["recall>=1", "precision>=1"]}, "For 1 row of 7.*no overall one"),
     ],
 )

@@ -1,64 +1,74 @@
-import warnings
+"""Intervals, comparisons and gates allow for days that differ, and for many looks."""
+
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit
 
-import fastevals
+from bench import days, gates
+from tests.samples import row, run
 
-DAYS = pl.Series([date(2025, 1, 1) + timedelta(days=day) for day in range(30)])
-
-
-def warned(log, **options):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        fastevals.evaluate(log, label="label", prediction="said", **{"resamples": 100, **options})
-    return [str(each.message) for each in caught if "--cluster" in str(each.message)]
+OPTIONS = {"prediction": "said", "count": "n", "metric": "recall"}
 
 
-def decisions(day_effect, seed=0, positives=500, classes=2):
-    random = np.random.default_rng(seed)
-    caught = random.binomial(positives, expit(1.4 + day_effect * random.normal(size=30)))
-    alarms = random.binomial(10_000, 0.0002, 30)
-    cells = [(1, 1, caught), (1, 0, positives - caught), (0, 1, alarms), (0, 0, 10_000 - alarms)]
-    cells += [(2, 2, 10)] * (classes > 2)
-    days = pl.DataFrame({"ts": DAYS.cast(pl.Datetime), "day": DAYS, "shop": np.arange(30) % 2})
-    return pl.concat(
-        days.with_columns(label=label, said=said, n=np.broadcast_to(n, 30))
-        for label, said, n in cells
-    )
+def daily(caught):
+    """A log with 500 positives a day, of which so many are caught."""
+    dates = pl.DataFrame({"day": [date(2026, 1, 1) + timedelta(n) for n in range(len(caught))]})
+    cells = [(1, np.array(caught)), (0, 500 - np.array(caught))]
+    return pl.concat(dates.with_columns(label=1, said=said, n=n) for said, n in cells)
 
 
-@pytest.mark.parametrize(("by", "key"), [("ts:day",) * 2, ("day",) * 2, ("shop,day", "day")])
-def test_days_that_differ_get_a_warning_whose_advice_works(by, key):
-    (message,) = warned(decisions(0.2), count="n", by=by)
-    assert "the recall of 'said' varies" in message
-    assert message.endswith(f"--cluster {key}.")
-    assert not warned(decisions(0.2), count="n", by=by, cluster=key)
+@pytest.mark.slow
+@pytest.mark.parametrize("paired", [False, True])
+def test_intervals_hold_where_days_differ(paired):
+    found = days.coverage(14, 0.5, 300, ["recall", "roc_auc"], paired=paired)
+    assert found["covered"].min() >= 0.9
+    assert found["covered_without"].max() < 0.88
 
 
-def test_only_a_slicing_by_time_is_judged():
-    log = decisions(0.5).with_columns(shop=pl.col("day").rank("dense"))
-    assert not warned(log, count="n", by="shop")
-    assert "30 periods or more" in warned(log, count="n", by="ts:week")[0]
+@pytest.mark.slow
+def test_intervals_are_hardly_wider_where_days_are_alike():
+    assert days.coverage(14, 0, 200, ["recall", "brier"])["width"].max() <= 1.15
 
 
-def test_more_classes_are_judged_by_accuracy():
-    assert "accuracy" in warned(decisions(0.3, classes=3), count="n", by="day")[0]
+def test_the_interval_is_students_over_days_that_differ_widely():
+    caught = np.random.default_rng(0).integers(200, 300, 30)
+    result = run(daily(caught), time="day", **OPTIONS)
+    found, error = row(result.metrics), np.std(caught / 500, ddof=1) / np.sqrt(30)
+    assert found["upper"] - found["lower"] == pytest.approx(2 * 2.045 * error, rel=0.05)
+    assert "Days widened the intervals" in str(result)
 
 
-@pytest.mark.parametrize("positives", [2, 500])
-@pytest.mark.parametrize("weight", [1, 50])
-def test_days_that_are_alike_get_none(positives, weight):
-    for seed in range(4):
-        log = decisions(0, seed, positives).with_columns(w=weight)
-        assert not warned(log, count="n", by="day", weight="w", metric="recall")
+def test_four_days_are_too_few_to_compare():
+    log = daily([100, 400, 100, 400])
+    assert run(log, time="day", **OPTIONS).metrics.equals(run(log, **OPTIONS).metrics)
 
 
-@pytest.mark.parametrize(("day_effect", "warnings_"), [(0, 0), (0.3, 1)])
-def test_a_regression_is_judged_by_its_errors(day_effect, warnings_):
-    random, day = np.random.default_rng(0), np.arange(3000) % 30
-    said = random.standard_t(4, 3000) + day_effect * random.normal(size=30)[day]
-    log = pl.DataFrame({"day": DAYS[day], "label": random.normal(size=3000) / 10, "said": said})
-    assert len(warned(log, task="regression", by="day")) == warnings_
+def test_a_break_does_not_hide_from_fail_if_as_variance():
+    log = daily([425] * 25 + [0] * 5)
+    result = run(log, time="day", fail_if="recall<0.8", **OPTIONS)
+    assert row(result.metrics)["upper"] > 0.8
+    assert result.verdict == "fail"
+
+
+@pytest.mark.parametrize(
+    ("options", "looks"),
+    [
+        ({}, 1),
+        ({"since": "90d"}, 365),
+        ({"since": "2026-01-01"}, 1),
+        ({"since": "9w", "looks": 4}, 4),
+    ],
+)
+def test_a_window_that_slides_is_looked_at_every_night(options, looks):
+    options |= {"time": "day", "as_of": "2026-02-01", "require": "recall>=0.79"}
+    result = run(daily([400] * 30), **options, **OPTIONS)
+    assert result.metadata["options"]["looks"] == looks
+    assert result.verdict == ("inconclusive" if looks == 365 else "pass")
+
+
+@pytest.mark.slow
+def test_an_equal_challenger_seldom_ships_in_a_year_of_nights():
+    assert gates._years_passed(30, 100, 0, 60, looks=365) <= 0.05
+    assert gates._years_passed(30, 100, 0, 60, looks=1) > 0.5

@@ -7,7 +7,7 @@ from sklearn import metrics as reference
 
 import fastevals
 from fastevals import InputError
-from fastevals.logs.classes import spelling
+from fastevals.read.classes import spelling
 
 
 def value(result, metric, **where):

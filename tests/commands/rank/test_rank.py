@@ -114,7 +114,7 @@ def log():
 )
 def test_a_result_is_ranked_by_one_of_its_metrics(log, command, options, name, tmp_path):
     roles = {"label": "y", "score": ["old", "new"], "by": ["data", "data,y"], "out": tmp_path}
-    run = getattr(fastevals, command)(log, **roles, **options)
+    run = getattr(fastevals, command)(log, **roles, **options, threshold=0.5)
     own = run.tables[name].filter(slicing="data", metric="recall")
     own = own.filter(estimator="mean") if command == "folds" else own
     expected = ranks(own.select(data="by_data", method="model", auc="value"))

@@ -34,9 +34,9 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from fastevals import Splitter, cross_predict, folds
+from fastevals.commands import COMMANDS
 from fastevals.commands.split.run import run as split
 from fastevals.errors import InputError, InputWarning
-from fastevals.options import Options
 
 X, Y = make_classification(60, n_features=5, random_state=0)
 GROUPS = np.arange(60) // 3
@@ -90,7 +90,9 @@ def test_schemes_without_chance_equal_scikit_learns(ours, theirs, groups):
 
 
 def test_the_folds_are_those_of_the_split_command():
-    options = Options(label="y", cluster="g", stratify=True, k=4, repeats=2, seed=7)
+    options = COMMANDS["split"].own_options(
+        label="y", cluster="g", stratify=True, k=4, repeats=2, seed=7
+    )
     table = split(pl.DataFrame({"y": Y, "g": GROUPS}), options, None).tables["splits"]
     expected = table.group_by("repeat", "fold").agg("row").sort("repeat", "fold")["row"]
     splitter = Splitter(k=4, repeats=2, stratify=True, seed=7)

@@ -232,7 +232,7 @@ def test_labels_of_drifting_types_are_one_class(tmp_path):
     pl.DataFrame({"y": [True, False, False]}).write_parquet(tmp_path / "a.parquet")
     pl.DataFrame({"y": [1.0, 0.0, 0.0]}).write_parquet(tmp_path / "b.parquet")
     found = findings(tmp_path, k=3, label="y", stratify=True)
-    assert "Too rare: '1' (2 rows)." in found.notes[-1]
+    assert "Too rare: '1' (2 rows)." in found.notes[-1].text
     assert len(found.inputs) == 2
 
 
@@ -258,7 +258,7 @@ def test_an_id_may_have_any_name(name):
 )
 def test_notes(labels, options, says):
     [note] = findings(pl.DataFrame({"y": labels}), **options).notes
-    assert says in note
+    assert says in note.text
 
 
 @pytest.mark.parametrize(

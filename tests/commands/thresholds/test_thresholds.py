@@ -165,7 +165,6 @@ def test_threads_change_nothing():
         ({"maximize": "f1", "subject_to": "gap(f1)>0"}, "Leave out gap"),
         ({"gain": "money=sum(amount)"}, "does not follow from a threshold"),
         ({"maximize": "f1", "gain": "hits=tp"}, "never used"),
-        ({"maximize": "f1", "subject_to": "fpr<1", "confidence": 0.999}, "--resamples 4000"),
     ],
 )
 def test_an_unfit_goal_is_refused(options, words):
@@ -245,8 +244,8 @@ def test_rules_are_met_with_confidence_only_when_it_is_given():
 def test_a_few_clean_alerts_do_not_make_a_precision_sure():
     log = {"label": [1, 0], "s": [0.9, 0.1], "n": [20, 500]}
     options = {"score": "s", "count": "n", "maximize": "recall", "subject_to": "precision>=0.9"}
-    assert row(run(log, "thresholds", **options).thresholds)["threshold"] == 0.9
-    result = run(log, "thresholds", confidence=0.95, **options)
+    assert row(run(log, "thresholds", resamples=0, **options).thresholds)["threshold"] == 0.9
+    result = run(log, "thresholds", **options)
     assert row(result.thresholds)["status"] == "rules_not_met"
     assert "whole interval" in str(result)
 

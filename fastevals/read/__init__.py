@@ -1,0 +1,25 @@
+"""From whatever the user calls a log to checked, typed batches of the columns that a run needs."""
+
+from fastevals.read.columns import Column
+from fastevals.read.diagnostics import Diagnostics
+from fastevals.read.log import Log, Part
+from fastevals.read.options import ReadOptions
+from fastevals.read.selection import FILTERED, IMMATURE, REASON
+from fastevals.read.source import Source, open_source
+from fastevals.read.sql import sql_equals, sql_name, sql_value
+
+__all__ = [
+    "FILTERED",
+    "IMMATURE",
+    "REASON",
+    "Column",
+    "Diagnostics",
+    "Log",
+    "Part",
+    "ReadOptions",
+    "Source",
+    "open_source",
+    "sql_equals",
+    "sql_name",
+    "sql_value",
+]
