@@ -41,7 +41,7 @@ SPEED = [
 STUDIES = [
     *(studies.interval_coverage, studies.false_alarms, studies.fold_false_alarms, studies.optimism),
     *(large.large_intervals, contrasts.gap_coverage, contrasts.gap_false_alarms),
-    *(monitoring.monitor_false_alarms, monitoring.monitor_nightly, monitoring.monitor_delays),
+    *(monitoring.monitor_false_alarms, monitoring.monitor_min_change, monitoring.monitor_delays),
     *(discovery.false_discoveries, discovery.discovery_power, decisions.rule_confidence),
     *(decisions.sweep_coverage, decisions.budget_coverage, decisions.binned_against_exact),
     *(studies.hard_coverage, studies.far_false_alarms, days.day_coverage, days.day_rules),

@@ -26,7 +26,7 @@ class World(NamedTuple):
     shared: float = 0.05
     freedom: float | None = None  # of Student's t, scaled to the same variance
     correlation: float = 0  # of one day's effect with the next
-    reference: int = REFERENCE
+    reference: int = REFERENCE  # days from which the usual rule learns
 
 
 WORLDS = {
@@ -34,8 +34,7 @@ WORLDS = {
     "heavy tails (t, 4 degrees of freedom)": World(freedom=4),
     "lasting (correlation 0.5)": World(correlation=0.5),
     "mostly shared by the slices": World(own=0.05, shared=0.15),
-    "a reference of 28 days": World(reference=28),
-    "a reference of 14 days": World(reference=14),
+    "a past of 14 days": World(reference=0),
 }
 
 
@@ -81,9 +80,7 @@ def simulated(world, days, seed, recall=None, since=None):
 
 def monitored(log, world, **options):
     columns = {"label": "label", "prediction": "alert", "count": "n", "time": "day"}
-    return fastevals.monitor(
-        log, **columns, by="segment", reference=f"{world.reference}d", threads=1, **options
-    )
+    return fastevals.monitor(log, **columns, by="segment", threads=1, **options)
 
 
 def three_sigma(series, world):
@@ -94,64 +91,50 @@ def three_sigma(series, world):
     return series.filter(~is_reference & ((z < -3) | (z > 3) & (pl.col("metric") == "alert_rate")))
 
 
-def monitor_false_alarms(years=60):
-    """A year after one fixed reference, over and over. Every row of `changes` counts."""
+def monitor_false_alarms(years=40):
+    """Incidents in a log's first year. A night revises nothing, so nightly runs give the same."""
     rows = []
-    for name, world in WORLDS.items():
-        runs = (monitored(simulated(world, world.reference + 365, n), world) for n in range(years))
+    for name, world in list(WORLDS.items())[:4]:
+        runs = (monitored(simulated(world, 365, n), world) for n in range(years))
         ours, usual = np.array(
-            [(len(r.changes), len(three_sigma(r.series, world))) for r in runs]
+            [(len(r.incidents), len(three_sigma(r.series, world))) for r in runs]
         ).T
         rows.append((name, ours.mean(), ours.std(ddof=1) / np.sqrt(years), usual.mean()))
     return pl.DataFrame(rows, ["world", "a year", "std_error", "three sigma"], orient="row")
 
 
-def monitor_nightly(years=5):
-    """A run every night on the last 120 days. An alarm counts on the first night that it lasts."""
-    rows = []
-    for name, world in list(WORLDS.items())[:3]:
-        alarms = failed = 0
-        for seed in range(years):
-            log, known = simulated(world, 120 + 365, seed), set()
-            for night in range(120, 120 + 365):
-                run = monitored(log, world, since="120d", as_of=START + timedelta(night))
-                lasting = set(run.changes.filter(pl.col("until").is_null())[SERIES].rows())
-                alarms, failed, known = (
-                    alarms + len(lasting - known),
-                    failed + bool(lasting),
-                    lasting,
-                )
-        rows.append((name, alarms / years, failed / years))
-    return pl.DataFrame(rows, ["world", "a year", "failed nights a year"], orient="row")
+def monitor_min_change(years=10, runs=40):
+    """What each --min-change costs in false alarms, and in days to see recall fall to 0.65."""
+    rows, world = [], World()
+    for share in (0.05, 0.1, 0.2):
+        logs = (simulated(world, 365, seed) for seed in range(years))
+        alarms = np.mean([len(monitored(log, world, min_change=share).incidents) for log in logs])
+        days = np.median([_delays(world, 0.65, seed, min_change=share)[0] for seed in range(runs)])
+        rows.append((share, alarms, days))
+    return pl.DataFrame(rows, ["min_change", "a year", "median days"], orient="row")
 
 
-def monitor_delays(runs=200):
+def monitor_delays(runs=100):
     """Days of data from a break to its alarm, the first counted, and how that night dates it."""
     cases = [(name, recall) for name in list(WORLDS)[:3] for recall in (0.65, 0.3)]
     rows = []
     for name, recall in cases + [(name, 0.65) for name in list(WORLDS)[4:]]:
         found = np.array([_delays(WORLDS[name], recall, seed) for seed in range(runs)])
-        ours, error, usual = found.T
+        ours, error = found.T
         dated = np.mean(error[np.isfinite(ours)] <= 2)
         seen = np.mean(ours <= 2), np.isfinite(ours).mean()
-        rows.append((name, recall, np.median(ours), *seen, dated, np.median(usual)))
-    names = ["world", "recall", "median days", "in 2 days", "in 30", "dated", "three sigma"]
+        rows.append((name, recall, np.median(ours), *seen, dated))
+    names = ["world", "recall", "median days", "in 2 days", "in 30", "dated"]
     return pl.DataFrame(rows, names, orient="row")
 
 
-def _delays(world, recall, seed):
+def _delays(world, recall, seed, **options):
     first = world.reference + 14 + seed % 7
     log, since = simulated(world, first + 30, seed, recall, first), START + timedelta(first)
-    is_broken = (pl.col("by_segment") == BROKEN) & (pl.col("metric") == "recall")
-    run = monitored(log, world)
-    usual = three_sigma(run.series, world).filter(is_broken, pl.col("period") >= since)["period"]
-    usual = (usual.min() - since).days + 1 if len(usual) else np.inf
-    if not (
-        detected := run.changes.filter(is_broken, pl.col("detected") >= since)["detected"].min()
-    ):
-        return np.inf, np.inf, usual
-    that_night = monitored(log, world, as_of=detected + timedelta(1)).changes.filter(is_broken)
-    return (detected - since).days + 1, abs((that_night["since"].max() - since).days), usual
+    found = monitored(log, world, **options).incidents.filter(by_segment=BROKEN)
+    if (found := found.filter(pl.col("detected") >= since).sort("detected")).is_empty():
+        return np.inf, np.inf
+    return (found["detected"][0] - since).days + 1, abs((found["since"][0] - since).days)
 
 
 def _long_log(rows):

@@ -32,6 +32,8 @@ class Audit:
     faults: dict[Fault, Occurrence] = field(default_factory=dict)
     # For each model, and each two: the rows that lack the score of either.
     unscored: Counter[frozenset[str]] = field(default_factory=Counter)
+    # If the plan asks: the rows that lack a mature label or a score, counted by their keys.
+    incomplete: list[pl.DataFrame] = field(default_factory=list)
 
     def report(self, fault: Fault, values: pl.Series) -> None:
         if len(values):
@@ -47,6 +49,7 @@ class Audit:
         for audit in audits:
             merged.rows.update(audit.rows)
             merged.unscored.update(audit.unscored)
+            merged.incomplete += audit.incomplete
             for fault, occurrence in audit.faults.items():
                 merged._add(fault, occurrence)
         return merged

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.count.audit import MEND, Audit, Fault
+from fastevals.count.groups import count_groups
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
 from fastevals.count.rows import LARGEST, ROUNDING, recode
@@ -40,6 +41,8 @@ def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
     if "role" in batch.columns:
         batch = _with_plain_roles(batch, plan, audit)
         batch = leave_out("filtered", ~batch["role"].is_in([TEST, APPARENT]))
+    if plan.counts_incomplete:
+        audit.incomplete += _incomplete(batch, plan)
     batch = leave_out("immature", batch[REASON] == IMMATURE if has_reasons else None)
     if "label" in plan.columns:
         batch = leave_out("unlabelled", _missing(batch["label"], plan))
@@ -61,6 +64,24 @@ def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
             batch = leave_out("missing_score", mask)
     audit.rows["used"] += _rows(batch)
     return batch
+
+
+def _incomplete(batch: pl.DataFrame, plan: Plan) -> list[pl.DataFrame]:
+    """Count the rows that are `immature`, `unlabelled` or lack the score of a model, by its key."""
+    flags = {
+        "immature": batch[REASON] == IMMATURE if REASON in batch.columns else None,
+        "unlabelled": _missing(batch["label"], plan) if plan.has_labels else None,
+    }
+    for model in plan.models:
+        masks = [m for name in model.columns if (m := _missing(batch[name], plan)) is not None]
+        is_dropped = masks and plan.missing_score != "lowest"
+        flags[model.key] = reduce(operator.or_, masks) if is_dropped else None
+    if not (raised := [flag for flag in flags.values() if flag is not None and flag.any()]):
+        return []
+    rows = batch.select(*plan.keys, *plan.present(["count"])).with_columns(
+        **{name: pl.lit(False) if flag is None else flag for name, flag in flags.items()}
+    )
+    return [count_groups(rows.filter(reduce(operator.or_, raised)), [*plan.keys, *flags])]
 
 
 def _count_unscored(

@@ -42,6 +42,7 @@ class Encoding:
     inputs: list[str]
     versions: Mapping[str, int]  # of the Delta tables among them
     centres: Floats | None  # in a regression, a number among each slice's labels
+    incomplete: list[pl.DataFrame]  # as in the audit
 
     def rescan(self, scan: Scan[State], log: Log, runner: Runner) -> State:
         """A further pass, which must meet the same rows."""
@@ -83,6 +84,7 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
         log.inputs,
         log.versions,
         centres,
+        found.audit.incomplete,
     )
 
 

@@ -75,6 +75,7 @@ class Plan:
     allows_no_threshold: bool = False
     # Or else a large slice of sums keeps only its extreme rows, and the moments of the rest.
     keeps_cells: bool = False
+    counts_incomplete: bool = False  # whether the audit says where the rows that it left out lie
     notes: tuple[Note, ...] = ()
 
     def metrics(self, task: Task) -> list[Metric]:

@@ -1,6 +1,7 @@
 """How a metric's noise depends on its level: the families of a generalised linear model.
 
-A metric's bounds choose its family. Two make it binomial, one gamma, and none normal.
+A metric's bounds choose its family. Two make it binomial, one gamma, and none normal. Numbers of
+rows are Poisson.
 """
 
 import math
@@ -29,6 +30,18 @@ class Family(NamedTuple):
 
     def original(self, values: Floats) -> Floats:
         return self.origin + self.unit * values
+
+    def moved(self, mean: Floats, shift: Floats) -> Floats:
+        """Return the mean after a shift on the link's scale."""
+        if not math.isfinite(self.bounds[0]):
+            return mean + shift
+        scaled = mean * np.exp(np.clip(shift, -30, 30))
+        return scaled / (1 - mean + scaled) if math.isfinite(self.bounds[1]) else scaled
+
+    def link(self, mean: Floats) -> Floats:
+        if not math.isfinite(self.bounds[0]):
+            return mean
+        return _log_ratio(mean, 1 - mean if math.isfinite(self.bounds[1]) else np.ones(1))
 
     def z(self, value: Floats, trials: Floats, mean: Floats, spread: Floats | float) -> Floats:
         """The signed root of the likelihood ratio, which keeps its tails where counts are small.
@@ -59,6 +72,11 @@ def _gamma_deviance(value: Floats, mean: Floats) -> Floats:
     return 2 * (np.expm1(ratio) - ratio)
 
 
+def _poisson_deviance(value: Floats, mean: Floats) -> Floats:
+    return 2 * (value * _log_ratio(value, mean) - value + mean)
+
+
+POISSON = Family(np.abs, np.abs, _poisson_deviance, (0, math.inf))
 BINOMIAL = Family(_binomial_variance, _binomial_variance, _binomial_deviance, (0, 1))
 GAMMA = Family(np.square, np.abs, _gamma_deviance, (0, math.inf))
 NORMAL = Family(np.ones_like, np.ones_like, lambda y, mean: (y - mean) ** 2, (-math.inf, math.inf))

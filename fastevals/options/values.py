@@ -69,6 +69,12 @@ def fraction(value: Any) -> float:
     return result
 
 
+def share(value: Any) -> float:
+    """Read a fraction, which may be written as a percentage."""
+    is_percentage = isinstance(value, str) and value.endswith("%")
+    return fraction(number(value[:-1]) / 100 if is_percentage else value)
+
+
 def day(value: Any) -> date:
     try:
         return date.fromisoformat(scalar(value))

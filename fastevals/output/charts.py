@@ -85,6 +85,7 @@ class Figure:
     legend: dict[str, str] = field(default_factory=dict)  # a colour for each model
     choices: Sequence[str] = ()  # a row with null there shows under every value
     topic: str = ""  # its own entry in the menu
+    folded: Sequence[Chart] = ()  # of lesser interest, which the page shows on request
 
     @property
     def values(self) -> dict[str, list[str]]:
@@ -99,7 +100,7 @@ class Figure:
 def colours(run: Run, rows: pl.DataFrame) -> dict[str, str]:
     """The colours of these rows' models: the same in every chart, and grey for the baseline."""
     tables = (table for table in run.tables.values() if "model" in table)
-    models = dict.fromkeys(model for table in tables for model in distinct(table, "model"))
+    models = dict.fromkeys(model for table in tables for model in distinct(table, "model") if model)
     palette, baseline, wanted = cycle(PALETTE), option(run, "baseline"), distinct(rows, "model")
     every = {model: GREY if model == baseline else next(palette) for model in models}
     return {model: colour for model, colour in every.items() if model in wanted}

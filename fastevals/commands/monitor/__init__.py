@@ -3,18 +3,27 @@
 from fastevals.command import Command
 from fastevals.options import Options, option, shared
 from fastevals.options import values as read
+from fastevals.options.declared import Texts
 from fastevals.output.schema import AUDIT, METRIC, SIZE, table
 
 
 class MonitorOptions(Options):
-    every: str = option("PERIOD", "hour, day or week.", read.choice("hour", "day", "week"), "day")
+    every: str = option(
+        "PERIOD", "hour, day, week or month.", read.choice("hour", "day", "week", "month"), "day"
+    )
     reference: str | None = option(
         "AGE|DATE",
-        "The start of the window that counts as normal: its length, or its end.",
+        "How much healthy past counts as normal, or the day from which to judge.",
         read.scalar,
     )
     false_alarms: float = option(
         "N", "Allowed in a year, over all slices and metrics together.", read.positive, 1.0
+    )
+    min_change: float = option(
+        "SHARE", "The smallest relative change that is worth an alarm.", read.share, 0.1
+    )
+    accept: Texts = option(
+        "INCIDENT", "Take the level after this incident for the new normal.", repeats=True
     )
 
 
@@ -27,6 +36,10 @@ CHANGES = table("changes", {
     "model": str, **METRIC, "since": None, "detected": None, "until": None, "before": float,
     "after": float,
 })
+INCIDENTS = table("incidents", {
+    "model": str, "incident": str, "kind": str, "metric": str, "before": float, "after": float,
+    "since": None, "detected": None, "until": None, "state": str,
+})
 # fmt: on
 
 COMMAND = Command(
@@ -37,5 +50,5 @@ COMMAND = Command(
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
     {shared.MONEY} {shared.METRICS} thresholds_from""",
     own_options=MonitorOptions,
-    tables=(SERIES, CHANGES, AUDIT),
+    tables=(INCIDENTS, SERIES, CHANGES, AUDIT),
 )

@@ -5,9 +5,10 @@ from datetime import timedelta
 
 import polars as pl
 
-from fastevals.errors import counted
+from fastevals.commands.monitor.stored import incidents_in
 from fastevals.output.charts import (
     GREY,
+    INK,
     RED,
     Chart,
     Figure,
@@ -22,6 +23,7 @@ from fastevals.output.charts import (
 from fastevals.output.names import IS_OVERALL, key_text, metric_name, slice_name
 from fastevals.output.run import Run
 from fastevals.output.schema import slice_columns
+from fastevals.output.statuses import Row
 from fastevals.output.topics.over_time import (
     MOST_PERIODS,
     TIME,
@@ -31,38 +33,57 @@ from fastevals.output.topics.over_time import (
     line_layers,
 )
 
-_MOST_CHANGES = 24
+_MOST_CHARTS = 24
+_KEY = "The band is what the healthy periods before lead one to expect."
 
 
-def change_figures(run: Run, most: int) -> Iterator[Figure]:
+def incident_figures(run: Run, most: int) -> Iterator[Figure]:
+    """Yield a figure for each incident. Its echoes are folded away beneath its own chart."""
     if run.series is None or run.changes is None or run.series.is_empty():
         return
-    series = run.series.with_columns(
-        time=as_times(run.series["period"]),
-        ends_reference=pl.col("period").rank("dense") == run.metadata["reference"]["periods"],
-    )
-    series = series.filter(pl.col("time").rank("dense", descending=True) <= MOST_PERIODS)
-    same = [*slice_columns(series), "model", "metric", "class_label"]
-    found = run.changes.sort(pl.col("until").is_not_null(), maintain_order=True)
-    changed = found.select(same).unique(maintain_order=True)
-    key = "The band is what to expect from the periods up to the dashed line."
-    shown = changed.head(max(1, min(_MOST_CHANGES, most // series["time"].n_unique())))
-    charts = []
-    for one in shown.iter_slices(1):
-        row = one.row(0, named=True)
-        caption = f"{metric_name(row)}, {slice_name(run, row)}"
-        caption += f" ({row['model']})" * (series["model"].n_unique() > 1)
-        rows = series.join(one, on=same, nulls_equal=True).with_columns(slice=pl.lit(""))
-        charts.append(_watched(run, caption, rows, found, same, 190))
-    if charts:
-        cut = f"These are {len(shown)} of {counted(len(changed), 'changed line')}."
-        remarks = [f"{key} A red line marks the start of a change."]
-        yield Figure("What changed", charts, remarks + [cut] * (len(shown) < len(changed)))
+    series, found = _timed(run.series), incidents_in(run)
+    room = max(1, min(_MOST_CHARTS, most // series["time"].n_unique()))
+    echoes_each = max(room // max(len(found), 1) - 1, 0)
+    for incident in found[:room]:
+        own = _chart(run, series, incident)
+        echoes = (_chart(run, series, row) for row in run.changes[incident["changes"]].to_dicts())
+        others = [chart for chart in echoes if chart.caption != own.caption]
+        remarks = [f"{_KEY} The red line marks the start."]
+        if (cut := len(others) - echoes_each) > 0:
+            remarks.append(f"The changes table has {cut:,} more of its echoes.")
+        title = f"{incident['incident'] or own.caption}: {incident['state']}"
+        yield Figure(title, [own], remarks, folded=others[:echoes_each])
+
+
+def series_figures(run: Run, most: int) -> Iterator[Figure]:
+    if run.series is None or run.changes is None or run.series.is_empty():
+        return
+    series = _timed(run.series).filter(pl.col("metric").is_in(list(run.metadata["metrics"])))
     series, remarks = first_slices(run, series.sort(~IS_OVERALL, maintain_order=True), most)
-    chart = _watched(run, "", series, found, same, 260)
-    yield Figure(
-        "Every series", [chart], [key, *remarks], {}, ["metric", "slice", "model"], "Series"
-    )
+    chart = _watched(run, "", series, run.changes, _identity(series), 260)
+    choices = ["metric", "slice", "model"]
+    yield Figure("Every series", [chart], [_KEY, *remarks], {}, choices, "Series")
+
+
+def _timed(series: pl.DataFrame) -> pl.DataFrame:
+    series = series.with_columns(time=as_times(series["period"]))
+    return series.filter(pl.col("time").rank("dense", descending=True) <= MOST_PERIODS)
+
+
+def _identity(series: pl.DataFrame) -> list[str]:
+    return [*slice_columns(series), "model", "metric", "class_label"]
+
+
+def _chart(run: Run, series: pl.DataFrame, row: Row) -> Chart:
+    """Return the chart of the series that a row of `incidents` or `changes` is about."""
+    same = _identity(series)
+    schema = {**{name: series[name].dtype for name in same}, "since": series["period"].dtype}
+    one = pl.DataFrame([{name: row[name] for name in schema}], schema)
+    caption = f"{metric_name(row)}, {slice_name(run, row)}"
+    if row["model"] and series["model"].drop_nulls().n_unique() > 1:
+        caption += f" ({row['model']})"
+    rows = series.join(one.drop("since"), on=same, nulls_equal=True).with_columns(slice=pl.lit(""))
+    return _watched(run, caption, rows, one, same, 190)
 
 
 def _watched(
@@ -73,6 +94,7 @@ def _watched(
         time=as_times(found["since"]),
         since=pl.Series(list(map(key_text, found["since"])), dtype=pl.String),
     )
+    starts = starts.unique([*same, "time"])
     rows = rows.join(
         starts, on=[*same, "time"], how="left", nulls_equal=True, maintain_order="left"
     )
@@ -89,14 +111,13 @@ def _watched(
         latest=pl.when(pl.col("since").cum_count(reverse=True).over(line) == 1).then(
             "since " + pl.col("since")
         ),
-        normal=pl.when("ends_reference").then(1),
     )
-    point = {"x": TIME, "y": VALUE, "color": colour_by_model(colours(run, rows))}
+    colour = colour_by_model(colours(run, rows)) if rows["model"].count() else {"value": INK}
+    point = {"x": TIME, "y": VALUE, "color": colour}
     label = {"x": TIME, "y": {"value": -8}, "text": {"field": "latest"}}
     layers = [
         band(TIME, VALUE, {"color": {"value": GREY}}, ("expected_lower", "expected_upper")),
         *line_layers(point | {"detail": {"field": "piece"}}, rows),
-        mark("rule", {"x": TIME}, "normal", strokeDash=[4, 4]),
         mark("rule", {"x": TIME}, "since", color=RED, strokeWidth=1.5),
         mark("text", label, "latest", color=RED, align="right"),
         hover(TIME, VALUE, tooltip(rows, "period", "value", "expected", "rows", "since")),

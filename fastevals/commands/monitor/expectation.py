@@ -12,8 +12,9 @@ import numpy as np
 from fastevals.arrays import Bools, Floats, Ints, summed
 from fastevals.intervals.families import BINOMIAL, NORMAL, Family
 
-_BAND = 1.96  # standard deviations
+_DEVIATIONS, _ERRORS = 2, 7  # of the movement, and of the mean, that a shift must exceed
 _OUTLIER = 6  # robust standard deviations, beyond which a period is left out of the reference
+_LONG = 7  # times the rhythm's lags: the periods from which outliers are looked for
 _ROUNDING = 1e-9  # relative differences that say nothing
 
 
@@ -31,43 +32,67 @@ class Rhythm:
     cycles: tuple[Ints, ...]  # each period's place in each, such as its weekday
     lags: int  # for how many periods chance movement may last
 
+    def at(self, periods: Ints) -> "Rhythm":
+        days = self.days[periods] - self.days[periods[0]]
+        return Rhythm(days, tuple(cycle[periods] for cycle in self.cycles), self.lags)
+
 
 class Expectation(NamedTuple):
-    value: Floats
-    lower: Floats
-    upper: Floats
-    z: Floats  # standard normal while nothing changes, also when summed over periods
-    trials: Floats  # what each value weighs, in its family's standard form
-    is_normal: Bools  # the periods that were fitted
+    """Values are in their family's standard form, and variances on the link's scale."""
+
+    mean: Floats
+    trials: Floats  # so many independent ones would give the period's sampling variance
+    movement: Floats  # the variance between periods, beyond sampling
+    least_shift: Floats  # the square of the smallest shift that chance would not explain
+    spread: Floats  # the movement that peers do not share, with the error of the mean itself
 
 
 @np.errstate(all="ignore")
-def expect(series: Series, family: Family, reference: Bools, rhythm: Rhythm) -> Expectation:
-    """`reference` marks the periods that count as normal. Every series has a value in some."""
+def expect(
+    series: Series, family: Family, is_normal: Bools, rhythm: Rhythm, groups: Ints
+) -> Expectation:
+    """Fit the periods that are normal, and predict all. Every series has a value in some.
+
+    Series of one group are peers, which share their good and bad periods.
+    """
     value, variance = family.standard(series.value), series.variance / family.unit**2
-    is_normal = reference & ~np.isnan(value) & (series.size > 0)
     standard = Series(value, series.size, variance)
     fit = _Fit.of(standard, family, is_normal, rhythm)
-    if (is_odd := fit.outliers()).any():
+    # In its first weeks a series cannot tell an odd day from its own weekend.
+    is_long = is_normal.sum(axis=1, keepdims=True) >= _LONG * rhythm.lags
+    if (is_odd := fit.outliers() & is_long).any():
         fit = _Fit.of(standard, family, is_normal & ~is_odd, rhythm)
-
     # One heavy row, weight or cluster makes its period as uncertain as it makes it extreme.
     own = family.variance(fit.value) * fit.unit**2 / variance
     trials = np.where(own > 0, np.minimum(fit.trials, own), fit.trials)
     periods = fit.is_normal.sum(axis=1, keepdims=True)
-    lasting = fit.movement * fit.persistence() * (1 + 1 / periods)
-    z = family.z(fit.value, trials, fit.mean, lasting + fit.level_variance)
+    alone = fit.net_of_peers(groups)
+    lasting = alone.movement * alone.persistence()
+    error = fit.level_variance + lasting / periods
+    if family.bounds == NORMAL.bounds:  # a short past may understate the spread of the rows too
+        error = error * (1 + (14 / periods) ** 2)
+    # The mean's error is the same in every period, so no number of periods averages it out.
+    least_shift = np.maximum(_DEVIATIONS**2 * alone.movement, _ERRORS**2 * error)
+    variances = (each * fit.unit**2 for each in (fit.movement, least_shift, lasting + error))
+    return Expectation(*np.broadcast_arrays(fit.mean * fit.unit, trials / fit.unit**2, *variances))
 
-    spread = fit.sampling(fit.mean) + fit.movement + fit.level_variance
-    margin = _BAND * family.slope(fit.mean) * np.sqrt(spread) * np.sign(family.unit)
-    mean, lower, upper = (
-        family.original(np.clip(fit.mean + side * margin if side else fit.mean, *family.bounds))
-        * fit.unit
-        for side in (0, -1, 1)
-    )
-    lower, upper = np.where(series.size > 0, [lower, upper], np.nan)
-    z = np.where(series.size > 0, z * np.sign(family.unit), np.nan)
-    return Expectation(mean, lower, upper, z, fit.trials / fit.unit**2, fit.is_normal)
+
+@np.errstate(all="ignore")
+def shared_shift(
+    family: Family, value: Floats, mean: Floats, trials: Floats, groups: Ints
+) -> Floats:
+    """Return how far the other series of each one's group moved together, on the link's scale."""
+
+    def of_others(values: Floats | float) -> Floats:
+        own = np.where(trials > 0, trials * values, 0)
+        return np.asarray(_by(own.T, groups).T[groups] - own)
+
+    total = of_others(1)
+    seen, expected = (of_others(value) / total).clip(*family.bounds), of_others(mean) / total
+    # What sampling alone explains is not shared.
+    surprise = total * family.deviance(seen, expected)
+    seen = expected + (seen - expected) * np.clip(1 - 1 / surprise, 0, 0.999)
+    return np.where(total > 1e-9, np.nan_to_num(family.link(seen) - family.link(expected)), 0)
 
 
 @dataclass(frozen=True)
@@ -90,8 +115,11 @@ class _Fit:
         fit = cls(family, rhythm, is_normal, unit, series.value / unit, trials, mean, 0 * level)
         deviations, sampling = fit.residuals(), fit.sampling(mean)
         low, high = (end if np.isinf(end) else end + 0.02 * (level - end) for end in family.bounds)
+        if family.bounds == BINOMIAL.bounds:  # twenty successes of twenty do not show a rate of 1
+            margin = 1.5 / (_total(np.where(is_normal, trials, 0)) + 3)
+            low, high = np.maximum(low, margin), np.minimum(high, 1 - margin)
         fit = replace(fit, movement=fit.moved())
-        for _ in range(3):  # the weights follow from the movement, and that from the rhythm
+        for _ in range(2):  # the weights follow from the movement, and that from the rhythm
             weights = np.where(is_normal, 1 / (sampling + fit.movement), 0)
             effects = _effects(deviations, weights, rhythm)
             fit = replace(fit, mean=np.clip(level + family.slope(level) * effects, low, high))
@@ -108,8 +136,8 @@ class _Fit:
     def level_variance(self) -> Floats:
         return 1 / _total(np.where(self.is_normal, 1 / self.sampling(self.mean), 0))
 
-    def moved(self) -> Floats:
-        """Each series' movement: that of them all, or its own where that is more."""
+    def moved(self, is_pooled: Bools | bool = True) -> Floats:
+        """Return each series' movement: that of the pooled ones, or its own where that is more."""
         kept = self.is_normal.any(axis=0)
         is_normal, squares = self.is_normal[:, kept], self.residuals()[:, kept] ** 2
         sampling = np.where(is_normal, self.sampling(self.mean)[:, kept], 0)
@@ -125,8 +153,19 @@ class _Fit:
             own = np.maximum(scored(own)[0], 0)
             each, information = scored(pooled)
             each = np.minimum(each, pooled + 4 * np.sqrt(2 / information))  # one must not blind all
-            pooled = np.maximum(np.average(each, weights=information), 0)
-        return np.maximum(own, pooled)
+            pooled = np.maximum(np.average(each, weights=information * is_pooled), 0)
+        # A series' own estimate is noisy, so only what exceeds its standard error counts.
+        return np.maximum(own - np.sqrt(2 / information), pooled)
+
+    def net_of_peers(self, groups: Ints) -> "_Fit":
+        """Return the fit in which each series is expected to move as its peers did."""
+        trials = np.where(self.is_normal, self.trials, 0)
+        shift = shared_shift(self.family, self.value, self.mean, trials, groups)
+        fit = replace(self, mean=self.family.moved(self.mean, shift))
+        if not (has_peers := (np.bincount(groups)[groups] > 1)[:, None]).any():
+            return self
+        own = np.minimum(fit.moved(has_peers), self.movement)
+        return replace(fit, movement=np.where(has_peers, own, self.movement))
 
     def persistence(self) -> float:
         """By how much movement that lasts for several periods raises the variance of their sum."""

@@ -1,21 +1,27 @@
-"""`monitor`: what has changed, in which slice, and since when."""
+"""`monitor`: what has broken, in which slice, and since when."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fastevals.commands.monitor import MonitorOptions
-from fastevals.commands.monitor.changes import Watch, changes_table, limit_of, series_table
-from fastevals.commands.monitor.series import series_of, slices_of
+from fastevals.commands.monitor.incidents import Acceptance, Alarm, Incident
+from fastevals.commands.monitor.overlaps import Overlaps
+from fastevals.commands.monitor.series import metric_signals
+from fastevals.commands.monitor.signals import WORSE, Grid, Signal, outage_signals, volumes_of
+from fastevals.commands.monitor.tables import changes_table, cost_of, incidents_table, series_table
 from fastevals.commands.monitor.timeline import PERIOD, Timeline, TimeOptions, with_periods
+from fastevals.commands.monitor.watch import Watch, Watched
 from fastevals.count.counts import Counts, count
 from fastevals.count.encoding import NoRowsLeftError
-from fastevals.count.plan import Plan, with_metrics
+from fastevals.count.plan import OVERALL, Plan, with_metrics
 from fastevals.count.task import Task
-from fastevals.errors import InputError, Note
-from fastevals.read import ReadOptions, Source
+from fastevals.errors import InputError, Note, counted
+from fastevals.output.names import key_text
+from fastevals.read import Log, ReadOptions, Source
 from fastevals.read.selection import Window, span_of
 from fastevals.runtime.runner import Runner
 from fastevals.steps.findings import Findings, findings
@@ -25,35 +31,112 @@ from fastevals.steps.planning import design_of, named_metrics, open_plan
 def run(given: Any, options: MonitorOptions, runner: Runner) -> Findings:
     if not options.time:
         raise InputError("monitor needs to know when each row happened. Give --time its column.")
-    times = options.narrow(TimeOptions)
+    is_nightly = span_of(options.since or "") is not None
+    times = options.narrow(TimeOptions, is_dated=is_nightly or "as_of" in options.given)
     times.parsed_reference()  # to refuse it before any reading
-    bounded = options.replace(until=options.until or str(times.tomorrow))  # for a backfill
-    source, plan = open_plan(given, bounded, needs_labels=False)
+    accepted = list(map(Acceptance.parse, options.accept))
+    shown = options.replace(until=options.until or str(times.tomorrow))  # for a backfill
+    # A break must stay open when it is older than an age in --since, so the whole past is read.
+    read = shown.replace(
+        since=None if is_nightly else options.since, missing_score=options.missing_score or "drop"
+    )
+    source, plan = open_plan(given, read, needs_labels=False)
     plan = replace(plan, defaults=_default_metrics)
     plan = with_metrics(with_periods(plan, times), named_metrics(options))
+    log = source.select(plan.columns)
+    counted_, notes = _count(source, log, plan, runner)
+    counts, volumes = counted_[0], volumes_of(counted_[0])
 
-    counted, notes = _count(source, plan, runner)
-    counts, widest = counted[0], counted[-1]
-    window = Window.of(bounded.narrow(ReadOptions), times.calendar)
+    window, shown_window = (
+        Window.of(each.narrow(ReadOptions), times.calendar) for each in (read, shown)
+    )
     assert window
-    timeline, slices = Timeline.of(widest.slices.table[PERIOD], times, window), slices_of(widest)
-    measured = {  # the later count's replace the earlier's
-        (each.metric, each.model): each
-        for some in counted
-        for each in series_of(some, slices, timeline, design_of(options, some.task), runner)
-    }
-    in_order = sorted(measured.values(), key=lambda each: counts.metrics.index(each.metric))
-    watches = [Watch.of(each, timeline) for each in in_order]
+    assert shown_window
+    timeline = Timeline.of(volumes.filter(slicing=OVERALL).select(PERIOD, "count"), times, window)
+    keys = [name for name in counts.slices.table.columns if name != PERIOD]
+    grid = Grid(volumes.select(keys).unique(maintain_order=True), timeline)
+    signals = _signals(counted_, volumes, grid, options, runner)
+    names = _slice_names(grid.slices, plan)
+    overlaps = Overlaps(grid.slices, log, counts.plan, runner)
+    watched = Watch(signals, grid, names, overlaps.share, options.false_alarms, plan.named).run(
+        accepted
+    )
+    notes += [*_blind_spots(watched, timeline), *_remarks(counts, timeline, options)]
 
-    limit = limit_of(watches, timeline, options.false_alarms)
-    tables = {
-        "series": series_table(watches, slices, timeline),
-        "changes": changes_table(watches, slices, timeline, limit),
-    }
-    notes += [*_blind_spots(watches, timeline, options), *_remarks(counts, timeline, options)]
+    first = int((timeline.starts < shown_window.since).sum()) if is_nightly else 0
+    tables, facts = _tables(watched, names, grid, first)
     found = findings(tables, counts, options.as_of, notes)
-    found.facts["reference"] = {"periods": timeline.reference, "limit": limit}
+    limit = max(chart.limit for chart in watched.charts if not np.isnan(chart.limit))
+    reference = {"periods": max(timeline.first_judged - first, 0), "length": timeline.reference}
+    found.facts.update(incidents=facts, reference=reference | {"limit": limit})
     return found
+
+
+def _signals(
+    counted_: Sequence[Counts],
+    volumes: pl.DataFrame,
+    grid: Grid,
+    options: MonitorOptions,
+    runner: Runner,
+) -> list[Signal]:
+    counts, is_mature = counted_[0], grid.timeline.is_mature(grid.timeline.window.mature_at)
+    metrics = {  # the later count's replace the earlier's
+        (each.metric, each.model): each
+        for some in counted_
+        for each in metric_signals(
+            some, grid, is_mature, options.min_change, design_of(options, some.task), runner
+        )
+    }
+    in_order = [each for m in counts.metrics for each in metrics.values() if each.metric == m]
+    return [*in_order, *outage_signals(volumes, counts, grid, is_mature)]
+
+
+def _slice_names(slices: pl.DataFrame, plan: Plan) -> list[str]:
+    keys = {slicing.title: slicing.by for slicing in plan.slicings}
+    return [
+        ",".join(
+            f"{plan.columns[key].as_typed}={key_text(row[plan.titles[key]])}"
+            for key in keys[row["slicing"]]
+        )
+        or OVERALL
+        for row in slices.to_dicts()
+    ]
+
+
+def _tables(
+    watched: Watched, names: Sequence[str], grid: Grid, first: int
+) -> tuple[dict[str, pl.DataFrame], list[dict[str, Any]]]:
+    """Return the tables, and for each incident its cost and its rows of `changes`."""
+
+    def is_shown(until: int | None) -> bool:
+        return until is None or until > first
+
+    def alarms_of(incident: Incident) -> list[Alarm]:
+        return [incident.best, *incident.alarms, *incident.echoes]
+
+    incidents = [each for each in watched.incidents if is_shown(each.until)]
+    incidents.sort(key=lambda each: (each.state != "open", each.state, -each.since))
+    every = [alarm for each in incidents for alarm in alarms_of(each)]
+    every += [Alarm(chart, change) for chart in watched.charts for change in chart.changes]
+    distinct = {(id(a.chart.signal), a.change.series, a.change.since): a for a in every}
+    places = {id(chart.signal): place for place, chart in enumerate(watched.charts)}
+    listed = sorted(
+        (key for key, a in distinct.items() if a.chart.signal.metric and is_shown(a.change.until)),
+        key=lambda key: (distinct[key].change.until is not None, places[key[0]]),
+    )
+    rows = {key: number for number, key in enumerate(listed)}
+    facts = []
+    for incident in incidents:
+        own = ((id(a.chart.signal), a.change.series, a.change.since) for a in alarms_of(incident))
+        changes = [rows[key] for key in dict.fromkeys(own) if key in rows]
+        label = incident.best.chart.signal.classes[incident.best.change.series // len(names)]
+        facts.append({"cost": cost_of(incident), "class_label": label, "changes": changes})
+    tables = {
+        "incidents": incidents_table(incidents, names, grid),
+        "series": series_table(watched.charts, incidents, grid, first),
+        "changes": changes_table([distinct[key] for key in listed], grid),
+    }
+    return tables, facts
 
 
 def _default_metrics(task: Task, plan: Plan) -> tuple[str, ...]:
@@ -61,10 +144,10 @@ def _default_metrics(task: Task, plan: Plan) -> tuple[str, ...]:
     return (*names, "amount_recall") if "amount" in plan.columns else names
 
 
-def _count(source: Source, plan: Plan, runner: Runner) -> tuple[list[Counts], list[Note]]:
-    """The labelled rows and, if others are left, every row for the metrics that need no labels."""
+def _count(source: Source, log: Log, plan: Plan, runner: Runner) -> tuple[list[Counts], list[Note]]:
+    """Count the labelled rows and, if there are others, all for the metrics that need no labels."""
     try:
-        counts = count(source.select(plan.columns), plan, runner)
+        counts = count(log, plan, runner)
     except NoRowsLeftError:
         if not plan.has_labels or not (plan := _without_labels(plan, plan.presumed)).named:
             raise
@@ -94,39 +177,32 @@ def _without_labels(plan: Plan, task: Task) -> Plan:
     return replace(plan, columns=columns, named=metrics, own=(), payoffs=(), ranked_at=None)
 
 
-def _blind_spots(
-    watches: Sequence[Watch], timeline: Timeline, options: MonitorOptions
-) -> Iterator[Note]:
-    """Silence must mean health, so whatever blinds the job is a warning."""
-    judged = {w.measured.metric for w in watches if not np.isnan(w.scores(timeline)).all()}
-    blind = [w.measured.metric.title for w in watches if w.measured.metric not in judged]
-    if blind:
-        yield Note(
-            f"No slice is watched for {' or '.join(dict.fromkeys(blind))}: too few rows have a "
-            f"value in the reference, which ends with {timeline.name(timeline.reference - 1)}, or "
-            "none has after it. Read further back with --since, or see --reference and --every."
+def _blind_spots(watched: Watched, timeline: Timeline) -> Iterator[Note]:
+    """Silence must mean health, so a run that is blind is refused, and a blind metric named."""
+    judged = {
+        chart.signal.title: not np.isnan(chart.values + chart.expectation.mean)[
+            :, timeline.first_judged :
+        ].all()
+        for chart in watched.charts
+        if chart.signal.kind == WORSE
+    }
+    if blind := " or ".join(title for title, is_judged in judged.items() if not is_judged):
+        problem = (
+            f"No slice can be watched for {blind}: too few {timeline.options.every}s have a value. "
+            "Choose a longer --every, or read further back."
         )
-    is_nightly = options.since and span_of(options.since) is not None
-    last = min(watch.measured.last for watch in watches)
-    if is_nightly and (days := timeline.days_overdue(-1, timeline.end)):
-        yield Note(
-            f"The log's last row is of {timeline.name(-1)}, {days:,} days before the window ends. "
-            "Check that it is still being written."
-        )
-    elif is_nightly and (edge := timeline.window.mature_at) and timeline.days_overdue(last, edge):
-        yield Note(
-            f"The last row with a label is of {timeline.name(last)}, and later ones are old enough "
-            "to have theirs. Check that labels still arrive."
-        )
+        if not any(judged.values()) and not watched.incidents:
+            raise InputError(problem)
+        yield Note(problem)
+    for text in watched.unmatched:
+        yield Note(f"--accept {text} matches no incident. Check its slice and date, or remove it.")
 
 
 def _remarks(counts: Counts, timeline: Timeline, options: MonitorOptions) -> Iterator[Note]:
-    if options.every == "hour" and timeline.reference < 14 * 24:
+    if len(strays := timeline.strays):
         yield Note.remark(
-            f"A reference of {timeline.reference} hours cannot show how days differ, so expect "
-            "more false alarms than --false-alarms allows. Give --reference 14d or more."
+            f"No period holds the {counted(int(strays['count'].sum()))} dated from "
+            f"{key_text(strays[PERIOD][0])} on, long before the others."
         )
-    if options.unlisted and not options.mature_after:
-        yield Note.remark("Labels that are still to come look like a change. See --mature-after.")
     if counts.audit["filtered"] and not (options.where or options.since or options.until):
         yield Note.remark(f"The filtered rows are later than the day of --as-of, {options.as_of}.")

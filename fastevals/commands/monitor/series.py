@@ -1,16 +1,16 @@
 """From the counts of each slice and period to series: values, and how exact each one is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from fastevals.arrays import Array, Floats
+from fastevals.arrays import Array, Bools, Floats
 from fastevals.cells.design import Design
 from fastevals.commands.monitor.expectation import Series
-from fastevals.commands.monitor.timeline import PERIOD, Timeline
+from fastevals.commands.monitor.signals import WORSE, Grid, Signal
 from fastevals.count.counts import Counts
+from fastevals.intervals.families import family_of
 from fastevals.intervals.sample import Sample, Smoothing
 from fastevals.intervals.scheduling import batched
 from fastevals.metrics import Metric
@@ -22,44 +22,24 @@ _RESAMPLES = 50  # for a variance with no jackknife. The reference's are pooled
 _BYTES_A_ROW = 500  # of the series table, with the arrays behind it
 
 
-@dataclass(frozen=True)
-class Measured:
-    """One model's metric. Arrays are by series and period, and the series by class and slice."""
-
-    model: str
-    metric: Metric
-    classes: tuple[str | None, ...]
-    series: Series
-    rows: Floats
-    positives: Floats
-
-    @property
-    def last(self) -> int:
-        """The last period in which any slice has rows for it."""
-        return int(np.flatnonzero(self.rows.any(axis=0))[-1])
+_SIDES = {"higher": (-1,), "lower": (1,), None: (-1, 1)}
 
 
-def slices_of(counts: Counts) -> pl.DataFrame:
-    return counts.slices.table.drop(PERIOD).unique(maintain_order=True)
-
-
-def series_of(
-    counts: Counts, slices: pl.DataFrame, timeline: Timeline, design: Design, runner: Runner
-) -> Iterator[Measured]:
-    """For the slices and periods given, which may come from a count of more rows."""
-    table, task = counts.slices.table, counts.task
-    numbered = slices.with_row_index("number")
-    slice_of = table.join(numbered, slices.columns, "left", nulls_equal=True, maintain_order="left")
-    where = slice_of["number"].to_numpy(), timeline.periods.search_sorted(table[PERIOD]).to_numpy()
-    classes = {metric: task.class_labels_of(metric) for metric in counts.metrics}
-    rows = len(slices) * len(timeline) * len(counts.plan.models) * sum(map(len, classes.values()))
-    way_out = "Use fewer slices or metrics, a later --since or a longer --every."
+def metric_signals(
+    counts: Counts, grid: Grid, is_mature: Bools, min_change: float, design: Design, runner: Runner
+) -> Iterator[Signal]:
+    """Yield each model's metrics. The grid may come from a count of more rows."""
+    table, timeline = counts.slices.table, grid.timeline
+    classes = {metric: counts.task.class_labels_of(metric) for metric in counts.metrics}
+    rows = len(grid.slices) * len(timeline) * len(counts.plan.models)
+    rows *= sum(map(len, classes.values()))
+    way_out = "Use fewer slices or metrics, a date for --since or a longer --every."
     memory.require(_BYTES_A_ROW * rows, f"A table of {rows:,} rows", way_out)
 
     def by_period(values: Array, metric: Metric, empty: float) -> Floats:
-        grid = np.full((len(classes[metric]), len(slices), len(timeline)), empty)
-        grid[:, where[0], where[1]] = values
-        return grid.reshape(-1, len(timeline))
+        return grid.filled(
+            table, np.broadcast_to(values, (len(classes[metric]), len(table))), empty
+        )
 
     have_jackknife = all(metric.statistic.has_jackknife for metric in counts.metrics)
     design = replace(design, resamples=0 if have_jackknife else _RESAMPLES)
@@ -68,16 +48,23 @@ def series_of(
         for metric in sample.metrics:
             value, size, variance = np.concatenate([piece[metric] for piece in pieces], axis=-1)
             sizes = counts.sizes(metric)
-            yield Measured(
+            series = Series(
+                by_period(value, metric, np.nan),
+                by_period(np.nan_to_num(size), metric, 0.0),
+                by_period(variance, metric, np.nan),
+            )
+            yield Signal(
+                WORSE,
+                metric.title,
                 model.name,
+                family_of(metric.bounds),
+                series,
+                by_period(sizes["rows"], metric, 0.0),
+                is_mature if metric.needs_labels else timeline.is_whole,
+                min_change,
+                _SIDES[metric.better],
                 metric,
                 classes[metric],
-                Series(
-                    by_period(value, metric, np.nan),
-                    by_period(np.nan_to_num(size), metric, 0.0),
-                    by_period(variance, metric, np.nan),
-                ),
-                by_period(sizes["rows"], metric, 0.0),
                 by_period(sizes["positives"], metric, 0 * float(sizes["positives"].max())),
             )
 

@@ -1,12 +1,16 @@
-"""What has changed, and which slices could not be watched."""
+"""What has broken, and which slices could not be watched."""
+
+import json
+import shlex
 
 import polars as pl
 
-from fastevals.commands.monitor.charts import change_figures
+from fastevals.commands.monitor.charts import incident_figures, series_figures
+from fastevals.commands.monitor.stored import incidents_in
 from fastevals.errors import counted
 from fastevals.output.blocks import Block, Section, Table, Text, remark, rest
-from fastevals.output.digits import with_interval
-from fastevals.output.layout import MOST, Banner, Layout, Topic
+from fastevals.output.digits import percent, with_interval
+from fastevals.output.layout import Banner, Layout, Topic
 from fastevals.output.names import IS_OVERALL, key_text, metric_name, slice_name
 from fastevals.output.run import Run, option
 from fastevals.output.schema import slice_columns
@@ -14,19 +18,26 @@ from fastevals.output.statuses import Row
 from fastevals.output.topics.applied_thresholds import STORED_THRESHOLDS
 from fastevals.output.topics.rows import ROWS
 
-_LASTS = pl.col("until").is_null()
+_OUTAGES = {
+    "volume": "rows {where} fell from {before} to {after} a {every}",
+    "silent": "no rows {where}, where there were {before} a {every},",
+    "missing_scores": "the share of rows with a score {where} fell from {before} to {after}",
+    "no_labels": "the share of rows with a label {where} fell from {before} to {after}",
+}
 
 
 def watched(run: Run, most: int) -> list[Section]:
-    """The periods and slices that were judged, and those that were not."""
+    """Return the periods and slices that were judged, and those that were not."""
     if (series := run.series) is None:
         return []
+    series = series.filter(pl.col("metric").is_in(list(run.metadata["metrics"])))
     every, periods = option(run, "every"), series["period"].unique().sort()
-    reference = run.metadata["reference"]["periods"]
+    reference = run.metadata["reference"]
     slices = series.select(slice_columns(series)).n_unique()
+    length = counted(reference.get("length", reference["periods"]), f"healthy {every}")
     lines: list[Block] = [
-        Text(f"Normal is {_span(periods[:reference], every)}."),
-        *(Text(line) for line in _judged(series, periods[reference:], every)),
+        Text(f"Normal is what a slice showed in its last {length}, or in as many as it has."),
+        *(Text(line) for line in _judged(series, periods[reference["periods"] :], every)),
     ]
     title = (
         f"Watched: the whole log and {counted(slices - 1, 'slice')}" if slices > 1 else "Watched"
@@ -38,53 +49,65 @@ def watched(run: Run, most: int) -> list[Section]:
     return sections
 
 
-def found(run: Run, most: int) -> list[Section]:
-    if run.changes is None:
-        return []
-    ended = _sentences(run, run.changes.filter(~_LASTS), most)
-    healthy = Section("Changes: pass", [Text("No change lasts.", tone="good")])
-    return [Section("Changes that have ended", ended)] * bool(ended) + (
-        problems(run, most) or [healthy]
-    )
+def incidents(run: Run, most: int) -> list[Section]:
+    sections = []
+    for state in ("mended", "accepted"):
+        if rows := incidents_in(run, state):
+            lines = [Text(_sentence(run, row)) for row in rows[:most]]
+            title = f"{counted(len(rows), 'incident')} {state}"
+            sections.append(Section(title, [*lines, *rest(len(rows), most, "incidents")]))
+    if not (rows := incidents_in(run, "open")):
+        return [*sections, Section("Incidents: pass", [Text("None is open.", tone="good")])]
+    lines = []
+    for row in rows:
+        lines += [Text(_sentence(run, row), tone="bad"), *_advice(run, row)]
+    if names := [row["incident"] for row in rows if row["incident"]]:
+        accepted = json.dumps([*option(run, "accept"), names[0]], ensure_ascii=False)
+        lines.append(remark(f"In a config file, that is: accept = {accepted}"))
+    return [*sections, Section(_title(rows), lines)]
 
 
 def problems(run: Run, most: int) -> list[Section]:
-    if run.changes is None or verdict(run) == "pass":
-        return []
-    lasting = run.changes.filter(_LASTS)
-    lines = _sentences(run, lasting, most)
-    if lasting.select("model", "metric", "class_label").is_duplicated().any():
-        lines.append(remark("For each metric, the slice that best explains a change comes first."))
-    return [Section("Changes: fail", lines)]
+    """Return one line for each open incident, however many there are."""
+    rows = incidents_in(run, "open")
+    lines = [Text(_sentence(run, row), tone="bad") for row in rows]
+    return [Section(_title(rows), lines)] if rows else []
 
 
-def _sentences(run: Run, changes: pl.DataFrame, most: int) -> list[Text]:
-    """A long list keeps the first of each metric."""
-    place = pl.int_range(pl.len()).over("model", "metric")
-    shown = changes.filter(place.rank("ordinal") <= most)
-    has_models = run.series is not None and run.series["model"].n_unique() > 1
-    lines = [
-        Text(_sentence(run, row, has_models), tone="" if row["until"] else "bad")
-        for row in shown.to_dicts()
-    ]
-    return lines + rest(changes.height, most, "changes")
+def _title(rows: list[Row]) -> str:
+    return f"Incidents: fail, {len(rows):,} open"
 
 
-def _sentence(run: Run, row: Row, has_models: bool) -> str:
+def _advice(run: Run, row: Row) -> list[Text]:
+    lines = []
+    if row["kind"] == "no_labels":
+        lines.append("If labels come late, say how late with --mature-after.")
+    if row["incident"]:
+        lines.append(f"If it is meant to stay: --accept {shlex.quote(row['incident'])}")
+    return [remark(f"  {line}") for line in lines]
+
+
+def _sentence(run: Run, row: Row) -> str:
     before, after = row["before"], row["after"]
-    where = slice_name(run, row)
-    subject = f"{row['model']}: " * has_models + metric_name(row)
-    subject += " overall" if row["slicing"] == "overall" else f" in {where}"
+    where = "overall" if row["slicing"] == "overall" else f"in {slice_name(run, row)}"
+    if row["kind"] == "worse":
+        way = "fell" if after < before else "rose"
+        what = f"{metric_name(row)} {where} {way} from {' to '.join(_briefly(before, after))}"
+    else:
+        is_count = row["metric"] == "rows"
+        ends = [f"{each:,.0f}" if is_count else percent(round(each, 3)) for each in (before, after)]
+        form = _OUTAGES[row["kind"]]
+        what = form.format(where=where, before=ends[0], after=ends[1], every=option(run, "every"))
+    if row["model"] and run.tables["series"]["model"].drop_nulls().n_unique() > 1:
+        what = f"{row['model']}: {what}"
     when = f"since {key_text(row['since'])}"
     if row["until"]:
-        when = f"from {key_text(row['since'])}, and was back by {key_text(row['until'])}"
-        when = "on" + when.removeprefix("from")
-    ends = " to ".join(_briefly(before, after))
-    return f"{subject} {'fell' if after < before else 'rose'} from {ends} {when}"
+        when = f"on {key_text(row['since'])}, and was back by {key_text(row['until'])}"
+    return f"{what} {when}" + (f": {row['cost']}" if row["cost"] else "")
 
 
 def _briefly(before: float, after: float) -> list[str]:
-    """To two digits of the larger, or as many more as show one digit of their difference."""
+    """Return both to two digits of the larger, or until their difference shows."""
     size, gap = max(abs(before), abs(after)), abs(after - before)
     magnitudes = [int(f"{number:e}".partition("e")[2]) for number in (min(size, size * 0.999), gap)]
     decimals = max(0, 1 - magnitudes[0], -magnitudes[1])
@@ -96,7 +119,7 @@ def _span(periods: pl.Series, every: str) -> str:
 
 
 def _judged(series: pl.DataFrame, later: pl.Series, every: str) -> list[str]:
-    """A line for the metrics that end together, as those that need labels do."""
+    """Return a line for the metrics that end together, as those that need labels do."""
     judged = series.filter(pl.col("period") >= later[0], status="ok") if len(later) else series[:0]
     ends = judged.group_by("metric", maintain_order=True).agg(pl.max("period"))
     return [
@@ -106,9 +129,9 @@ def _judged(series: pl.DataFrame, later: pl.Series, every: str) -> list[str]:
 
 
 def _unwatched(run: Run, series: pl.DataFrame) -> list[tuple[str, str]]:
-    """Each slice's name with why: first those that stopped, then the new, then the small."""
+    """Return each slice's name and why it is not watched, the new slices first."""
     rows = []
-    for status in ("stopped", "new", "too_small"):
+    for status in ("new", "too_small"):
         slices = (
             series.filter(status=status)
             .group_by(slice_columns(series), maintain_order=True)
@@ -117,7 +140,6 @@ def _unwatched(run: Run, series: pl.DataFrame) -> list[tuple[str, str]]:
         )
         for row in slices.to_dicts():
             why = {
-                "stopped": f"has sent no rows since {key_text(row['period'])}",
                 "new": f"is new since {key_text(row['period'])}",
                 "too_small": f"is too small for {', '.join(row['metric'])}",
             }
@@ -126,15 +148,14 @@ def _unwatched(run: Run, series: pl.DataFrame) -> list[tuple[str, str]]:
 
 
 def verdict(run: Run) -> str:
-    """Return fail while a change lasts, and otherwise pass."""
-    return "fail" if run.tables["changes"]["until"].has_nulls() else "pass"
+    """Return fail while an incident is open, and otherwise pass."""
+    return "fail" if incidents_in(run, "open") else "pass"
 
 
 def _banner(run: Run) -> Banner:
-    blocks = (block for section in problems(run, MOST) for block in section.blocks)
-    reasons = [block.text for block in blocks if isinstance(block, Text) and block.tone != "faint"]
-    title = "No change lasts" if verdict(run) == "pass" else "Something has changed"
-    return Banner(verdict(run), title, "", reasons)
+    reasons = [_sentence(run, row) for row in incidents_in(run, "open")]
+    title = f"{counted(len(reasons), 'incident')} {'is' if len(reasons) == 1 else 'are'} open"
+    return Banner(verdict(run), title if reasons else "No incident is open", "", reasons)
 
 
 LAYOUT = Layout(
@@ -142,7 +163,7 @@ LAYOUT = Layout(
         ROWS,
         STORED_THRESHOLDS,
         Topic("Watched", watched),
-        Topic("Changes", found, [change_figures], problems),
+        Topic("Incidents", incidents, [incident_figures, series_figures], problems),
     ),
     verdict=verdict,
     banner=_banner,

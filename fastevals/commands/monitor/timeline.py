@@ -1,8 +1,9 @@
-"""The periods of a monitored window: which are whole, and which count as normal."""
+"""The periods of a monitored log: which are whole, and how much past counts as normal."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,8 +17,25 @@ from fastevals.read.selection import Window, day_after, span_of
 from fastevals.read.times import Calendar
 
 PERIOD = "period"
-SHORTEST, LONGEST = 14, 56  # periods of a reference: that we accept, and that we choose
-_LENGTHS = {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}
+SHORTEST_REFERENCE = 14  # periods that --reference may name
+_STRAY_GAP, _STRAY_SHARE = 30, 0.01  # so few rows before so many empty periods have wrong dates
+_BATCH_GAP = 5  # periods between rows, from which the log comes in batches
+
+
+class _Period(NamedTuple):
+    length: timedelta
+    step: str  # as Polars spells it
+    reference: int  # healthy periods that count as normal
+    first_past: int  # periods before anything is judged
+    refit: int  # periods for which one fit of a short reference serves
+
+
+_PERIODS = {
+    "hour": _Period(timedelta(hours=1), "1h", 28 * 24, 7 * 24, 7 * 24),
+    "day": _Period(timedelta(1), "1d", 56, 7, 7),
+    "week": _Period(timedelta(7), "1w", 26, 7, 1),
+    "month": _Period(timedelta(365.25 / 12), "1mo", 24, 7, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -27,14 +45,15 @@ class TimeOptions:
     reference: str | None
     as_of: date
     timezone: str
+    is_dated: bool  # whether the log must reach up to --as-of
 
     @property
     def calendar(self) -> Calendar:
         return Calendar(self.timezone, None)
 
     @property
-    def length(self) -> timedelta:
-        return _LENGTHS[self.every]
+    def period(self) -> _Period:
+        return _PERIODS[self.every]
 
     @property
     def tomorrow(self) -> date:
@@ -46,13 +65,12 @@ class TimeOptions:
         start, end = self.calendar.instants(pl.Series([self.as_of, self.tomorrow]))
         return clock if start <= (clock := datetime.now(UTC)) < end else start
 
-    def parsed_reference(self) -> timedelta | datetime | None:
-        """Its length or its end. It is refused here if no log could make it long enough."""
+    def parsed_reference(self) -> int | datetime | None:
+        """Return its periods or its end. It is refused here if no log could make it long enough."""
         if self.reference is None:
             return None
         if (span := span_of(self.reference)) is not None:
-            _check_length(span // self.length, self)
-            return span
+            return _checked_length(span // self.period.length, self)
         try:
             end = datetime.fromisoformat(self.reference.strip())
             end = end if end.tzinfo else self.calendar.from_the_clock(pl.Series([end])).item()
@@ -65,7 +83,7 @@ class TimeOptions:
 
 
 def with_periods(plan: Plan, options: TimeOptions) -> Plan:
-    """Each period of a slice is counted as a slice of its own."""
+    """Return a plan that counts each period of a slice as a slice of its own."""
     if keys := [c for c in map(plan.columns.get, plan.keys) if c and c.name == options.time]:
         raise InputError(
             f"monitor already cuts {options.time!r} into periods. Leave out --by "
@@ -73,64 +91,109 @@ def with_periods(plan: Plan, options: TimeOptions) -> Plan:
         )
     columns = {**plan.columns, PERIOD: Column(options.time, "key", "time", options.every)}
     slicings = tuple(replace(slicing, within=(PERIOD,)) for slicing in plan.slicings)
-    return replace(plan, columns=columns, slicings=slicings)
+    return replace(plan, columns=columns, slicings=slicings, counts_incomplete=True)
 
 
 @dataclass(frozen=True)
 class Timeline:
     options: TimeOptions
     window: Window
-    periods: pl.Series  # from the first with a row to the last, with none skipped
-    reference: int = 0  # so many of them
+    periods: pl.Series  # with none skipped
+    strays: pl.DataFrame  # the periods long before those, with their rows as `count`
 
     @classmethod
-    def of(cls, seen: pl.Series, options: TimeOptions, window: Window) -> "Timeline":
-        """`seen` are the periods that have rows."""
-        seen = seen.unique().sort()
+    def of(cls, seen: pl.DataFrame, options: TimeOptions, window: Window) -> "Timeline":
+        """`seen` has the periods with rows, and their `count`."""
+        seen = seen.sort(PERIOD)
+        gaps = seen[PERIOD].diff().dt.total_seconds() / options.period.length.total_seconds()
+        is_few = seen["count"].cum_sum().shift() <= _STRAY_SHARE * int(seen["count"].sum())
+        first = max(((gaps > _STRAY_GAP) & is_few).arg_true(), default=0)
+        if (
+            float(np.median(gaps[first + 1 :].to_numpy()) if len(gaps) > first + 1 else 0)
+            >= _BATCH_GAP
+        ):
+            raise InputError(
+                f"The log has rows only about once in {round(gaps[first + 1 :].to_numpy().mean())} "
+                f"{options.every}s, so nothing can be watched by the {options.every}. Choose a "
+                "longer --every, such as week or month."
+            )
+        have_rows = seen[PERIOD][first:]
+        last = have_rows.tail(1)
+        if options.is_dated:
+            end = pl.Series([min(options.now, window.until or options.now).astimezone(UTC)])
+            # The period before the one that is under way.
+            due = options.calendar.buckets(end, options.every).dt.offset_by(
+                f"-{options.period.step}"
+            )
+            last = pl.concat([last, due.cast(last.dtype)])
         between = pl.datetime_range if options.every == "hour" else pl.date_range
-        every = between(pl.lit(seen).min(), pl.lit(seen).max(), options.length, eager=True)
-        periods = pl.concat([seen, every.cast(seen.dtype)]).unique().sort().alias(PERIOD)
-        timeline = cls(options, window, periods)
-        timeline = replace(timeline, reference=timeline._reference_length())
-        timeline._check(seen)
+        every = between(
+            pl.lit(have_rows).min(), pl.lit(last).max(), options.period.step, eager=True
+        )
+        periods = pl.concat([have_rows, every.cast(have_rows.dtype)]).unique().sort().alias(PERIOD)
+        timeline = cls(options, window, periods, seen[:first])
+        timeline._check()
         return timeline
 
     def __len__(self) -> int:
         return len(self.periods)
 
     @cached_property
-    def _starts(self) -> pl.Series:
+    def starts(self) -> pl.Series:
         return self.options.calendar.instants(self.periods)
 
     @cached_property
     def _ends(self) -> pl.Series:
-        return self.options.calendar.instants(self.periods + self.options.length)
-
-    @cached_property
-    def end(self) -> datetime:
-        now = self.options.now
-        return min(now, self.window.until or now).astimezone(UTC)
+        return self.options.calendar.instants(self.periods.dt.offset_by(self.options.period.step))
 
     @cached_property
     def is_whole(self) -> Bools:
         """A period that is under way, or that --since or --until cuts, shows only some hours."""
-        since, is_whole = self.window.since, self._ends <= self.end
-        return (is_whole & (self._starts >= since) if since else is_whole).to_numpy()
+        now, since = self.options.now, self.window.since
+        is_whole = self._ends <= min(now, self.window.until or now).astimezone(UTC)
+        return (is_whole & (self.starts >= since) if since else is_whole).to_numpy()
+
+    def is_mature(self, edge: datetime | None) -> Bools:
+        """Return whether each period is whole, and over by the last moment that is old enough.
+
+        One that begins at that moment is whole if times are bare dates, and else all but empty.
+        """
+        if edge is None:
+            return self.is_whole
+        return np.asarray(self.is_whole & ((self._ends <= edge) | (self.starts == edge)).to_numpy())
 
     @cached_property
-    def is_mature(self) -> Bools:
-        """Whether it is whole in labels too.
-
-        One that begins at the very age is whole if times are bare dates, and else all but empty.
-        """
-        if (edge := self.window.mature_at) is None:
-            return self.is_whole
-        is_old = (self._ends <= edge) | (self._starts == edge)
-        return np.asarray(self.is_whole & is_old.to_numpy())
+    def first_judged(self) -> int:
+        """The number of periods that are only learned from."""
+        given = self.options.parsed_reference()
+        if isinstance(given, datetime):
+            return int((self._ends <= given).sum())
+        return given or self.options.period.first_past + (not self.is_whole[0])
 
     @property
+    def reference(self) -> int:
+        """The number of healthy periods that count as normal."""
+        return self.first_judged if self.options.reference else self.options.period.reference
+
+    @property
+    def refits(self) -> list[int]:
+        """The periods before which the reference is fitted anew.
+
+        They follow the calendar, so that they stay in place when old files are deleted.
+        """
+        period = self.options.period
+        numbers = self.starts.dt.epoch("s").to_numpy() // period.length.total_seconds()
+        # A long reference changes slowly, and the fits are most of the cost.
+        is_long = np.arange(len(self)) > 4 * period.refit
+        is_due = numbers % np.minimum(period.refit * (1 + is_long), self.reference) == 0
+        return [
+            self.first_judged,
+            *(n for n in np.flatnonzero(is_due).tolist() if n > self.first_judged),
+        ]
+
+    @cached_property
     def rhythm(self) -> Rhythm:
-        if self.options.every == "week":
+        if self.options.every in ("week", "month"):
             return Rhythm(np.arange(len(self)), (), lags=2)
         weekdays = self.periods.dt.weekday().to_numpy().astype(np.int64)
         if self.options.every == "day":
@@ -140,49 +203,39 @@ class Timeline:
 
     @property
     def periods_a_year(self) -> float:
-        return timedelta(365.25) / self.options.length
+        return timedelta(365.25) / self.options.period.length
 
-    def days_overdue(self, last: int, due: datetime) -> int:
-        """From the end of a last period to when rows were due. 0 if a pause explains it."""
-        silence: timedelta = min(due, self.end) - self._ends[last]
-        return silence.days if silence > max(2 * self.options.length, timedelta(3)) else 0
+    @property
+    def a_week(self) -> int:
+        """The periods in a week, and at least two. Dates within so many are near each other."""
+        return max(timedelta(7) // self.options.period.length, 2)
 
     def name(self, period: int) -> str:
         return str(self.periods[period])
 
-    def _reference_length(self) -> int:
-        given = self.options.parsed_reference()
-        if given is None:
-            return min(int(self.is_whole.sum()) // 2, LONGEST)
-        if isinstance(given, timedelta):
-            return given // self.options.length
-        return int((self._ends <= given).sum())
-
-    def _check(self, seen: pl.Series) -> None:
-        every = self.options.every
+    def _check(self) -> None:
+        every, reference = self.options.every, self.options.reference
         span = f"{counted(len(self), every)}, from {self.name(0)} to {self.name(-1)}"
-        if self.options.reference is None and self.reference < SHORTEST:
+        if reference:
+            _checked_length(self.first_judged, self.options, f" of the log, which has {span}")
+        if self.is_whole[self.first_judged :].any():
+            return
+        if reference:
             raise InputError(
-                f"The log has {span}. Its first half counts as normal, and must have {SHORTEST} "
-                f"whole {every}s. Read further back, name a --reference of at least "
-                f"{SHORTEST}{every[0]}, or choose a shorter --every."
+                f"--reference {reference} leaves no whole {every} to judge: the log has {span}. "
+                "Shorten it, or read further back with --since."
             )
-        _check_length(self.reference, self.options, f" of the log, which begins {self.name(0)}")
-        if not self.is_whole[self.reference :].any():
-            raise InputError(
-                f"--reference {self.options.reference} leaves no whole {every} to judge: the log "
-                f"has {span}. Shorten it, or read further back with --since."
-            )
-        if (filled := int((seen < self.periods[self.reference]).sum())) < SHORTEST // 2:
-            raise InputError(
-                f"Of the {self.reference:,} {every}s of the --reference, from {self.name(0)} on, "
-                f"only {filled} had rows. Start later with --since, or choose a longer --every."
-            )
+        way_out = "name a shorter --reference" if every == "hour" else "choose a shorter --every"
+        raise InputError(
+            f"The log has {span}, and its first {self.first_judged} only show what is normal. "
+            f"Read further back, or {way_out}."
+        )
 
 
-def _check_length(periods: int, options: TimeOptions, of: str = "") -> None:
-    if periods < SHORTEST:
+def _checked_length(periods: int, options: TimeOptions, of: str = "") -> int:
+    if periods < SHORTEST_REFERENCE:
         raise InputError(
             f"--reference {options.reference} holds {counted(periods, options.every)}{of}, too few "
-            f"to learn what is normal. Give at least {SHORTEST}, or choose a shorter --every."
+            f"to learn what is normal. Give at least {SHORTEST_REFERENCE}, or leave it out."
         )
+    return periods
