@@ -13,6 +13,7 @@ from bench import (
     discovery,
     gates,
     in_memory,
+    labels,
     large,
     library,
     logs,
@@ -30,7 +31,7 @@ SPEED = [
     *(large.large_slices, large.exact_curves, scaling.options, scaling.threads, scaling.memory),
     *(processes.start_up, processes.nightly, processes.late_labels, processes.hundred_million),
     *(processes.dask, reading.text_ids, reading.small_files, reading.new_keys, reading.checksums),
-    *(contrasts.against, contrasts.draws, monitoring.monitor_speed),
+    *(contrasts.against, contrasts.draws, monitoring.monitor_speed, labels.label_time),
     *(
         discovery.discovery_speed,
         discovery.discovery_memory,
@@ -46,6 +47,7 @@ STUDIES = [
     *(decisions.sweep_coverage, decisions.budget_coverage, decisions.binned_against_exact),
     *(studies.hard_coverage, studies.far_false_alarms, days.day_coverage, days.day_rules),
     *(library.own_coverage, library.rank_false_alarms),
+    *(labels.late_estimates, labels.late_monitoring),
     *(gates.nightly_gates, gates.few_clusters, gates.slice_false_alarms),
 ]
 TABLES = [*STUDIES, stages.stages]

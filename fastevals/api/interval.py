@@ -1,6 +1,7 @@
 """`interval`: the steps of `evaluate` for one metric of two arrays, with no tables to pay for."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from fastevals.read.classes import class_of
 from fastevals.resolve import resolve
 from fastevals.runtime.runner import Threads
 from fastevals.steps.estimates import estimate
+from fastevals.steps.labels import plan_of_all_rows
 from fastevals.steps.planning import design_of, open_plan
 
 ARRAYS = ("weight", "cluster", "count", "amount")  # options that name a column elsewhere
@@ -45,18 +47,20 @@ def interval_of(
     own = own_metrics(*(values.items(given.get(option) or ()) for option in ("gain", "loss")))
     metric = metric_named(name, own)
     frame, options = resolve(_COMMAND, *_log_of(metric, y_true, y_score, given))
-    source, plan = open_plan(frame, options)
-    plan = with_metrics(plan, [metric])
-    check_methods([metric], design_of(options, plan.presumed))
-
     runner = Threads(options.threads)
+    source, plan = open_plan(frame, options, runner)
+    plan = with_metrics(replace(plan, allows_unlabelled_side=True), [metric])
+    check_methods([metric], design_of(options, plan))
+
     counts = count(source.select(plan.columns), plan, runner)
+    if of_all := plan_of_all_rows(counts):
+        counts = count(source.select(of_all.columns), of_all, runner)
     if metric.per_class and not counts.task.is_binary:
         raise InputError(
             f"{name} has a value for each class. Name one with positive=, ask for an average "
             "such as f1_macro, or call evaluate."
         )
-    found = estimate(counts, design_of(options, counts.task), runner)[plan.models][metric]
+    found = estimate(counts, design_of(options, counts), runner)[plan.models][metric]
     status = status_text(found.status.item(), metric.undefined)
     numbers = (each.item() for each in (found.value, found.lower, found.upper))
     return Interval._make((*numbers, status)), counts.notes

@@ -45,12 +45,12 @@ def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
         audit.incomplete += _incomplete(batch, plan)
     batch = leave_out("immature", batch[REASON] == IMMATURE if has_reasons else None)
     if "label" in plan.columns:
-        batch = leave_out("unlabelled", _missing(batch["label"], plan))
-    masks = {name: _missing(batch[name], plan) for model in plan.models for name in model.columns}
+        batch = leave_out("unlabelled", missing_in(batch["label"], plan))
+    masks = {name: missing_in(batch[name], plan) for model in plan.models for name in model.columns}
     _count_unscored(batch, masks, plan, audit)
     for model in plan.models:
         for name in model.columns:
-            if masks[name] is None or (mask := _missing(batch[name], plan)) is None:
+            if masks[name] is None or (mask := missing_in(batch[name], plan)) is None:
                 continue
             if plan.missing_score == "lowest":
                 batch = batch.with_columns(_at_lowest(batch[name], mask, model, plan))
@@ -63,6 +63,9 @@ def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
                 audit.report(fault, batch[name].filter(mask))
             batch = leave_out("missing_score", mask)
     audit.rows["used"] += _rows(batch)
+    for weighting in plan.weightings if batch.height else ():
+        weights = pl.Series("weight", weighting.of_rows(batch))
+        batch = batch.with_columns(weights * batch["weight"] if "weight" in batch else weights)
     return batch
 
 
@@ -70,10 +73,10 @@ def _incomplete(batch: pl.DataFrame, plan: Plan) -> list[pl.DataFrame]:
     """Count the rows that are `immature`, `unlabelled` or lack the score of a model, by its key."""
     flags = {
         "immature": batch[REASON] == IMMATURE if REASON in batch.columns else None,
-        "unlabelled": _missing(batch["label"], plan) if plan.has_labels else None,
+        "unlabelled": missing_in(batch["label"], plan) if plan.has_labels else None,
     }
     for model in plan.models:
-        masks = [m for name in model.columns if (m := _missing(batch[name], plan)) is not None]
+        masks = [m for name in model.columns if (m := missing_in(batch[name], plan)) is not None]
         is_dropped = masks and plan.missing_score != "lowest"
         flags[model.key] = reduce(operator.or_, masks) if is_dropped else None
     if not (raised := [flag for flag in flags.values() if flag is not None and flag.any()]):
@@ -119,7 +122,7 @@ def _with_plain_roles(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataF
     return batch.with_columns(roles)
 
 
-def _missing(values: pl.Series, plan: Plan) -> pl.Series | None:
+def missing_in(values: pl.Series, plan: Plan) -> pl.Series | None:
     """Where a value is null, NaN or blank. None if nowhere."""
     if values.dtype.is_float() and math.isnan(values.sum()):  # or it holds both infinities
         mask = values.is_nan().fill_null(True)
@@ -160,7 +163,7 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
     ) -> tuple[str, pl.Series, Fault]:
         return name, is_bad, Fault(plan.source(name), problem, way_out)
 
-    if "weight" in batch.columns:
+    if "weight" in plan.columns:
         weight = batch["weight"]
         yield fault("weight", ~weight.is_finite().fill_null(False), "is missing or infinite")
         yield fault("weight", weight < 0, "is negative")

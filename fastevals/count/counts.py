@@ -96,7 +96,7 @@ def count_cells(
     log: Log, encoding: Encoding, aggregations: Iterable[Aggregation], runner: Runner
 ) -> Counts:
     plan, wanted = encoding.plan, list(dict.fromkeys(aggregations))
-    is_plain = encoding.task.has_classes and not plan.present(["weight", "cluster"])
+    is_plain = encoding.task.has_classes and not (plan.is_weighted or "cluster" in plan.columns)
     cells = _from_profile(encoding, [a for a in wanted if is_plain and a.key is predictions])
     if rest := {a: summarizer_of(encoding, a.key, len(a.models)) for a in wanted if a not in cells}:
         scan = CellScan(plan, encoding, rest)

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Floats
+from fastevals.arrays import Bools, Floats
 from fastevals.count.groups import count_groups
+from fastevals.count.models import Model
 from fastevals.count.payoffs import check_payoffs
 from fastevals.count.plan import Plan
 from fastevals.count.profile import Profile, ProfileScan, check_slices
 from fastevals.count.rank_bins import Thresholds, thresholds_of
+from fastevals.count.reviews import reviews_of
 from fastevals.count.scan import Scan, State, run_scan
 from fastevals.count.scores import check_scores, notes_on_unscored
 from fastevals.count.seen_classes import Seen
@@ -20,8 +22,10 @@ from fastevals.count.slices import CHANGED, KeyIndex, Slices, index_of, text_ord
 from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, counted
 from fastevals.read import Log
+from fastevals.read.classes import UNLISTED
 from fastevals.runtime.runner import Runner
 
+_FEW_ALERTS = 5  # that may all be false in any log
 _MAX_ROWS = 2**53  # counts are summed as floats
 
 
@@ -43,6 +47,8 @@ class Encoding:
     versions: Mapping[str, int]  # of the Delta tables among them
     centres: Floats | None  # in a regression, a number among each slice's labels
     incomplete: list[pl.DataFrame]  # as in the audit
+    # By model: in which slices no label stands for its other rows, and in which for its alerts.
+    unseen: Mapping[str, Bools]
 
     def rescan(self, scan: Scan[State], log: Log, runner: Runner) -> State:
         """A further pass, which must meet the same rows."""
@@ -66,6 +72,18 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     slices = _slices(profile, plan, log)
     notes += slices.notes()
     plan = check_scores(profile.scores, profile.groups[0], plan, task, log, notes)
+    # `monitor` makes an incident of it.
+    if not plan.counts_incomplete and (
+        model := model_without_entries(profile.groups[0], plan, task)
+    ):
+        raise InputError(
+            f"Not one alert of {model.name!r} has an entry in --labels, so all would be "
+            "false. If production stopped those rows, say which with --blocked, as in --blocked "
+            "\"action = 'block'\". If it stopped none, give --blocked false."
+        )
+    unseen: Mapping[str, Bools] = {}
+    if audit["unlabelled"] and task.has_classes and "weight" not in plan.columns:
+        plan, unseen = _with_reviews(log, plan, task, slices, runner)
     rankings = len(task.class_labels)
     thresholds = {
         name: thresholds_of(tables, slices, rankings) for name, tables in profile.thresholds.items()
@@ -85,7 +103,42 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
         log.versions,
         centres,
         found.audit.incomplete,
+        unseen,
     )
+
+
+def model_without_entries(overall: pl.DataFrame, plan: Plan, task: Task) -> Model | None:
+    """Return a model none of whose alerts has an entry, though other rows promise some."""
+    options = plan.task_options
+    if not (options.unlisted and plan.has_labels) or options.blocked:
+        return None
+    rows, is_listed = overall["count"].to_numpy(), (overall["label"] != UNLISTED).to_numpy()
+    for model in (model for model in plan.models if model.kind != "class_scores"):
+        said = overall[model.key]
+        is_alert = np.array([task.number(each) for each in said], bool)
+        rate = rows @ is_listed / max(rows @ ~is_alert, 1)
+        is_chance = (1 - min(rate, 1)) ** (rows @ is_alert) > 0.05
+        if (
+            not (model.lacks_threshold or is_chance or (is_alert & is_listed).any())
+            and rows @ is_alert > _FEW_ALERTS
+        ):
+            return model
+    return None
+
+
+def _with_reviews(
+    log: Log, plan: Plan, task: Task, slices: Slices, runner: Runner
+) -> tuple[Plan, Mapping[str, Bools]]:
+    if not (reviews := reviews_of(log, plan, task, runner)):
+        return plan, {}
+    unseen = {model.name: reviews.unseen(slices, model) for model in plan.models}
+    if not plan.allows_unlabelled_side and any(each[:, 0].any() for each in unseen.values()):
+        raise InputError(
+            f"On one side of the alerts of {reviews.model.name!r}, no row has a label, so the "
+            "others cannot stand for it. Label a random sample there, or keep only the reviewed "
+            "rows with --where."
+        )
+    return replace(plan, weightings=(*plan.weightings, reviews)), unseen
 
 
 def _checked(

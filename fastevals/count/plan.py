@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal, Protocol
 
+import polars as pl
+
+from fastevals.arrays import Floats
 from fastevals.count.models import Model, ModelOptions, model_named, models_in
 from fastevals.count.payoffs import Payoff, payoffs_of
 from fastevals.count.summands import summand_columns
@@ -47,6 +50,20 @@ class Slicing:
         return self.by + self.within
 
 
+class Weighting(Protocol):
+    """Weights that the run works out itself, so that the labelled rows stand for all."""
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the plan's that it reads."""
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What it adds to a run's metadata."""
+
+    def of_rows(self, rows: pl.DataFrame) -> Floats: ...
+
+
 def default_metrics(task: Task, plan: "Plan") -> tuple[str, ...]:
     names = task.defaults + (task.score_defaults if plan.has_scores else ())
     if plan.payoffs:
@@ -75,6 +92,9 @@ class Plan:
     allows_no_threshold: bool = False
     # Or else a large slice of sums keeps only its extreme rows, and the moments of the rest.
     keeps_cells: bool = False
+    weightings: tuple[Weighting, ...] = ()
+    # Whether a metric may be null for want of labels on one side of the alert, and is not refused.
+    allows_unlabelled_side: bool = False
     counts_incomplete: bool = False  # whether the audit says where the rows that it left out lie
     notes: tuple[Note, ...] = ()
 
@@ -95,6 +115,11 @@ class Plan:
     def has_labels(self) -> bool:
         """Without them every row is used, the immature too, and stands as a negative."""
         return "label" in self.columns
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the used rows have a column `weight`."""
+        return "weight" in self.columns or bool(self.weightings)
 
     @property
     def has_scores(self) -> bool:

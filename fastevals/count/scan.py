@@ -67,7 +67,9 @@ class _Loop(Generic[State]):
 
     def _batches(self, part: Part) -> Iterator[Scanned[State]]:
         scan, audit, diagnostics = self.scan, Audit(part.name), Diagnostics()
-        for batch in part.batches(scan.columns, diagnostics if scan.diagnoses else None):
+        weighed = (name for each in scan.plan.weightings for name in each.columns)
+        columns = list(dict.fromkeys([*scan.columns, *weighed]))
+        for batch in part.batches(columns, diagnostics if scan.diagnoses else None):
             if (rows := used_rows(batch, scan.plan, audit)).height:
                 state = scan.update(rows, audit)
                 yield Scanned(Audit(), Diagnostics(), state, scan.size(state))

@@ -39,6 +39,7 @@ class TaskOptions:
     negative: tuple[str, ...]
     listed: str | None
     unlisted: str | None
+    blocked: str | None
     score: tuple[str, ...]
     class_scores: tuple[str, ...]
     missing_score: str | None

@@ -25,6 +25,8 @@ class Status(IntFlag):
     NO_CHANCE_LEVEL = auto()
     UNEQUAL_SIZES = auto()
     NO_THRESHOLD = auto()
+    UNLABELLED_SIDE = auto()
+    SHORT_LOG = auto()
     RULES_NOT_MET = auto()
     CLASSES_LEFT_OUT = auto()
     UNDEFINED = auto()

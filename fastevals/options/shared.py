@@ -20,8 +20,8 @@ Record = TypeVar("Record", bound="DataclassInstance")
 # Groups of options that a command takes together.
 OUTPUT = "as_of threads config out json quiet"
 TEXT = "timezone date_format encoding"
-LOG = f"""label positive negative where count missing_score labels id listed unlisted time since
-    until mature_after model_column scheduler report {TEXT} {OUTPUT}"""
+LOG = f"""label positive negative where count missing_score labels id listed unlisted label_time
+    blocked time since until mature_after model_column scheduler report {TEXT} {OUTPUT}"""
 MODELS = "score prediction class_scores classes task threshold"
 SLICES = "by max_slices"
 DESIGN = "weight cluster seed"
@@ -130,6 +130,10 @@ class Options:
         read.choice("negative"),
         needs=("labels",),
     )
+    label_time: str | None = option(
+        "COL", "When each label became known. Reports that are still to come are estimated."
+    )
+    blocked: str | None = option("SQL", "Rows that production stopped, and so could get no label.")
     time: str | None = option("COL", "When the row happened.")
     since: str | None = option(
         "TIME",

@@ -18,6 +18,7 @@ DOUBTS = {
     "biased_resamples": "resampling biases this metric",
     "many_undefined": "the metric is undefined in many resamples",
     "no_spread": "there is no spread to measure",
+    "short_log": "the log is too short to show how late labels come",
     "undefined_folds": "the metric is undefined in some folds",
 }
 REMARKS = {
@@ -31,6 +32,8 @@ REMARKS = {
     "unequal_sizes": "No test: a total grows with its rows, and the two sides differ in size. "
     "Compare a mean, such as mean_profit.",
     "no_threshold": "Undefined: scores outside [0, 1] need a --threshold.",
+    "unlabelled_side": "Undefined: it needs rows, such as those with no alert, of which none has a "
+    "label.",
     "rules_not_met": "No threshold meets the rules.",
 }
 

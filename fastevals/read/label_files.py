@@ -12,6 +12,7 @@ from fastevals.read.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_o
 from fastevals.read.column_types import ColumnType
 from fastevals.read.columns import MODEL_OPTIONS, Column, match
 from fastevals.read.diagnostics import Diagnostics
+from fastevals.read.fragments import about
 from fastevals.read.keys import id_type
 from fastevals.read.late_labels import ID, LABEL, LateLabels, comparable_labels, late_name
 from fastevals.read.log import parts_of
@@ -37,6 +38,7 @@ def read_labels(
         for name, column in projection.columns.items()
         if name != LABEL and column.option not in MODEL_OPTIONS
     )
+    used |= projection.unknown.needs() if label else {}
     late = [name for name in used if files.has(name) and not log.has(name)]
     if not label and not late:
         return None
@@ -61,6 +63,16 @@ def read_labels(
     has_classes = not label or label.role == "class"
     entries, notes = _read(files, reading, has_classes)
 
+    time = projection.unknown.time if label else None
+    if time := time if time and time.column in late else None:
+        # In order of time, so that an id's first entry counts.
+        with about(files.name, "label_time", time.column):
+            times = entries[late_name(time.column)]
+            order, is_unknown = (
+                time.calendar.instants(times).arg_sort(nulls_last=True),
+                time.is_unknown(times),
+            )
+        entries = entries[order].filter(~is_unknown.gather(order))
     has_only_positives = False
     if label and has_classes:
         spelled = entries[LABEL].unique().drop_nulls().sort().to_list()
@@ -71,7 +83,14 @@ def read_labels(
         entries = entries.cast({LABEL: pl.Enum([*spelled, UNLISTED])})
     parsing = dict.fromkeys(late, files.fragments[0].reader.parsing)
     own = _own_label(log, options) if label else None
-    rules = LateLabels(files.name, parsing, own, bool(options.unlisted), has_only_positives)
+    rules = LateLabels(
+        files.name,
+        parsing,
+        own,
+        bool(options.unlisted),
+        has_only_positives,
+        time.column if time else None,
+    )
     return LabelFiles(rules, entries, id_type(ours, theirs), notes)
 
 
@@ -108,10 +127,11 @@ def _own_label(log: Catalog, options: ReadOptions) -> str | None:
 def _check_options(files: Catalog, label: Column, options: ReadOptions) -> None:
     if label.role != "class" and (options.listed or options.unlisted):
         raise InputError("--listed and --unlisted give classes, not numbers. Leave them out.")
-    if options.unlisted and options.time and not options.mature_after:
+    if options.unlisted and options.time and not (options.mature_after or options.label_time):
         raise InputError(
             "--unlisted negative would take a row whose label is still to come for a negative. "
-            "Give --mature-after the age by which labels are in, such as 30d, or 0d if all are."
+            "Give --mature-after the age by which labels are in, such as 30d, or 0d if all are. "
+            "Or say when each label came with --label-time."
         )
     if not files.has(label.name) and not options.listed:
         raise InputError(

@@ -85,6 +85,8 @@ def _one_for_each_row(
 
 def _merged(entries: pl.DataFrame, keys: list[str], files: LabelFiles, log: Log) -> pl.DataFrame:
     columns = {late_name(name): name for name in files.late.columns}
+    if files.late.time:
+        entries = entries.with_columns(pl.col(late_name(files.late.time)).first().over(keys))
     classes = {LABEL} if entries.schema[LABEL] == pl.Enum else set()
     return merge_agreeing(entries, keys, columns, classes, files.late.name, _id_name(log))
 

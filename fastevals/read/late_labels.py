@@ -2,16 +2,61 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
 import polars as pl
 
 from fastevals.errors import InputError
 from fastevals.read.classes import UNLISTED, spellings
 from fastevals.read.formats.reader import ParseOptions, Stored
+from fastevals.read.fragments import StoredBatch
+from fastevals.read.sql import Sql
+from fastevals.read.strings import blanked
+from fastevals.read.times import Calendar
 
 LABEL = "label"  # what a caller names the column that --labels fills
 # Our own columns, under names that no file has.
 ID, ZEROS, ROW, HAS_ENTRY = "\0id", "\0zeros", "\0row", "\0has_entry"
+
+
+@dataclass(frozen=True)
+class LabelTime:
+    """The column of --label-time, and the moment from which labels are not yet known."""
+
+    column: str
+    calendar: Calendar
+    unknown_from: datetime
+
+    def is_unknown(self, times: pl.Series) -> pl.Series:
+        return (self.calendar.instants(times) >= self.unknown_from).fill_null(False)
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """The labels that a run must not use: those from after its day, and blocked rows' own."""
+
+    time: LabelTime | None = None
+    blocked: Sql | None = None
+
+    def needs(self) -> dict[str, str]:
+        blocked = dict.fromkeys(self.blocked.columns if self.blocked else (), "blocked")
+        return blocked | ({self.time.column: "label_time"} if self.time else {})
+
+    def later(self, batch: StoredBatch) -> pl.Series | None:
+        if not self.time:
+            return None
+        with batch.about("label_time", self.time.column):
+            return self.time.is_unknown(batch.column(self.time.column)[0])
+
+    def unblocked(
+        self, labels: pl.Series, batch: StoredBatch, has_entry: pl.Series | None
+    ) -> pl.Series:
+        """Return the labels without those of blocked rows that have no entry."""
+        if not self.blocked:
+            return labels
+        with batch.about("blocked", self.blocked.text):
+            is_blocked = self.blocked.values(batch.columns(self.blocked.columns), len(labels))
+        return blanked(labels, is_blocked if has_entry is None else is_blocked & ~has_entry)
 
 
 @dataclass(frozen=True)
@@ -23,6 +68,7 @@ class LateLabels:
     own_label: str | None  # the log's column of labels, which serves a row with no entry
     unlisted_is_negative: bool
     has_only_positives: bool
+    time: str | None = None  # that of its columns which says when an entry was made
 
     def stored(self, entries: pl.DataFrame) -> dict[str, Stored]:
         return {name: (entries[late_name(name)], how) for name, how in self.columns.items()}

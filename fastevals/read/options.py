@@ -22,6 +22,8 @@ class ReadOptions:
     model_column: str | None = None
     listed: str | None = None
     unlisted: str | None = None
+    label_time: str | None = None
+    blocked: str | None = None
     # Columns that help to find a header.
     label: str | None = None
     score: Texts = ()

@@ -14,7 +14,7 @@ from fastevals.read.diagnostics import Diagnostics
 from fastevals.read.formats.reader import Stored
 from fastevals.read.fragments import StoredBatch
 from fastevals.read.keys import to_id, to_key
-from fastevals.read.late_labels import LABEL, LateLabels, comparable_labels
+from fastevals.read.late_labels import HAS_ENTRY, LABEL, LateLabels, Unknown, comparable_labels
 from fastevals.read.selection import KEPT, REASON, Selection
 from fastevals.read.sql import Sql
 from fastevals.read.strings import blanked
@@ -40,13 +40,17 @@ class Projection:
     classes: Sequence[str] = ()  # in the order of a one-hot label
     formulas: Mapping[str, Sql] = field(default_factory=dict)
     selection: Selection | None = None
+    unknown: Unknown = Unknown()
     late: LateLabels | None = None
 
     def needs(self, names: Iterable[str]) -> dict[str, str]:
         """The stored columns that these take, and an option that asks for each."""
         needed: dict[str, str] = {}
-        for name in (name for name in names if not self.late or name != LABEL):
-            needed |= dict.fromkeys(self._inputs(name), self.columns[name].option)
+        for name in names:
+            if name == LABEL:
+                needed |= self.unknown.needs()
+            if name != LABEL or not self.late:
+                needed |= dict.fromkeys(self._inputs(name), self.columns[name].option)
         needed |= self.selection.needs() if self.selection else {}
         return {n: needed[n] for n in needed if not self.late or n not in self.late.columns}
 
@@ -58,7 +62,7 @@ class Projection:
             if column.role == "class" or (column.option == "by" and not column.cut)
         }
         few -= {LABEL} if self.late else set()
-        others = self.needs(self.columns.keys() - few)
+        others = self.needs(self.columns.keys() - few) | self.unknown.needs()
         return {self.columns[name].name for name in few}.difference(others)
 
     def batch(
@@ -74,8 +78,8 @@ class Projection:
         reasons = self.selection.reasons(batch) if self.selection else None
         kept = None if reasons is None else reasons == KEPT
         columns = {
-            name: self.late.labels(entries, self._own_labels(batch, kept, diagnostics), kept)
-            if self.late and entries is not None and name == LABEL
+            name: self._labels(batch, kept, diagnostics, entries)
+            if name == LABEL
             else self.column(batch, name, kept, diagnostics)
             for name in names
         }
@@ -85,6 +89,26 @@ class Projection:
 
     def _inputs(self, name: str) -> Sequence[str]:
         return self.formulas[name].columns if name in self.formulas else [self.columns[name].name]
+
+    def _labels(
+        self,
+        batch: StoredBatch,
+        kept: pl.Series | None,
+        diagnostics: Diagnostics | None,
+        entries: pl.DataFrame | None,
+    ) -> pl.Series:
+        later = self.unknown.later(batch)
+        if not self.late or entries is None:
+            labels = self.column(batch, LABEL, kept, diagnostics)
+            return self.unknown.unblocked(
+                labels if later is None else blanked(labels, later), batch, None
+            )
+        own = self._own_labels(batch, kept, diagnostics)
+        if later is not None and later.any():
+            entries = pl.DataFrame(blanked(entries[name], later) for name in (LABEL, HAS_ENTRY))
+            own = None if own is None else blanked(own, later)
+        labels = self.late.labels(entries, own, kept)
+        return self.unknown.unblocked(labels, batch, entries[HAS_ENTRY].is_not_null())
 
     def _own_labels(
         self, batch: StoredBatch, kept: pl.Series | None, diagnostics: Diagnostics | None

@@ -1,7 +1,9 @@
 """A log that is found and opened, before its columns are chosen."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -18,17 +20,17 @@ from fastevals.read.fragments import about
 from fastevals.read.keys import WHOLE_KEY
 from fastevals.read.label_files import read_labels, with_own_labels
 from fastevals.read.label_join import join_labels
-from fastevals.read.late_labels import ID, LABEL
+from fastevals.read.late_labels import ID, LABEL, LabelTime, Unknown
 from fastevals.read.log import Log, parts_of
 from fastevals.read.long_logs import MODEL, long_columns, models_in, widened
 from fastevals.read.numbers import NUMBER_LIKE
 from fastevals.read.options import ReadOptions
 from fastevals.read.projection import Projection, type_of
 from fastevals.read.repeated_ids import RESTARTING_KEYS, sample_ids, without_copies
-from fastevals.read.selection import Selection
+from fastevals.read.selection import Selection, Window, day_after
 from fastevals.read.sql import Sql
 from fastevals.read.strings import MISSING, as_text
-from fastevals.read.times import Calendar
+from fastevals.read.times import INSTANT, Calendar
 from fastevals.read.vectors import as_lists, classes_in, is_vector
 from fastevals.runtime.runner import Runner, Threads, check_not_forked
 
@@ -38,7 +40,7 @@ _MOST_SPELLINGS = 5000
 class Source:
     def __init__(self, log: Any, options: ReadOptions, runner: Runner | None = None) -> None:
         check_not_forked()
-        self._options, self._runner = options, runner or Threads()
+        self._given, self._options, self._runner = log, options, runner or Threads()
         self._calendar = Calendar(options.timezone, options.date_format)
         self._selection = Selection.of(options, self._calendar)
         self._catalog = open_catalog(log, options, self._selection)
@@ -52,6 +54,25 @@ class Source:
     def names(self) -> list[str]:
         """The log's own columns, with partitions and the fields of structs."""
         return self._catalog.names
+
+    @property
+    def window(self) -> Window | None:
+        return self._selection.window if self._selection else None
+
+    def holds_day(self, days: pl.Expr) -> pl.Expr:
+        """Return whether the window holds a part of each day, counted from 1970."""
+        ends = [None, None] if not self.window else [self.window.since, self.window.until]
+        first, last = self._calendar.buckets(pl.Series(ends, dtype=INSTANT), "day").cast(pl.Int32)
+        return (pl.lit(True) if first is None else days >= first) & (last is None or days <= last)
+
+    def with_options(self, **changes: Any) -> "Source":
+        """Return the same log in another window of time."""
+        options = replace(self._options, **changes)
+        if self._catalog.is_pruned:
+            return Source(self._given, options, self._runner)
+        source = copy(self)
+        source._options, source._selection = options, Selection.of(options, self._calendar)
+        return source
 
     def slicing(self, text: str) -> list[Column]:
         return parse_slicing(text, self._all_names)
@@ -218,8 +239,26 @@ class Source:
             if column.role not in ("class", "sql")
         }
         return Projection(
-            dict(columns), self._calendar, declared, types, options.classes, formulas, selection
+            dict(columns),
+            self._calendar,
+            declared,
+            types,
+            options.classes,
+            formulas,
+            selection,
+            self._unknown if LABEL in columns else Unknown(),
         )
+
+    @cached_property
+    def _unknown(self) -> Unknown:
+        options, time = self._options, None
+        if options.label_time:
+            calendar = self._type_of(Column(options.label_time, "time", "label_time")).calendar
+            tomorrow = pl.Series([day_after(options.as_of or date.today())])
+            time = LabelTime(options.label_time, calendar, self._calendar.instants(tomorrow).item())
+        if not options.blocked:
+            return Unknown(time)
+        return Unknown(time, self._typed(Sql.parse(options.blocked, "blocked", self._calendar)))
 
     def _type_of(self, column: Column) -> ColumnType:
         if column not in self._types:

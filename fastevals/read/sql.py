@@ -95,7 +95,7 @@ class Sql:
     @property
     def is_formula(self) -> bool:
         """Whether it gives a number, and not true or false."""
-        return self.option != "where"
+        return self.option not in ("where", "blocked")
 
     def values(self, stored: Mapping[str, Stored], rows: int) -> pl.Series:
         columns = {}

@@ -14,6 +14,7 @@ from fastevals.intervals.scheduling import assess_all
 from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
 from fastevals.runtime.runner import Runner
+from fastevals.steps.labels import allow_for_labels
 
 Estimates = dict[Subject, dict[Metric, Assessment]]
 
@@ -41,7 +42,10 @@ def estimate(counts: Counts, design: Design, runner: Runner) -> Estimates:
     for subject, assessments in zip(subjects, assess_all(samples, runner), strict=True):
         found[subject] |= assessments
     metrics = counts.metrics
-    return {subject: {m: each[m] for m in metrics if m in each} for subject, each in found.items()}
+    return {
+        subject: {m: allow_for_labels(each[m], counts, subject, m) for m in metrics if m in each}
+        for subject, each in found.items()
+    }
 
 
 def with_nulls(estimates: Estimates, counts: Counts) -> Estimates:

@@ -17,6 +17,7 @@ from fastevals.metrics import Metric
 from fastevals.metrics.registry import RANK
 from fastevals.metrics.rules import Rule
 from fastevals.output.schema import SCHEMAS, slice_columns
+from fastevals.steps.labels import facts_of_labels
 from fastevals.steps.tables import text
 
 
@@ -58,6 +59,7 @@ def findings(
         },
         "versions": dict(encoding.versions),
         "rules": {rule.text: rule.facts for rule in rules},
+        **facts_of_labels(plan),
     }
     final = {name: in_schema(t, name, as_of) for name, t in {**tables, "audit": audit}.items()}
     notes = [*encoding.notes, *notes_on_metrics(metrics, plan), *notes]

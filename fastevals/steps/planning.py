@@ -4,28 +4,34 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastevals.cells.design import Design
+from fastevals.count.encoding import Encoding
 from fastevals.count.plan import Plan, PlanOptions, plan_of
-from fastevals.count.task import Task
 from fastevals.errors import InputError
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.options import Options
 from fastevals.read import ReadOptions, Source, open_source
 from fastevals.read.selection import day_after
+from fastevals.runtime.runner import Runner
+from fastevals.steps.labels import with_delays
 from fastevals.steps.stored_thresholds import with_stored_thresholds
 
 
 def open_plan(
-    given: Any, options: Options, needs_labels: bool = True, rules: Sequence[str] = ()
+    given: Any,
+    options: Options,
+    runner: Runner,
+    needs_labels: bool = True,
+    rules: Sequence[str] = (),
 ) -> tuple[Source, Plan]:
     """Open the log, and plan what to read from it. `rules` are those that the run must judge."""
     if options.time and options.as_of and "as_of" in options.given and not options.until:
         # A run for a past day must not see what happened after that day.
         options = options.replace(until=str(day_after(options.as_of)))
-    source = open_source(given, options.narrow(ReadOptions))
+    source = open_source(given, options.narrow(ReadOptions), runner)
     plan = plan_of(source, options.narrow(PlanOptions), needs_labels, rules)
     if options.test != "auto" and not plan.baseline:
         raise InputError("--test compares models, so it needs --baseline. Give both, or neither.")
-    return source, with_stored_thresholds(plan, source, options)
+    return with_delays(source, with_stored_thresholds(plan, source, options), options, runner)
 
 
 def named_metrics(options: Options) -> list[Metric]:
@@ -33,11 +39,14 @@ def named_metrics(options: Options) -> list[Metric]:
     return [metric_named(text, own) for text in options.metric]
 
 
-def design_of(options: Options, task: Task, **more: Any) -> Design:
+def design_of(options: Options, counted: Plan | Encoding, **more: Any) -> Design:
+    """Return how the rows were drawn. Until the log is counted, the plan's guess will do."""
+    plan = counted if isinstance(counted, Plan) else counted.plan
+    task = counted.presumed if isinstance(counted, Plan) else counted.task
     facts = {
         "classes": len(task.names) or int(task.has_classes),
         "is_binary": task.is_binary,
-        "is_weighted": bool(options.weight),
+        "is_weighted": plan.is_weighted,
         "is_clustered": bool(options.cluster),
         "test": options.test if options.baseline else None,
     }

@@ -52,7 +52,7 @@ class Searcher:
         if not trials.encoding.task.has_classes:
             (errors,) = self._run(ErrorScan(trials.plan, trials), trials)
             trials = replace(trials, large_from=max(errors.edges(10), default=math.inf))
-        if trials.plan.present(["weight", "cluster"]):
+        if trials.plan.is_weighted or "cluster" in trials.plan.columns:
             weight, sizes = self._run(UnitScan(trials.plan, trials), trials)
             trials = replace(trials, most_weight=weight, cluster_sizes=sizes)
         return trials

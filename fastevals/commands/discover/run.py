@@ -26,7 +26,7 @@ from fastevals.steps.planning import named_metrics, open_plan
 
 
 def run(given: Any, options: DiscoverOptions, runner: Runner) -> Findings:
-    source, plan = open_plan(given, options)
+    source, plan = open_plan(given, options, runner)
     _with_metric(plan, plan.presumed, options)  # to refuse a metric before any reading
     plan = replace(plan, named=tuple(named_metrics(options)))
     calendar = Calendar(options.timezone, options.date_format)
@@ -38,7 +38,7 @@ def run(given: Any, options: DiscoverOptions, runner: Runner) -> Findings:
     log = source.select({**plan.columns, **{each.key: each.column for each in features}})
 
     encoding = encode(log, plan, runner)
-    plan = _with_metric(plan, encoding.task, options)  # the labels may have set the task
+    plan = _with_metric(encoding.plan, encoding.task, options)  # the labels may have set the task
     encoding = replace(encoding, plan=plan)
     models = [model for model in plan.models if model != plan.baseline]
     searcher, found = Searcher(log, runner, options.confidence, len(models)), {}

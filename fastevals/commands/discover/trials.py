@@ -95,7 +95,7 @@ class Trials:
         in proportion to its weight. What is left is an independent sample, and by Hoeffding's
         inequality its expected counts have lighter tails still.
         """
-        if not self.plan.present(["count", "weight", "cluster"]):
+        if not (self.plan.is_weighted or self.plan.present(["count", "cluster"])):
             return None
         shares = ones_or(trials, "weight") / self.most_weight
         if self.cluster_sizes is not None:

@@ -21,6 +21,7 @@ from fastevals.count.scan import Scan, run_scan
 from fastevals.errors import InputError, Note, quoted
 from fastevals.read import Log
 from fastevals.runtime.runner import Runner
+from fastevals.steps.labels import without_labels
 
 _BITS = 16
 _BINS = 1 << _BITS
@@ -155,8 +156,10 @@ def within_budget(log: Log, plan: Plan, budget: str | None, runner: Runner) -> P
             "--thresholds-from. Keep one of them."
         )
     brackets = dict.fromkeys(plan.models, Bracket())
+    # A budget is spent on every row, but a given --weight makes the labelled ones stand for all.
+    every_row = plan if "weight" in plan.columns else without_labels(plan, plan.presumed)
     while unsettled := {model: s for model, s in brackets.items() if not s.is_settled}:
-        found = run_scan(BudgetScan(plan, unsettled), log, runner)
+        found = run_scan(BudgetScan(every_row, unsettled), log, runner)
         found.audit.judge()
         if found.state is None:
             return plan  # with no rows, which counting will explain

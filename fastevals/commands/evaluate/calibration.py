@@ -78,7 +78,7 @@ class CalibrationScan(Scan[pl.DataFrame]):
         encoding, arrays = self.encoding, Rows(rows, self.plan, self.encoding.task, audit)
         count = pl.col("count") if "count" in rows.columns else None
         weight = pl.col("weight") if "weight" in rows.columns else None
-        base = {name: arrays.numbers(name) for name in self.plan.present(["weight"])}
+        base = {name: arrays.numbers(name) for name in ["weight"] if name in rows}
         base |= {name: rows[name].to_numpy() for name in self.plan.present(["count"])}
         clusters = {} if encoding.clusters is None else {"cluster": encoding.clusters.find(rows)}
         slicings = [encoding.slices.find(n, rows) for n in range(len(self.plan.slicings))]

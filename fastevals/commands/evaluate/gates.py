@@ -144,7 +144,7 @@ def _verdict(rule: Rule, options: GateOptions) -> pl.Expr:
     if options.resamples:
         ends, can_judge = ("lower", "upper"), _IS_TRUSTED
     else:
-        ends, can_judge = ("value", "value"), pl.lit(True)
+        ends, can_judge = ("value", "value"), ~pl.col("status").str.contains("short_log")
     lower, upper = (rule.is_met_by(pl.col(end)) for end in ends)
     return (
         pl.when(can_judge & lower & upper)

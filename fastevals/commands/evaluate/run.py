@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -26,63 +26,115 @@ from fastevals.read import Log, Source
 from fastevals.runtime.runner import Runner
 from fastevals.steps.estimates import Estimates, estimate, with_nulls
 from fastevals.steps.findings import Findings, findings
+from fastevals.steps.labels import plan_of_all_rows
 from fastevals.steps.planning import design_of, named_metrics, open_plan
+
+Tables = dict[str, pl.DataFrame]
+
+
+class _Measured(NamedTuple):
+    """The tables of estimates from one count of the log."""
+
+    counts: Counts
+    tables: Tables
+    over_rows: Tables  # for --fail-if, where `tables` allow for days that differ
+    facts: dict[str, Any]
 
 
 def run(given: Any, options: EvaluateOptions, runner: Runner) -> Findings:
-    source, plan, gates, against = _planned(given, options)
+    source, plan, gates, against = _planned(given, options, runner)
     log, notes = source.select(plan.columns), list[Note]()
-
     plan = within_budget(log, plan, options.budget, runner)
+    measure = partial(_measure, source, options, gates, against, runner)
+    counts, tables, over_rows, facts = found = measure(log, plan, notes)
+    if plan_of_all := plan_of_all_rows(counts):
+        of_all = measure(source.select(plan_of_all.columns), plan_of_all, [])
+        tables = _with_all_rows(tables, of_all.tables, counts, of_all.counts)
+        over_rows = _with_all_rows(over_rows, of_all.over_rows, counts, of_all.counts)
+        titles = " and ".join(metric.title for metric in plan_of_all.named)
+        notes.append(Note.remark(f"Immature and unlabelled rows still count in {titles}."))
+    tables["confusion"] = confusion_table(counts)
+    if not counts.plan.has_labels and not counts.plan.named:
+        notes.append(Note.remark("These metrics need no labels. For the others, give --label."))
+    tables |= _tables_of_rows(log, counts, options, runner, notes)
+    if gates:
+        days = found.facts.get("day_widening", {}).get("days", 1)
+        settings = options.narrow(GateOptions), design_of(options, counts)
+        tables["gates"] = gates_table(gates, tables, *settings, notes, days, over_rows=over_rows)
+    result = findings(tables, counts, options.as_of, notes, [gate.rule for gate in gates])
+    result.facts.update(facts)
+    return result
+
+
+def _measure(
+    source: Source,
+    options: EvaluateOptions,
+    gates: list[Gate],
+    against: Against | None,
+    runner: Runner,
+    log: Log,
+    plan: Plan,
+    notes: list[Note],
+) -> _Measured:
     counts = count(log, plan, runner, paired=True, one_centre=bool(against and against.is_rest))
     references = references_of(against, counts.slices, notes) if against else None
     if options.draws:
         check_draws(plan, counts.task, len(counts.slices), options.resamples)
-
-    design = design_of(options, counts.task)
+    design = design_of(options, counts)
     estimates = over_rows = estimate(counts, design, runner)
     days, day = None, day_column(options.time, counts)
     if day and (design.resamples or design.test):
         days = count_days(source, day, counts, design, runner)
         estimates = allow_for_days(over_rows, days, design)
-
     tables = _tables_of_estimates(counts, estimates, design)
-    tables["confusion"] = confusion_table(counts)
-    if not counts.plan.has_labels and not counts.plan.named:
-        notes.append(Note.remark("These metrics need no labels. For the others, give --label."))
+    failures = {gate.rule.of for gate in gates if days and gate.rule.is_failure}
+    narrow = _tables_of_estimates(counts, over_rows, design) if failures else {}
     if references:
         contrasts = partial(contrasts_table, references, counts, over_rows, design, runner)
         tables["contrasts"] = contrasts(notes, days)
-    tables |= _tables_of_rows(log, counts, options, runner, notes)
-    if gates:
-        failures = {gate.rule.of for gate in gates if days and gate.rule.is_failure}
-        narrow = _tables_of_estimates(counts, over_rows, design) if failures else {}
         if "gap" in failures:
             narrow["contrasts"] = contrasts([], None)
-        judge = partial(gates_table, gates, tables, options.narrow(GateOptions), design, notes)
-        tables["gates"] = judge(len(days.totals.days) if days else 1, over_rows=narrow)
-    found = findings(tables, counts, options.as_of, notes, [gate.rule for gate in gates])
-    if days:
-        found.facts.update(facts_of_days(days, over_rows, estimates))
-    return found
+    return _Measured(
+        counts, tables, narrow, facts_of_days(days, over_rows, estimates) if days else {}
+    )
+
+
+def _with_all_rows(labelled: Tables, of_all: Tables, counts: Counts, every: Counts) -> Tables:
+    """Put the metrics that count every row in place of those of the labelled rows."""
+    slices = every.slices.table.with_row_index("slice")
+    numbers = counts.slices.table.join(
+        slices, counts.slices.table.columns, "left", nulls_equal=True, maintain_order="left"
+    )["slice"]
+    merged = {}
+    for name, table in labelled.items():
+        kept = table.filter(~pl.col("metric").is_in([metric.title for metric in every.metrics]))
+        both = pl.concat(
+            [kept.with_columns(numbers[kept["slice"]]), of_all[name]], how="vertical_relaxed"
+        )
+        order = (
+            pl.col(key).cast(pl.Enum(table[key].unique(maintain_order=True)), strict=False)
+            for key in ("model", "metric")
+        )
+        merged[name] = both.sort("slice", *order, maintain_order=True)
+    return merged
 
 
 def _planned(
-    given: Any, options: EvaluateOptions
+    given: Any, options: EvaluateOptions, runner: Runner
 ) -> tuple[Source, Plan, list[Gate], Against | None]:
-    """It refuses whatever can be refused before a row is read."""
+    """Plan the run, and refuse whatever can be refused before a row is read."""
     rules = options.require + options.require_each + options.fail_if
-    source, plan = open_plan(given, options, options.curves, rules)
+    source, plan = open_plan(given, options, runner, options.curves, rules)
     gates = gates_of(plan, options.narrow(GateOptions))
     plan = with_metrics(plan, named_metrics(options), (gate.rule.metric for gate in gates))
-    plan = with_curves(plan) if options.curves else plan
+    plan = with_curves(plan) if options.curves else replace(plan, allows_unlabelled_side=True)
     if against := against_of(options.against, plan):
         check_contrasts(plan, against, (gate.rule for gate in gates))
     else:  # a contrast of null metrics would say nothing
         plan = replace(plan, allows_no_threshold=True)
     if options.draws:
         check_draws(plan, plan.presumed, len(plan.slicings), options.resamples)
-    check_methods(plan.metrics(plan.presumed), design_of(options, plan.presumed))
+    check_methods(plan.metrics(plan.presumed), design_of(options, plan))
     return source, plan, gates, against
 
 
@@ -99,8 +151,8 @@ def _tables_of_estimates(
 def _tables_of_rows(
     log: Log, counts: Counts, options: EvaluateOptions, runner: Runner, notes: list[Note]
 ) -> dict[str, pl.DataFrame]:
-    """Those that may read the log again."""
-    tables, design = {}, design_of(options, counts.task)
+    """Return the tables that may read the log again."""
+    tables, design = {}, design_of(options, counts)
     if options.curves and counts.plan.presumed.is_binary:
         tables["curves"] = curves_table(log, counts.encoding, runner)
     # A regression's page has no other chart of its errors.

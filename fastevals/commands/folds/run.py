@@ -1,5 +1,6 @@
 """`folds`: metrics for each fold, their summary, and tests between learning methods."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,18 +24,19 @@ from fastevals.steps.planning import design_of, named_metrics, open_plan
 
 
 def run(given: Any, options: FoldsOptions, runner: Runner) -> Findings:
-    source, plan = open_plan(given, options)
+    source, plan = open_plan(given, options, runner)
     if unnamed := _unnamed_columns(source, options):
         options = options.replace(**unnamed)
-        source, plan = open_plan(given, options)
+        source, plan = open_plan(given, options, runner)
     fold_options = options.narrow(FoldOptions)
     plan = with_metrics(with_folds(plan, fold_options), named_metrics(options))
+    plan = replace(plan, allows_unlabelled_side=True)
     log = source.select(plan.columns)
 
     counts = count(log, plan, runner)
     fold_design = fold_design_of(counts, fold_options)
     check_leakage(log, counts, runner)
-    design = design_of(options, counts.task, resamples=0, test=None, is_clustered=False)
+    design = design_of(options, counts, resamples=0, test=None, is_clustered=False)
     study = Validation(counts, estimate(counts, design, runner), fold_design, design)
 
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -27,6 +27,8 @@ class MonitorOptions(Options):
     )
 
 
+UNCONFIRMED = "alerts_with_entry"  # the `metric` of the incident that no alert has an entry
+
 # fmt: off
 SERIES = table("series", {
     "model": str, **METRIC, "period": None, "value": float, "expected": float,

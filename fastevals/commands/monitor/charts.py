@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from fastevals.commands.monitor import UNCONFIRMED
 from fastevals.commands.monitor.stored import incidents_in
 from fastevals.output.charts import (
     GREY,
@@ -41,7 +42,8 @@ def incident_figures(run: Run, most: int) -> Iterator[Figure]:
     """Yield a figure for each incident. Its echoes are folded away beneath its own chart."""
     if run.series is None or run.changes is None or run.series.is_empty():
         return
-    series, found = _timed(run.series), incidents_in(run)
+    series = _timed(run.series)
+    found = [row for row in incidents_in(run) if row["metric"] != UNCONFIRMED]
     room = max(1, min(_MOST_CHARTS, most // series["time"].n_unique()))
     echoes_each = max(room // max(len(found), 1) - 1, 0)
     for incident in found[:room]:

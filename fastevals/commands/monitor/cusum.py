@@ -21,6 +21,7 @@ _FEWEST_TRIALS = 0.5  # a period, of the rows that a metric rests on
 _STEADY_ROWS = 3  # a period, from which a slice can fall silent
 _ONE_PERIOD = 0.6  # of the limit, at most: one odd period neither opens a change nor ends one
 _LINK_SHIFT = 9  # times --min-change: the least change of a metric on the logit or the logarithm
+_RARER = 1  # on the logit, at most, so that labels which stop still show
 _SUSPECT = 0.1  # of the limit
 _SLACK = 0.4  # a sum that moves in steps crosses its limit less often than e^-limit
 _NEW_DEVIATIONS = 5  # of the differences between slices, that a new slice's shift must exceed
@@ -98,6 +99,9 @@ class _Judge:
         self.is_healthy = np.broadcast_to(signal.is_whole, self.value.shape).copy()
         self.expectation = Expectation(*np.full((5, *self.value.shape), np.nan))
         self.level, self.scores = np.full(len(self.value), np.nan), np.zeros_like(self.value)
+        self.odds, self.usual_odds = None, np.full(len(self.value), np.nan)  # logs, of a positive
+        if signal.title == "precision" and signal.positives is not None:
+            self.odds = np.log((signal.positives + 0.5) / (signal.rows - signal.positives + 0.5))
         self.first = (signal.rows > 0).argmax(axis=1)
         self.is_new = self.first >= self.timeline.first_judged  # and without a past so far
         # Series of one class and one slicing are each other's peers.
@@ -148,6 +152,9 @@ class _Judge:
             ours[np.ix_(fitted[is_wanted], columns[is_shown])] = theirs[np.ix_(is_wanted, is_shown)]
         weights = np.where(is_normal, series.size, 0)
         self.level[fitted] = np.nansum(weights * series.value, axis=1) / weights.sum(axis=1)
+        if self.odds is not None:
+            odds = self.odds[np.ix_(fitted, columns)]
+            self.usual_odds[fitted] = np.average(odds, axis=1, weights=weights)
         self.is_new[fitted] = False
         if self.signal.needs_labels and self.family.bounds != NORMAL.bounds:
             self._expect_of_new(fitted, slice(start, stop))
@@ -193,7 +200,11 @@ class _Judge:
             :, 0
         ]
         # A bad period for all the others is no fault of this slice. A good one excuses nothing.
-        usual = family.moved(mean, np.where((shared * self.sides > 0) & ~self.is_open, shared, 0))
+        excuse = np.where((shared * self.sides > 0) & ~self.is_open, shared, 0)
+        if self.odds is not None:  # rarer positives lower the precision of a model that is sound
+            rarer = np.nan_to_num(self.odds[:, period] - self.usual_odds).clip(-_RARER, 0)
+            excuse = np.minimum(excuse, rarer)
+        usual = family.moved(mean, excuse)
         changed = self._changed(usual, np.sqrt(least_shift))
         # An open change that is smaller moves the test halfway to its level, so that it stays open.
         is_nearer = self.is_open & (self.sides * (changed - self.after) > 0)
@@ -236,7 +247,8 @@ class _Judge:
             np.average(each[series, during], weights=self.size[series, during])
             for each in (self.value, self.expectation.mean)
         )
-        if sign * (seen - expected) < self.signal.min_change * _scale(self.family, expected):
+        least = self.signal.min_change * _scale(self.family, expected)
+        if sign * (seen - expected) < least or self.family.original(seen) == self.level[series]:
             self.sums[side, series] = 0
             return
         change = Change(series, sign, since, period, float(self.level[series]))

@@ -12,11 +12,17 @@ from fastevals.commands.monitor.incidents import Acceptance, Alarm, Incident
 from fastevals.commands.monitor.overlaps import Overlaps
 from fastevals.commands.monitor.series import metric_signals
 from fastevals.commands.monitor.signals import WORSE, Grid, Signal, outage_signals, volumes_of
-from fastevals.commands.monitor.tables import changes_table, cost_of, incidents_table, series_table
+from fastevals.commands.monitor.tables import (
+    changes_table,
+    cost_of,
+    incidents_table,
+    series_table,
+    with_unconfirmed_alerts,
+)
 from fastevals.commands.monitor.timeline import PERIOD, Timeline, TimeOptions, with_periods
 from fastevals.commands.monitor.watch import Watch, Watched
 from fastevals.count.counts import Counts, count
-from fastevals.count.encoding import NoRowsLeftError
+from fastevals.count.encoding import NoRowsLeftError, model_without_entries
 from fastevals.count.plan import OVERALL, Plan, with_metrics
 from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, counted
@@ -25,6 +31,7 @@ from fastevals.read import Log, ReadOptions, Source
 from fastevals.read.selection import Window, span_of
 from fastevals.runtime.runner import Runner
 from fastevals.steps.findings import Findings, findings
+from fastevals.steps.labels import plan_of_all_rows, without_labels
 from fastevals.steps.planning import design_of, named_metrics, open_plan
 
 
@@ -40,16 +47,14 @@ def run(given: Any, options: MonitorOptions, runner: Runner) -> Findings:
     read = shown.replace(
         since=None if is_nightly else options.since, missing_score=options.missing_score or "drop"
     )
-    source, plan = open_plan(given, read, needs_labels=False)
-    plan = replace(plan, defaults=_default_metrics)
+    source, plan = open_plan(given, read, runner, needs_labels=False)
+    plan = replace(plan, defaults=_default_metrics, allows_unlabelled_side=True)
     plan = with_metrics(with_periods(plan, times), named_metrics(options))
     log = source.select(plan.columns)
     counted_, notes = _count(source, log, plan, runner)
     counts, volumes = counted_[0], volumes_of(counted_[0])
 
-    window, shown_window = (
-        Window.of(each.narrow(ReadOptions), times.calendar) for each in (read, shown)
-    )
+    window, shown_window = source.window, Window.of(shown.narrow(ReadOptions), times.calendar)
     assert window
     assert shown_window
     timeline = Timeline.of(volumes.filter(slicing=OVERALL).select(PERIOD, "count"), times, window)
@@ -65,6 +70,10 @@ def run(given: Any, options: MonitorOptions, runner: Runner) -> Findings:
 
     first = int((timeline.starts < shown_window.since).sum()) if is_nightly else 0
     tables, facts = _tables(watched, names, grid, first)
+    if model := model_without_entries(counts.groups[0], counts.plan, counts.task):
+        tables["incidents"], facts = with_unconfirmed_alerts(
+            tables["incidents"], facts, model.name, grid
+        )
     found = findings(tables, counts, options.as_of, notes)
     limit = max(chart.limit for chart in watched.charts if not np.isnan(chart.limit))
     reference = {"periods": max(timeline.first_judged - first, 0), "length": timeline.reference}
@@ -84,7 +93,7 @@ def _signals(
         (each.metric, each.model): each
         for some in counted_
         for each in metric_signals(
-            some, grid, is_mature, options.min_change, design_of(options, some.task), runner
+            some, grid, is_mature, options.min_change, design_of(options, some), runner
         )
     }
     in_order = [each for m in counts.metrics for each in metrics.values() if each.metric == m]
@@ -149,32 +158,18 @@ def _count(source: Source, log: Log, plan: Plan, runner: Runner) -> tuple[list[C
     try:
         counts = count(log, plan, runner)
     except NoRowsLeftError:
-        if not plan.has_labels or not (plan := _without_labels(plan, plan.presumed)).named:
+        if not plan.has_labels or not (plan := without_labels(plan, plan.presumed)).named:
             raise
         note = "No row has a mature label yet, so only the metrics that need none are watched."
         return [count(source.select(plan.columns), plan, runner)], [Note(note)]
 
-    task = counts.task
-    plan = _without_labels(plan, task)
-    if not plan.named or not (counts.audit["immature"] or counts.audit["unlabelled"]):
+    if not (of_all := plan_of_all_rows(counts)):
         return [counts], []
-    plan = replace(  # the predictions alone might suggest another task
-        plan,
-        task_options=replace(plan.task_options, task=task.kind),
-        presumed=plan.presumed if plan.presumed.kind == task.kind else replace(task, names=()),
-    )
-    widest = count(source.select(plan.columns), plan, runner)
-    titles = " and ".join(metric.title for metric in plan.named)
+    widest = count(source.select(of_all.columns), of_all, runner)
+    titles = " and ".join(metric.title for metric in of_all.named)
     remark = Note.remark(f"Immature and unlabelled rows still count in {titles}.")
     known = {note.kind for note in counts.notes}
     return [counts, widest], [*(note for note in widest.notes if note.kind not in known), remark]
-
-
-def _without_labels(plan: Plan, task: Task) -> Plan:
-    unread = {"label", "amount", *plan.summands, *(payoff.column for payoff in plan.payoffs)}
-    columns = {name: column for name, column in plan.columns.items() if name not in unread}
-    metrics = tuple(metric for metric in plan.metrics(task) if not metric.needs_labels)
-    return replace(plan, columns=columns, named=metrics, own=(), payoffs=(), ranked_at=None)
 
 
 def _blind_spots(watched: Watched, timeline: Timeline) -> Iterator[Note]:

@@ -17,6 +17,7 @@ from fastevals.metrics import Metric
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
 from fastevals.steps.estimates import samples_of
+from fastevals.steps.labels import lacks_labels
 
 _RESAMPLES = 50  # for a variance with no jackknife. The reference's are pooled
 _BYTES_A_ROW = 500  # of the series table, with the arrays behind it
@@ -47,6 +48,7 @@ def metric_signals(
         pieces = list(runner.map("Measuring", _measure, list(batched(sample))))
         for metric in sample.metrics:
             value, size, variance = np.concatenate([piece[metric] for piece in pieces], axis=-1)
+            value = np.where(lacks_labels(counts, (model,), metric), np.nan, value)
             sizes = counts.sizes(metric)
             series = Series(
                 by_period(value, metric, np.nan),

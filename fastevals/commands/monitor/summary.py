@@ -5,6 +5,7 @@ import shlex
 
 import polars as pl
 
+from fastevals.commands.monitor import UNCONFIRMED
 from fastevals.commands.monitor.charts import incident_figures, series_figures
 from fastevals.commands.monitor.stored import incidents_in
 from fastevals.errors import counted
@@ -80,6 +81,8 @@ def _title(rows: list[Row]) -> str:
 
 def _advice(run: Run, row: Row) -> list[Text]:
     lines = []
+    if row["metric"] == UNCONFIRMED:
+        return [remark("  If production stopped those rows, say which with --blocked.")]
     if row["kind"] == "no_labels":
         lines.append("If labels come late, say how late with --mature-after.")
     if row["incident"]:
@@ -90,7 +93,9 @@ def _advice(run: Run, row: Row) -> list[Text]:
 def _sentence(run: Run, row: Row) -> str:
     before, after = row["before"], row["after"]
     where = "overall" if row["slicing"] == "overall" else f"in {slice_name(run, row)}"
-    if row["kind"] == "worse":
+    if row["metric"] == UNCONFIRMED:
+        what = "not one alert has had an entry in --labels"
+    elif row["kind"] == "worse":
         way = "fell" if after < before else "rose"
         what = f"{metric_name(row)} {where} {way} from {' to '.join(_briefly(before, after))}"
     else:

@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Bools
+from fastevals.commands.monitor import UNCONFIRMED
 from fastevals.commands.monitor.cusum import SHORTEST_PAST, Chart
 from fastevals.commands.monitor.incidents import Alarm, Incident, name_of
-from fastevals.commands.monitor.signals import SILENT, WORSE, Grid
+from fastevals.commands.monitor.signals import NO_LABELS, SILENT, WORSE, Grid
 from fastevals.errors import counted
 from fastevals.steps.tables import text
 
+_TEXTS = ["incident", "kind", "state"]
 _PERIODS = ("since", "detected", "until")
 # What a proportion's lost successes, or its further failures, are to a user.
 _LOSSES = {
@@ -38,7 +40,24 @@ def incidents_table(
         periods = {"since": first.since, "detected": first.detected, "until": incident.until}
         own = {"incident": name_of(incident, names, grid), "kind": incident.kind}
         rows.append(_row(incident.best, incident.slice) | periods | own | {"state": incident.state})
-    return _table(rows, grid, ["incident", "kind", "state"])
+    return _table(rows, grid, _TEXTS)
+
+
+def with_unconfirmed_alerts(
+    table: pl.DataFrame, facts: list[dict[str, Any]], model: str, grid: Grid
+) -> tuple[pl.DataFrame, list[dict[str, Any]]]:
+    """Add the incident that no alert ever had an entry. No chart sees it, as it has no start."""
+    name = f"overall@{grid.timeline.name(0)}"
+    row = {
+        "slice": 0,
+        "model": model,
+        "metric": UNCONFIRMED,
+        "after": 0.0,
+        "since": 0,
+        "detected": 0,
+    }
+    first = _table([row | {"incident": name, "kind": NO_LABELS, "state": "open"}], grid, _TEXTS)
+    return pl.concat([first, table]), [{"cost": None, "class_label": None, "changes": []}, *facts]
 
 
 def changes_table(alarms: Sequence[Alarm], grid: Grid) -> pl.DataFrame:

@@ -26,8 +26,8 @@ from fastevals.steps.planning import design_of, open_plan
 def run(given: Any, options: ThresholdsOptions, runner: Runner) -> Findings:
     if not options.score:
         raise InputError("No model was given. Name its column with --score.")
-    source, plan = open_plan(given, options)
-    goals, design = _goals(plan, options), design_of(options, plan.presumed)
+    source, plan = open_plan(given, options, runner)
+    goals, design = _goals(plan, options), design_of(options, plan)
     check_methods([], design)
     _check_confidence(max(goal.risks for goal in goals.values()), design)
     is_monotone = all(goal.spares_false_alarms for goal in goals.values())
@@ -41,6 +41,7 @@ def run(given: Any, options: ThresholdsOptions, runner: Runner) -> Findings:
 
     aggregations = [aggregation_of(model, goal) for model, goal in goals.items()]
     counts = count_cells(log, encode(log, plan, runner), aggregations, runner)
+    design = design_of(options, counts)
     day = day_column(options.time, counts)
     count_days = partial(day_totals, source, day, counts.encoding, runner) if day else None
     tables, reached, weeks = search_all(counts, goals, design, runner, count_days)

@@ -4,9 +4,10 @@ from fastevals.output.blocks import Section, Table, Text, count, remark
 from fastevals.output.digits import percent
 from fastevals.output.layout import Topic
 from fastevals.output.run import Run, audit_of
+from fastevals.output.topics.labels import delay_figures, labels
 
 _LEFT_OUT = {
-    "filtered": "outside --where, --since or --until",
+    "filtered": "outside --where or the window, or copies",
     "immature": "too young for their labels to be in",
     "unlabelled": "no label",
     "missing_score": "no score or prediction",
@@ -23,4 +24,8 @@ def left_out(run: Run, most: int) -> list[Section]:
     return [Section("Rows left out", [Table(["reason", "rows", "share", ""], rows)])] * bool(rows)
 
 
-ROWS = Topic("Rows", left_out, is_appendix=True)
+def rows_and_labels(run: Run, most: int) -> list[Section]:
+    return [*left_out(run, most), *labels(run, most)]
+
+
+ROWS = Topic("Rows", rows_and_labels, [delay_figures], is_appendix=True)

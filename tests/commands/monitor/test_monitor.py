@@ -162,7 +162,9 @@ def test_a_regression_is_watched_for_error_and_bias(rows):
     log = log.with_columns(said=pl.col("amount") + noise - 9 * (IN_BR & (DAY >= 40)))
     options = {"label": "amount", "score": None, "prediction": "said", "task": "regression"}
     changes = monitor(log, **options).changes.drop_nulls("by_country")
-    assert changes.select("by_country", "metric", "since").rows() == [
+    assert changes.filter(pl.col("until").is_null()).select(
+        "by_country", "metric", "since"
+    ).rows() == [
         ("BR", "mae", day(40)),
         ("BR", "bias", day(40)),
     ]
