@@ -11,8 +11,8 @@ from fastevals.commands import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 # From the bottom up. Each may import itself and those before it.
-LAYERS = """errors version options runtime arrays kernels cells metrics read count intervals output
-    steps command resolve commands api cli""".split()  # noqa: SIM905
+LAYERS = """errors version options runtime arrays kernels cells metrics read count features
+intervals output steps command resolve commands api cli""".split()  # noqa: SIM905
 PATHS = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in ROOT.glob("fastevals/**/*.py")

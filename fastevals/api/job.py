@@ -6,8 +6,8 @@ from typing import Any
 
 from fastevals.api.result import Result
 from fastevals.command import Command
-from fastevals.errors import import_extra
-from fastevals.options import Options, values
+from fastevals.errors import import_extra, without_credentials
+from fastevals.options import Options
 from fastevals.output import store
 from fastevals.output.run import notes_as_metadata
 from fastevals.output.store import FORMAT_VERSION
@@ -22,7 +22,7 @@ def run(command: Command, log: Any, options: Options, progress: Progress = no_pr
     _check_destination(command, log, options)
     with memory.explained(), _runner(options, progress) as runner:
         findings = command.run(log, options.replace(scheduler=None), runner)
-    result = Result(findings.tables, _metadata(command, options, findings))
+    result = Result(findings.tables, _metadata(command, log, options, findings))
     if options.out:
         result.write(options.out, report=options.report)
     return result
@@ -32,8 +32,7 @@ def _check_destination(command: Command, log: Any, options: Options) -> None:
     """Refuse now what would otherwise fail after all the work."""
     if options.out:
         tables = [table.name for table in command.tables]
-        paths = [str(item) for item in values.items(log) if isinstance(item, str | os.PathLike)]
-        store.check_writable(options.out, [*paths, *options.labels], tables, command.name)
+        store.check_writable(options.out, [*_paths(log), *options.labels], tables, command.name)
     if options.report:
         from fastevals.output import html
 
@@ -49,7 +48,12 @@ def _runner(options: Options, progress: Progress) -> AbstractContextManager[Runn
     return connect(options.scheduler, options.threads, progress)
 
 
-def _metadata(command: Command, options: Options, findings: Findings) -> dict[str, Any]:
+def _paths(log: Any) -> list[str]:
+    items = log if isinstance(log, list | tuple) else [log]
+    return [str(item) for item in items if isinstance(item, str | os.PathLike)]
+
+
+def _metadata(command: Command, log: Any, options: Options, findings: Findings) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "version": __version__,
@@ -57,6 +61,7 @@ def _metadata(command: Command, options: Options, findings: Findings) -> dict[st
         "command": command.name,
         "title": command.title,
         "options": describe(command, options),
+        "logs": list(map(without_credentials, _paths(log))),
         "inputs": findings.inputs,
         "task": None,
         "positive": None,

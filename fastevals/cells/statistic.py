@@ -60,5 +60,10 @@ class Statistic:
     has_jackknife: bool = True
 
     @property
+    def is_sum(self) -> bool:
+        """Whether it adds up what each row has by itself, and so adds up over slices too."""
+        return self.needs != "ranks"
+
+    @property
     def needs_scores(self) -> bool:
         return self.needs in ("ranks", "scores")

@@ -8,6 +8,7 @@ _NAMES = (
     "evaluate",
     "monitor",
     "discover",
+    "explain",
     "thresholds",
     "folds",
     "split",

@@ -76,6 +76,13 @@ class Options:
         read.slicing,
         repeats=True,
     )
+    search: Texts = option(
+        "COL", "A column to search; unless given, each that no other option names.", repeats=True
+    )
+    against: str | None = option(
+        "KEY=VALUE|rest",
+        "Compare with the rows that have this value, or each slice with all other rows.",
+    )
     max_slices: int = option("N", "Refuse more slices than this.", read.whole(1), 100_000)
     where: str | None = option("SQL", "Keep the rows that match.")
     count: str | None = option("COL", "How many identical rows each row stands for.")

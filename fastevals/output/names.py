@@ -1,5 +1,8 @@
 """Finding rows in a run's tables, and naming their slices and metrics."""
 
+import re
+import shlex
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -51,6 +54,24 @@ def slice_name(run: Run, row: Row) -> str:
     """Such as `country=BR, channel=app`, by the keys that the row has, or `overall`."""
     keys = run.metadata["slicings"].get(row["slicing"], {})
     return ", ".join(f"{k}={key_text(row[c])}" for k, c in keys.items() if c in row) or "overall"
+
+
+def shell_word(text: str) -> str:
+    """Return the text quoted for a shell, in double quotes where that reads more easily."""
+    is_plain = "'" in text and not re.search(r'["$`\\!]', text)
+    return f'"{text}"' if is_plain else shlex.quote(text)
+
+
+def without_plain_quotes(sql: str) -> str:
+    """Return SQL without the quotes around those column names that need none."""
+
+    def unquoted(token: re.Match[str]) -> str:
+        with suppress(pl.exceptions.PolarsError):
+            if token[1] and pl.sql_expr(f"{token[1]} IS NULL").meta.eq(pl.col(token[1]).is_null()):
+                return token[1]
+        return token[0]
+
+    return re.sub(r"""'[^']*'|"([A-Za-z_]\w*)"(?!")|"(?:[^"]|"")*\"""", unquoted, sql)
 
 
 def key_text(key: Any) -> str:

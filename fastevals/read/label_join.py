@@ -4,7 +4,7 @@ The join runs once, in a pass that reads only the ids. Each part of the log then
 entries of its own rows, so later passes neither join nor need all of --labels.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -25,18 +25,28 @@ _MANY_UNMATCHED = 0.05
 _ROUNDED = r"^[0-9]([.,][0-9]+)?E\+[0-9]{2}$"  # as a spreadsheet writes a long number
 
 
-def join_labels(log: Log, files: LabelFiles, runner: Runner) -> tuple[Log, bool]:
-    """Return the log with each part's entries, and whether some id was seen in several rows."""
+Joins = dict[Hashable, tuple[pl.DataFrame, IdSample]]
+
+
+def join_labels(log: Log, files: LabelFiles, runner: Runner, known: Joins) -> tuple[Log, bool]:
+    """Return the log with each part's entries, and whether some id was seen in several rows.
+
+    `known` keeps the join for a further choice of columns from the same rows and entries.
+    """
     entries = _one_for_each_id(files, log)
     keys = entries.select(ID, pl.col(ID).hash().alias(_HASH)).with_row_index(_ENTRY)
     # A join hashes all the entries, so it waits for at least as many rows.
     numbered, size = list(enumerate(log.parts)), 1 + 2 * entries.height // BATCH_ROWS
     tasks = [numbered[at : at + size] for at in range(0, len(numbered), size)]
-    found, sample = [], IdSample()
-    for pairs, seen in runner.map("Joining labels", partial(_join, keys), tasks):
-        found.append(pairs)
-        sample = IdSample.merge([sample, seen])
-    pairs = _without_false_matches(pl.concat(found), entries, log, files)
+    shares = ((part.name, *(each.reader.rows for each in part.fragments)) for part in log.parts)
+    if (identity := (keys.hash_rows().sum(), *shares)) not in known:
+        found, sample = [], IdSample()
+        for pairs, seen in runner.map("Joining labels", partial(_join, keys), tasks):
+            found.append(pairs)
+            sample = IdSample.merge([sample, seen])
+        known[identity] = pl.concat(found), sample
+    pairs, sample = known[identity]
+    pairs = _without_false_matches(pairs, entries, log, files)
 
     rows_of_each = np.bincount(pairs[_ENTRY].drop_nulls().to_numpy(), minlength=entries.height)
     unmatched = entries[ID].filter(pl.Series(rows_of_each == 0))

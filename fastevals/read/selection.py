@@ -36,7 +36,8 @@ class Window:
         if not (options.since or options.until or options.mature_after):
             return None
         since, until, mature_at = (
-            _bound(options, name, calendar) for name in ("since", "until", "mature_after")
+            bound_of(getattr(options, name), name, options.as_of, calendar)
+            for name in ("since", "until", "mature_after")
         )
         if since and until and since >= until:
             raise InputError(
@@ -132,8 +133,11 @@ def span_of(text: str) -> timedelta | None:
     return None
 
 
-def _bound(options: ReadOptions, name: str, calendar: Calendar) -> datetime | None:
-    if not (text := getattr(options, name)):
+def bound_of(
+    text: str | None, name: str, as_of: date | None, calendar: Calendar
+) -> datetime | None:
+    """Return the instant that an option's time or age means."""
+    if not text:
         return None
 
     def instant(moment: datetime) -> datetime:
@@ -143,7 +147,7 @@ def _bound(options: ReadOptions, name: str, calendar: Calendar) -> datetime | No
     is_age = name == "mature_after"
     try:
         if age := _AGE.fullmatch(text.strip().lower()):
-            today = datetime.combine(options.as_of or date.today(), time())
+            today = datetime.combine(as_of or date.today(), time())
             # Days count on the calendar, and hours on the clock.
             start = instant(today) if age[2] == "h" else today
             return instant(start - int(age[1]) * _UNITS[age[2]])

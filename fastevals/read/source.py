@@ -19,7 +19,7 @@ from fastevals.read.columns import MODEL_OPTIONS, Column, parse_key, parse_slici
 from fastevals.read.fragments import about
 from fastevals.read.keys import WHOLE_KEY
 from fastevals.read.label_files import read_labels, with_own_labels
-from fastevals.read.label_join import join_labels
+from fastevals.read.label_join import Joins, join_labels
 from fastevals.read.late_labels import ID, LABEL, LabelTime, Unknown
 from fastevals.read.log import Log, parts_of
 from fastevals.read.long_logs import MODEL, long_columns, models_in, widened
@@ -44,6 +44,7 @@ class Source:
         self._calendar = Calendar(options.timezone, options.date_format)
         self._selection = Selection.of(options, self._calendar)
         self._catalog = open_catalog(log, options, self._selection)
+        self._joins: Joins = {}
         self._types: dict[Column, ColumnType] = {}
 
     @property
@@ -197,7 +198,7 @@ class Source:
             catalog=catalog,
         )
         if files:
-            log, has_repeats = join_labels(log, files, self._runner)
+            log, has_repeats = join_labels(log, files, self._runner, self._joins)
         else:
             has_repeats = checks_ids and sample_ids(log, self._runner).has_repeats
         return self._without_copies(log) if checks_ids and has_repeats else log

@@ -100,4 +100,6 @@ def _facts_of(metric: Metric) -> dict[str, Any]:
         "better": metric.better,
         "bounds": [end if math.isfinite(end) else None for end in metric.bounds],
         "uses_threshold": not metric.statistic.needs_scores,
+        "needs_labels": metric.needs_labels,
+        "is_sum": metric.statistic.is_sum,
     }

@@ -1,15 +1,8 @@
 """`discover`: find the weak slices that nobody listed."""
 
 from fastevals.command import Command
-from fastevals.options import Options, Texts, option, shared
+from fastevals.options import shared
 from fastevals.output.schema import AUDIT, INTERVAL, SIZE, table
-
-
-class DiscoverOptions(Options):
-    search: Texts = option(
-        "COL", "A column to search; unless given, each that no other option names.", repeats=True
-    )
-
 
 # fmt: off
 DISCOVERIES = table("discoveries", {
@@ -24,7 +17,6 @@ COMMAND = Command(
     help="Find the weak slices that nobody listed.",
     example="log.parquet --label label --score new",
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.DESIGN} metric baseline confidence
-    thresholds_from""",
-    own_options=DiscoverOptions,
+    search thresholds_from""",
     tables=(DISCOVERIES, AUDIT),
 )

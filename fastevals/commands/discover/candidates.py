@@ -11,13 +11,28 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Bools, Floats, bounds_of, summed
-from fastevals.commands.discover.conditions import Binning, Condition
 from fastevals.commands.discover.trials import Trials, ones_or
 from fastevals.count.audit import Audit
 from fastevals.count.plan import Plan
 from fastevals.count.scan import Scan
+from fastevals.features.binning import Binning, Condition
 
 _PACKED_BINS = 400  # at most, so that a table stays in the cache
+
+
+_MANY_VALUES = 300
+_ANY, _NARROW_ONLY, _NONE = range(3)
+
+
+def pairing_of(binning: Binning) -> int:
+    """Return which other columns this one is paired with. Two of many values have too few rows."""
+    return (
+        _NONE
+        if binning.is_alone
+        else _NARROW_ONLY
+        if len(binning.conditions) > _MANY_VALUES
+        else _ANY
+    )
 
 
 class Candidate(NamedTuple):
@@ -49,7 +64,13 @@ class Candidate(NamedTuple):
 class Candidates:
     """Number 0 is the whole log. The single conditions follow it, and then the pairs."""
 
-    binnings: Sequence[Binning]
+    binnings: Sequence[Binning]  # in the order of `pairing_of`
+
+    @cached_property
+    def _pairing(self) -> tuple[int, int]:
+        """How many features may come first in a pair, and how many may be in one."""
+        pairings = list(map(pairing_of, self.binnings))
+        return pairings.count(_ANY), len(pairings) - pairings.count(_NONE)
 
     @cached_property
     def _bounds(self) -> Array:
@@ -57,15 +78,17 @@ class Candidates:
         return 1 + bounds_of(np.array([len(each.conditions) for each in self.binnings], int))
 
     def __len__(self) -> int:
-        later = self._bounds[-1] - self._bounds[1:]
-        return int(self._bounds[-1] + np.diff(self._bounds) @ later)
+        bounds, (firsts, paired) = self._bounds, self._pairing
+        return int(
+            bounds[-1] + np.diff(bounds)[:firsts] @ (bounds[paired] - bounds[1 : firsts + 1])
+        )
 
     def parents(self) -> Array:
         """On the first axis, what is left of each candidate without one or the other condition."""
-        bounds = self._bounds
+        bounds, (firsts, paired) = self._bounds, self._pairing
         pairs = [
-            np.mgrid[start:stop, stop : bounds[-1]].reshape(2, -1).astype(np.int32)
-            for start, stop in pairwise(bounds)
+            np.mgrid[start:stop, stop : bounds[paired]].reshape(2, -1).astype(np.int32)
+            for start, stop in pairwise(bounds[: firsts + 1])
         ]
         return np.hstack([np.zeros((2, bounds[-1]), np.int32), *pairs])
 
@@ -82,19 +105,21 @@ class Candidates:
         """The trials of each result, on the first axis, in each candidate."""
         bins = [binning.bins(batch) for binning in self.binnings]
         sizes = [binning.size for binning in self.binnings]
-        starts, packs = bounds_of(np.array(sizes, int)), _packs(bins, sizes)
+        firsts, paired = self._pairing
+        starts, packs = bounds_of(np.array(sizes, int)), _packs(bins, sizes[:paired])
         spans = [np.array([c[1:3] for c in each.conditions]).T for each in self.binnings]
         all_spans = np.hstack([np.zeros((2, 0), int), *map(np.add, spans, starts)])
         singles, pairs = [np.bincount(results, shares, layers)[:, None]], []
         for first, size in enumerate(sizes):
             own = np.multiply(results, size, dtype=np.int32) + bins[first]
             tables = [np.bincount(own, shares, layers * size)[None]]
-            for pack in (pack for pack in packs if pack.features[-1] > first):
+            for pack in (pack for pack in packs if first < min(firsts, pack.features[-1])):
                 tables += pack.crossed(own, layers * size, shares, after=first)
             by_bin = np.concatenate(tables).reshape(-1, layers, size)
             by_condition = _in_spans(by_bin.T, spans[first]).T
             singles.append(by_condition[0])
-            others = all_spans[:, self._bounds[first + 1] - 1 :] - starts[first + 1]
+            stop = self._bounds[paired] - 1 if first < firsts else 0
+            others = all_spans[:, self._bounds[first + 1] - 1 : stop] - starts[first + 1]
             pairs.append(_in_spans(by_condition[1:], others).transpose(1, 2, 0).reshape(layers, -1))
         return np.hstack(singles + pairs, dtype=np.float64)
 

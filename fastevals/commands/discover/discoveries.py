@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +16,15 @@ from fastevals.commands.discover.candidates import (
     CandidateScan,
     Sizes,
     SizeScan,
+    pairing_of,
 )
-from fastevals.commands.discover.conditions import FEWEST_TRIALS, Binning, binning_of, why_not_tried
-from fastevals.commands.discover.features import ErrorScan, Feature, ValueScan
+from fastevals.commands.discover.days import DAY, DayScan, p_value_within_days
 from fastevals.commands.discover.search import Search, failure_interval
-from fastevals.commands.discover.trials import Trials, UnitScan
+from fastevals.commands.discover.trials import ErrorScan, Trials, TrialValueScan, UnitScan
 from fastevals.count.scan import Scan, State, run_scan
 from fastevals.errors import InputError, listing
+from fastevals.features.binning import FEWEST_TRIALS, Binning, binning_of, codes_of, why_not_tried
+from fastevals.features.kinds import Feature
 from fastevals.intervals.formulas import SMALLEST_P
 from fastevals.read import Log
 from fastevals.runtime.runner import Runner
@@ -43,6 +46,7 @@ class Searcher:
     runner: Runner
     confidence: float
     models: int  # that are searched, which share the chance of a false finding
+    are_days_clusters: bool = False  # they are then allowed for by `days`, which keeps more power
 
     def _run(self, scan: Scan[State], trials: Trials) -> State:
         return trials.encoding.rescan(scan, self.log, self.runner)
@@ -50,18 +54,20 @@ class Searcher:
     def calibrated(self, trials: Trials) -> Trials:
         """With what only the log can tell: which errors are large, and the sizes of the units."""
         if not trials.encoding.task.has_classes:
-            (errors,) = self._run(ErrorScan(trials.plan, trials), trials)
+            (errors,) = self._run(ErrorScan(trials.plan, (), trials), trials)
             trials = replace(trials, large_from=max(errors.edges(10), default=math.inf))
         if trials.plan.is_weighted or "cluster" in trials.plan.columns:
             weight, sizes = self._run(UnitScan(trials.plan, trials), trials)
-            trials = replace(trials, most_weight=weight, cluster_sizes=sizes)
+            trials = replace(
+                trials, most_weight=weight, cluster_sizes=None if self.are_days_clusters else sizes
+            )
         return trials
 
     def candidates(
         self, trials: Trials, features: Sequence[Feature]
     ) -> tuple[Candidates, dict[str, str]]:
         """Also why each feature that gives none does not."""
-        scan = ValueScan(trials.plan, trials, features)
+        scan = TrialValueScan(trials.plan, features, trials)
         if len(self.log.parts) > _FEW_PARTS:  # a search far too large shows in the first of them
             first = run_scan(scan, replace(self.log, parts=self.log.parts[:1]), self.runner).state
             _candidates(list(map(binning_of, features, first or ())), 2 * MOST_CANDIDATES)
@@ -72,7 +78,17 @@ class Searcher:
             for binning, histogram in zip(binnings, histograms, strict=True)
             if not binning.conditions
         }
-        return _candidates(binnings, MOST_CANDIDATES), reasons
+        codes = map(codes_of, features, histograms)
+        return _candidates([*binnings, *filter(None, codes)], MOST_CANDIDATES), reasons
+
+    def _log_p_within_days(
+        self, trials: Trials, found: Candidate, removed: Sequence[Candidate]
+    ) -> float:
+        is_paired = len(trials.models) == 2
+        if DAY not in trials.plan.columns or (is_paired and not self.are_days_clusters):
+            return -math.inf
+        days = self._run(DayScan(trials.plan, trials, found, (*removed,)), trials)
+        return math.log(p_value_within_days(days, is_paired, self.are_days_clusters))
 
     def discoveries(self, trials: Trials, candidates: Candidates) -> Discoveries:
         """Report the weakest slice, take its trials away, and look again."""
@@ -86,13 +102,19 @@ class Searcher:
             candidate = candidates.of(weakest[0], parents)
             if any(map(candidate.adjoins, removed)):  # a weakness seldom ends just at an edge
                 echoes.append(candidate.sql)
-            else:
+            elif (log_p := self._log_p_within_days(trials, candidate, removed)) < log_level:
                 found.append(candidate)
-                log_ps.append(weakest[1])
+                log_ps.append(max(weakest[1], log_p))
             left = left - self._run(replace(scan, within=candidate, without=(*removed,)), trials)
             removed.append(candidate)
 
         sizes = self._run(SizeScan(trials.plan, trials, [Candidate(), *found]), trials)
+        # A slice may be the weakest of what is left, and yet no worse than all the other rows.
+        fails = np.arange(trials.layers) & 1
+        is_worse = _share(sizes.mass, fails) > _share((sizes.mass[0] - sizes.mass).clip(0), fails)
+        is_kept = np.append(True, is_worse[1:] | search.is_paired)
+        sizes = Sizes(*(each[is_kept] for each in sizes))
+        found, log_ps = list(compress(found, is_kept[1:])), list(compress(log_ps, is_kept[1:]))
         table = _table(trials, sizes, (1 - self.confidence) / 2, tests).with_columns(
             rule=pl.Series([each.sql for each in found], dtype=pl.String),
             p_adjusted=np.maximum(np.exp(log_ps) * tests, SMALLEST_P),
@@ -100,7 +122,7 @@ class Searcher:
         gaps = {share: search.detectable(share, log_level) for share in SHARES}
         values = [_plain(_value(trials, sizes.mass, side)) for side in range(len(trials.models))]
         facts = {
-            "columns": [binning.feature.name for binning in candidates.binnings],
+            "columns": sorted({binning.feature.name for binning in candidates.binnings}),
             "tried": search.tried,
             "trials": int(sizes.trials[0]),
             "trial": trials.noun,
@@ -116,7 +138,8 @@ class Searcher:
 
 
 def _candidates(binnings: Sequence[Binning], most: int) -> Candidates:
-    if len(candidates := Candidates([each for each in binnings if each.conditions])) > most:
+    tried = sorted((each for each in binnings if each.conditions), key=pairing_of)
+    if len(candidates := Candidates(tried)) > most:
         largest = sorted(binnings, key=lambda each: -len(each.conditions))
         raise InputError(
             f"The {len(binnings):,} columns make about {len(candidates):,} slices to try, over the "

@@ -21,6 +21,7 @@ from fastevals.output.charts import (
 )
 from fastevals.output.digits import decimals_for, p_value, percent, plain, with_interval
 from fastevals.output.layout import Layout, Topic
+from fastevals.output.names import shell_word, without_plain_quotes
 from fastevals.output.run import Run, better, confidence, option
 from fastevals.output.topics.applied_thresholds import STORED_THRESHOLDS
 from fastevals.output.topics.rows import ROWS
@@ -75,7 +76,7 @@ def _ranked(metric: str, baseline: str | None, found: pl.DataFrame, search: Fact
         decimals = decimals_for([row["value"], row["lower"], row["upper"]])
         rows.append(
             [
-                Text(row["rule"]),
+                Text(shell_word(without_plain_quotes(row["rule"]))),
                 count(row["rows"]),
                 *([] if row["positives"] is None else [count(row["positives"])]),
                 Text(*with_interval(row["value"], row["lower"], row["upper"])),
@@ -90,11 +91,14 @@ def _ranked(metric: str, baseline: str | None, found: pl.DataFrame, search: Fact
 
 
 def _remarks(run: Run, search: Facts) -> list[Text]:
-    lines = [f"The next range is weak too: {rule}" for rule in search["echoes"][:3]]
+    lines = [
+        f"The next range is weak too: {shell_word(without_plain_quotes(rule))}"
+        for rule in search["echoes"][:3]
+    ]
     if not search["is_complete"]:
         lines.append("The search stopped before it ran out. Leave these out with --where for more.")
     level = percent(confidence(run))
-    lines.append(f"The {level} intervals and p allow for the search. Give a rule to --where.")
+    lines.append(f"The {level} intervals and p allow for the search. Paste a rule after --where.")
     return list(map(remark, lines))
 
 

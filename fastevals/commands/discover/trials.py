@@ -11,10 +11,12 @@ from fastevals.arrays import Array, Floats, summed
 from fastevals.cells.confusion import Outcomes, binary_totals
 from fastevals.count.audit import Audit
 from fastevals.count.encoding import Encoding
+from fastevals.count.histograms import Histogram, of_numbers
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
 from fastevals.count.rows import Rows, Said
 from fastevals.count.scan import Scan
+from fastevals.features.kinds import ValueScan, histograms_of
 from fastevals.metrics import Metric, metric_named
 
 LARGE_ERROR_RATE = replace(
@@ -112,6 +114,26 @@ def errors(rows: Rows, model: Model) -> Floats:
     """Rounded, so that 0.3 - 0.2 and 0.2 - 0.1 are one error."""
     sizes = pl.Series(np.abs(Said(rows, model).predicted - rows.actual))
     return sizes.round_sig_figs(6).to_numpy()
+
+
+@dataclass(frozen=True)
+class TrialValueScan(ValueScan):
+    """Makes a histogram of each feature over the trials."""
+
+    trials: Trials
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> list[Histogram]:
+        return histograms_of(self.trials.of(rows)[0], self.features)
+
+
+class ErrorScan(TrialValueScan):
+    """Makes a histogram of a regression's errors: the baseline's, if there is one."""
+
+    stage = "Reading errors"
+
+    def update(self, rows: pl.DataFrame, audit: Audit) -> list[Histogram]:
+        counts = ones_or(rows, "count") if "count" in rows else None
+        return [of_numbers(errors(self.trials.rows(rows), self.trials.models[-1]), counts)]
 
 
 Units = tuple[float, Floats | None]

@@ -12,10 +12,6 @@ class EvaluateOptions(Options):
     budget: str | None = option(
         "SHARE", "Set each model's threshold to alert on this share, such as 0.5%.", read.scalar
     )
-    against: str | None = option(
-        "KEY=VALUE|rest",
-        "Compare each slice with the one that has this value, or with all other rows.",
-    )
     draws: bool = switch("Also write each resample's value.")
     curves: bool = switch("Also write ROC and precision-recall points, and calibration.")
     require: Texts = option("RULE", "A gate on the whole log, such as 'recall>=0.7'.", repeats=True)
@@ -90,7 +86,7 @@ COMMAND = Command(
     example="log.parquet --label label --score old --score new --baseline old",
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
     {shared.MONEY} {shared.METRICS} resamples confidence interval stratify
-    baseline test thresholds_from""",
+    baseline test against thresholds_from""",
     own_options=EvaluateOptions,
     tables=(METRICS, CONFUSION, AUDIT),
     on_request=(COMPARISON, CONTRASTS, CURVES, CALIBRATION, DRAWS, GATES),

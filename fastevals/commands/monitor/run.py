@@ -139,7 +139,15 @@ def _tables(
         own = ((id(a.chart.signal), a.change.series, a.change.since) for a in alarms_of(incident))
         changes = [rows[key] for key in dict.fromkeys(own) if key in rows]
         label = incident.best.chart.signal.classes[incident.best.change.series // len(names)]
-        facts.append({"cost": cost_of(incident), "class_label": label, "changes": changes})
+        is_local = all(alarm.slice for alarm in alarms_of(incident))
+        facts.append(
+            {
+                "cost": cost_of(incident),
+                "class_label": label,
+                "changes": changes,
+                "is_local": is_local,
+            }
+        )
     tables = {
         "incidents": incidents_table(incidents, names, grid),
         "series": series_table(watched.charts, incidents, grid, first),

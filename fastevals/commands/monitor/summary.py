@@ -7,6 +7,7 @@ import polars as pl
 
 from fastevals.commands.monitor import UNCONFIRMED
 from fastevals.commands.monitor.charts import incident_figures, series_figures
+from fastevals.commands.monitor.explaining import explain_command
 from fastevals.commands.monitor.stored import incidents_in
 from fastevals.errors import counted
 from fastevals.output.blocks import Block, Section, Table, Text, remark, rest
@@ -85,6 +86,8 @@ def _advice(run: Run, row: Row) -> list[Text]:
         return [remark("  If production stopped those rows, say which with --blocked.")]
     if row["kind"] == "no_labels":
         lines.append("If labels come late, say how late with --mature-after.")
+    if row["kind"] == "worse":
+        lines.append(f"Why: {explain_command(run, row)}")
     if row["incident"]:
         lines.append(f"If it is meant to stay: --accept {shlex.quote(row['incident'])}")
     return [remark(f"  {line}") for line in lines]

@@ -38,6 +38,10 @@ _PERIODS = {
 }
 
 
+def period_length(every: str) -> timedelta:
+    return _PERIODS[every].length
+
+
 @dataclass(frozen=True)
 class TimeOptions:
     time: str

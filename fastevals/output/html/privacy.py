@@ -27,6 +27,7 @@ def without_private_details(run: Run, declared: Mapping[str, Declaration]) -> Ru
     folders = _folder_pattern(paths)
     notes = [folders.sub("", _EXAMPLE.sub("", note)) for note in run.metadata["notes"]]
     public = {"options": options, "inputs": list(map(_file_name, inputs)), "notes": notes}
+    public["logs"] = list(map(_file_name, run.metadata.get("logs", ())))
     return Run(run.tables, run.metadata | public)
 
 

@@ -8,9 +8,9 @@ import fastevals
 from bench.discovery import HEALTHY
 from fastevals import InputError, InputWarning
 from fastevals.commands.discover.candidates import CandidateScan
-from fastevals.commands.discover.features import ValueScan
 from fastevals.commands.discover.search import log_excess
 from fastevals.count import histograms
+from fastevals.features.kinds import ValueScan
 from tests.runtime.test_distributed import LOOPBACK
 from tests.samples import assert_same_tables, run
 

@@ -1,4 +1,4 @@
-"""The columns that `discover` searches, each read as --where would read it."""
+"""The kind of each column that is searched. It is read as --where would read it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Floats
-from fastevals.commands.discover.trials import Trials, errors, ones_or
 from fastevals.count.audit import Audit
 from fastevals.count.histograms import Histogram, merged, of_numbers, of_text
 from fastevals.count.plan import Plan
@@ -183,13 +182,22 @@ def _read_as(kind: str, text: pl.Series, calendar: Calendar) -> pl.Series | None
         return None
 
 
+def histograms_of(rows: pl.DataFrame, features: Sequence[Feature]) -> list[Histogram]:
+    counts = rows["count"].cast(pl.Float64).to_numpy() if "count" in rows else None
+    return [
+        of_text(rows.select(pl.col("^count$"), value=feature.key))
+        if feature.kind == "text"
+        else of_numbers(feature.numbers(rows[feature.key]), counts)
+        for feature in features
+    ]
+
+
 @dataclass(frozen=True)
 class ValueScan(Scan[list[Histogram]]):
-    """A histogram of each feature, over the trials."""
+    """Makes a histogram of each feature."""
 
     plan: Plan
-    trials: Trials
-    features: Sequence[Feature] = ()
+    features: Sequence[Feature]
     stage = "Reading values"
 
     @property
@@ -197,29 +205,10 @@ class ValueScan(Scan[list[Histogram]]):
         return [*self.plan.counted_columns, *(feature.key for feature in self.features)]
 
     def update(self, rows: pl.DataFrame, audit: Audit) -> list[Histogram]:
-        rows, _ = self.trials.of(rows)
-        return [
-            of_text(rows.select(*self.plan.present(["count"]), value=feature.key))
-            if feature.kind == "text"
-            else of_numbers(feature.numbers(rows[feature.key]), _counts(rows))
-            for feature in self.features
-        ]
+        return histograms_of(rows, self.features)
 
     def merge(self, states: Sequence[list[Histogram]]) -> list[Histogram]:
         return list(map(merged, zip(*states, strict=True)))
 
     def size(self, state: list[Histogram]) -> int:
         return sum(len(histogram.rows) + 1000 for histogram in state)
-
-
-class ErrorScan(ValueScan):
-    """One of a regression's errors: the baseline's, if there is one."""
-
-    stage = "Reading errors"
-
-    def update(self, rows: pl.DataFrame, audit: Audit) -> list[Histogram]:
-        return [of_numbers(errors(self.trials.rows(rows), self.trials.models[-1]), _counts(rows))]
-
-
-def _counts(rows: pl.DataFrame) -> Floats | None:
-    return ones_or(rows, "count") if "count" in rows else None

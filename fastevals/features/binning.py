@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import combinations
 from typing import NamedTuple
@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array
-from fastevals.commands.discover.features import IDS, Feature
 from fastevals.count.histograms import Histogram
 from fastevals.errors import quoted
+from fastevals.features.kinds import IDS, Feature
 from fastevals.read.sql import sql_equals, sql_name, sql_value
 
 FEWEST_TRIALS = 10  # of a slice that is tried
@@ -47,10 +47,26 @@ class Binning:
     feature: Feature
     edges: pl.Series  # or the keys
     conditions: Sequence[Condition]
+    is_alone: bool = False  # its conditions are paired with no others
 
     @property
     def size(self) -> int:
         return len(self.edges) + 2
+
+    def rule(self, bin: int) -> tuple[str | None, str]:
+        """Return a bin's key as text, and the SQL that keeps its rows."""
+        feature, edges = self.feature, self.edges.to_list()
+        if bin > len(edges):
+            return None, _is_missing(feature)
+        if feature.kind == "text" and bin < len(edges):
+            return edges[bin], sql_equals(feature.name, edges[bin])
+        if feature.kind == "text" or not edges:
+            others = [f"{sql_name(feature.name)} <> {sql_value(key)}" for key in edges]
+            return "(others)", " AND ".join(others) or f"NOT ({_is_missing(feature)})"
+        low, high = [-math.inf, *edges, math.inf][bin : bin + 2]
+        span = _Range(low, high, high == _following(feature, low))
+        ends = [_written(feature, end) if math.isfinite(end) else end for end in (low, high)]
+        return str(ends[0]) if span.is_value else f"[{ends[0]}, {ends[1]})", _sql(feature, span)
 
     def bins(self, batch: pl.DataFrame) -> Array:
         values, others = batch[self.feature.key], len(self.edges)
@@ -77,11 +93,29 @@ def binning_of(feature: Feature, histogram: Histogram) -> Binning:
     if FEWEST_TRIALS <= histogram.missing < total and (
         conditions or not _is_id(feature, histogram)
     ):
-        name = sql_name(feature.name)
-        # Beside a text, SQL takes the column for text, in which NA is a value.
-        sql = f"({name} = '') IS NULL" if feature.is_lookalike else sql_equals(feature.name, None)
-        conditions.append(Condition(sql, len(edges) + 1, len(edges) + 2))
+        conditions.append(Condition(_is_missing(feature), len(edges) + 1, len(edges) + 2))
     return Binning(feature, edges, conditions)
+
+
+def codes_of(feature: Feature, histogram: Histogram) -> Binning | None:
+    """Return a condition for each of many whole numbers, which may name things as well as order."""
+    values = histogram.values
+    if feature.kind != "number" or feature.is_code or histogram.blur or len(values) <= _FEW_NUMBERS:
+        return None
+    if not (values % 1 == 0).all():
+        return None
+    total = histogram.rows.sum() + histogram.missing
+    return Binning(feature, *_of_numbers(replace(feature, is_code=True), histogram, total), True)
+
+
+def _is_missing(feature: Feature) -> str:
+    # Beside a text, SQL takes the column for text, in which NA is a value.
+    is_null = f"({sql_name(feature.name)} = '') IS NULL"
+    return is_null if feature.is_lookalike else sql_equals(feature.name, None)
+
+
+def _following(feature: Feature, value: float) -> float:
+    return value + 1 if feature.kind == "time" else math.nextafter(value, math.inf)
 
 
 def why_not_tried(feature: Feature, histogram: Histogram) -> str:
@@ -137,8 +171,7 @@ def _ranges(feature: Feature, histogram: Histogram) -> Iterator[_Range]:
     values = histogram.values.filter(histogram.values.is_finite())
     if not histogram.blur and (len(values) <= _FEW_NUMBERS or feature.is_code):
         for value in values:
-            following = value + 1 if feature.kind == "time" else math.nextafter(value, math.inf)
-            yield _Range(value, following, True)
+            yield _Range(value, _following(feature, value), True)
     if feature.is_code or feature.kind == "truth":
         return
 
