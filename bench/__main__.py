@@ -11,6 +11,7 @@ from bench import (
     days,
     decisions,
     discovery,
+    explanations,
     gates,
     in_memory,
     labels,
@@ -35,6 +36,7 @@ SPEED = [
     *(
         discovery.discovery_speed,
         discovery.discovery_memory,
+        explanations.explanation_speed,
         library.two_arrays,
         library.own_metrics,
     ),
@@ -48,6 +50,7 @@ STUDIES = [
     *(studies.hard_coverage, studies.far_false_alarms, days.day_coverage, days.day_rules),
     *(library.own_coverage, library.rank_false_alarms),
     *(labels.late_estimates, labels.late_monitoring),
+    *(explanations.explanation_blame, explanations.explanation_coverage),
     *(gates.nightly_gates, gates.few_clusters, gates.slice_false_alarms),
 ]
 TABLES = [*STUDIES, stages.stages]

@@ -33,6 +33,7 @@ def evaluate(
     gain: str | Sequence[str] | Mapping[str, _Value] | None = (),
     loss: str | Sequence[str] | Mapping[str, _Value] | None = (),
     by: str | Sequence[str | Sequence[str]] | None = (),
+    against: str | None = None,
     max_slices: SupportsIndex | None = 100000,
     where: str | None = None,
     count: str | None = None,
@@ -52,6 +53,8 @@ def evaluate(
     id: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
+    label_time: str | None = None,
+    blocked: str | None = None,
     time: str | None = None,
     since: _Value | None = None,
     until: _Value | None = None,
@@ -67,7 +70,6 @@ def evaluate(
     out: _Path | None = None,
     report: bool | None = False,
     budget: _Value | None = None,
-    against: str | None = None,
     draws: bool | None = False,
     curves: bool | None = False,
     require: str | Sequence[str] | None = (),
@@ -103,6 +105,7 @@ def evaluate(
         loss: Define a metric of which less is better. One or a list.
         by: Also slice by this. COL:hour, :day, :week and :month bucket a time. COL:10/100 and
             COL:q4 cut numbers into bins. One or a list.
+        against: Compare with the rows that have this value, or each slice with all other rows.
         max_slices: Refuse more slices than this.
         where: Keep the rows that match.
         count: How many identical rows each row stands for.
@@ -123,6 +126,8 @@ def evaluate(
         id: What identifies a row.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
+        label_time: When each label became known. Reports that are still to come are estimated.
+        blocked: Rows that production stopped, and so could get no label.
         time: When the row happened.
         since: Keep rows from this time on; 90d counts back from --as-of.
         until: Keep rows before this time.
@@ -138,7 +143,6 @@ def evaluate(
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
         budget: Set each model's threshold to alert on this share, such as 0.5%.
-        against: Compare each slice with the one that has this value, or with all other rows.
         draws: Also write each resample's value.
         curves: Also write ROC and precision-recall points, and calibration.
         require: A gate on the whole log, such as 'recall>=0.7'. One or a list.
@@ -179,6 +183,8 @@ def monitor(
     id: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
+    label_time: str | None = None,
+    blocked: str | None = None,
     time: str | None = None,
     since: _Value | None = None,
     until: _Value | None = None,
@@ -196,10 +202,12 @@ def monitor(
     every: str | None = "day",
     reference: _Value | None = None,
     false_alarms: SupportsFloat | None = 1.0,
+    min_change: SupportsFloat | None = 0.1,
+    accept: str | Sequence[str] | None = (),
 ) -> Result:
     """Say what has broken, where, and since when.
 
-    The result has the tables series, changes, audit.
+    The result has the tables incidents, series, changes, audit.
     Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
 
     Args:
@@ -236,6 +244,8 @@ def monitor(
         id: What identifies a row.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
+        label_time: When each label became known. Reports that are still to come are estimated.
+        blocked: Rows that production stopped, and so could get no label.
         time: When the row happened.
         since: Keep rows from this time on; 90d counts back from --as-of.
         until: Keep rows before this time.
@@ -250,9 +260,11 @@ def monitor(
         config: A TOML file of options. Flags win over it.
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
-        every: hour, day or week.
-        reference: The start of the window that counts as normal: its length, or its end.
+        every: hour, day, week or month.
+        reference: How much healthy past counts as normal, or the day from which to judge.
         false_alarms: Allowed in a year, over all slices and metrics together.
+        min_change: The smallest relative change that is worth an alarm.
+        accept: Take the level after this incident for the new normal. One or a list.
     """
 
 def discover(
@@ -269,6 +281,7 @@ def discover(
     positive: _Value | Sequence[_Value] | None = (),
     negative: _Value | Sequence[_Value] | None = (),
     metric: str | Sequence[str] | None = (),
+    search: str | Sequence[str] | None = (),
     where: str | None = None,
     count: str | None = None,
     weight: str | None = None,
@@ -281,6 +294,8 @@ def discover(
     id: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
+    label_time: str | None = None,
+    blocked: str | None = None,
     time: str | None = None,
     since: _Value | None = None,
     until: _Value | None = None,
@@ -295,7 +310,6 @@ def discover(
     config: _Path | None = None,
     out: _Path | None = None,
     report: bool | None = False,
-    search: str | Sequence[str] | None = (),
 ) -> Result:
     """Find the weak slices that nobody listed.
 
@@ -318,6 +332,7 @@ def discover(
         positive: A label that counts as positive. One or a list.
         negative: A label that counts as negative. One or a list.
         metric: A metric to compute in place of the default set. One or a list.
+        search: A column to search; unless given, each that no other option names. One or a list.
         where: Keep the rows that match.
         count: How many identical rows each row stands for.
         weight: Sampling weight: changes the estimate, never the sample size.
@@ -331,6 +346,8 @@ def discover(
         id: What identifies a row.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
+        label_time: When each label became known. Reports that are still to come are estimated.
+        blocked: Rows that production stopped, and so could get no label.
         time: When the row happened.
         since: Keep rows from this time on; 90d counts back from --as-of.
         until: Keep rows before this time.
@@ -345,7 +362,116 @@ def discover(
         config: A TOML file of options. Flags win over it.
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
+    """
+
+def explain(
+    log: Any = None,
+    *,
+    label: str | None = None,
+    score: str | Sequence[str] | None = (),
+    prediction: str | Sequence[str] | None = (),
+    class_scores: str | Sequence[str] | None = (),
+    classes: str | Sequence[_Value] | None = (),
+    task: str | None = None,
+    threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
+    thresholds_from: Any = None,
+    positive: _Value | Sequence[_Value] | None = (),
+    negative: _Value | Sequence[_Value] | None = (),
+    metric: str | Sequence[str] | None = (),
+    gain: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    loss: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    search: str | Sequence[str] | None = (),
+    against: str | None = None,
+    where: str | None = None,
+    count: str | None = None,
+    weight: str | None = None,
+    amount: str | None = None,
+    profit: str | Sequence[str] | Mapping[str, _Value] | None = (),
+    missing_score: str | None = None,
+    resamples: SupportsIndex | None = 1000,
+    confidence: SupportsFloat | None = 0.95,
+    seed: SupportsIndex | None = 0,
+    cluster: str | None = None,
+    labels: _Path | Sequence[_Path] | None = (),
+    id: str | None = None,
+    listed: str | None = None,
+    unlisted: str | None = None,
+    label_time: str | None = None,
+    blocked: str | None = None,
+    time: str | None = None,
+    since: _Value | None = None,
+    until: _Value | None = None,
+    mature_after: str | None = None,
+    as_of: date | str | None = None,
+    timezone: str | None = "UTC",
+    date_format: str | None = None,
+    encoding: str | None = None,
+    model_column: str | None = None,
+    threads: SupportsIndex | None = None,
+    scheduler: Any = None,
+    config: _Path | None = None,
+    out: _Path | None = None,
+    report: bool | None = False,
+    at: _Value | None = None,
+) -> Result:
+    """Say why a metric moved: the model, or the traffic.
+
+    The result has the tables explanation, contributions, audit.
+    Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
+
+    Args:
+        log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
+            Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        label: The truth.
+        score: A binary model's score; higher means positive. One or a list.
+        prediction: A model's predicted class or number. One or a list.
+        class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
+            list.
+        classes: The classes of a multiclass task.
+        task: binary, multiclass or regression. By default the labels and the metrics tell.
+        threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
+            or a list.
+        thresholds_from: Apply the thresholds that a run of `thresholds` chose.
+        positive: A label that counts as positive. One or a list.
+        negative: A label that counts as negative. One or a list.
+        metric: A metric to compute in place of the default set. One or a list.
+        gain: Define a metric of which more is better, from tp, fp, fn, tn, sum() and avg(). One or
+            a list.
+        loss: Define a metric of which less is better. One or a list.
         search: A column to search; unless given, each that no other option names. One or a list.
+        against: Compare with the rows that have this value, or each slice with all other rows.
+        where: Keep the rows that match.
+        count: How many identical rows each row stands for.
+        weight: Sampling weight: changes the estimate, never the sample size.
+        amount: Money at stake, for amount_recall.
+        profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
+        missing_score: drop rows with no score, or rank them lowest.
+        resamples: Bootstrap resamples; 0 turns them off.
+        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
+            rules.
+        seed: Seed of every random draw.
+        cluster: Rows that share this card, user or shop stay together; or COL:day.
+        labels: Labels that arrived later, joined on --id. One or a list.
+        id: What identifies a row.
+        listed: Every id in --labels is a positive.
+        unlisted: A row not in --labels is a negative.
+        label_time: When each label became known. Reports that are still to come are estimated.
+        blocked: Rows that production stopped, and so could get no label.
+        time: When the row happened.
+        since: Keep rows from this time on; 90d counts back from --as-of.
+        until: Keep rows before this time.
+        mature_after: Leave out rows younger than this, such as 30d.
+        as_of: The day of the run; today unless given.
+        timezone: Where days begin and end.
+        date_format: How times in text are written, such as %d/%m/%Y.
+        encoding: The encoding of text files, such as cp1250.
+        model_column: The column that names the model of each row.
+        threads: Threads to use; every core unless given.
+        scheduler: Run on this Dask cluster, or on a `local` one.
+        config: A TOML file of options. Flags win over it.
+        out: Write the tables here. {as_of} becomes the date.
+        report: Also write report.html into --out.
+        at: Compare the rows from this time on with those before.
     """
 
 def thresholds(
@@ -375,6 +501,8 @@ def thresholds(
     id: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
+    label_time: str | None = None,
+    blocked: str | None = None,
     time: str | None = None,
     since: _Value | None = None,
     until: _Value | None = None,
@@ -428,6 +556,8 @@ def thresholds(
         id: What identifies a row.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
+        label_time: When each label became known. Reports that are still to come are estimated.
+        blocked: Rows that production stopped, and so could get no label.
         time: When the row happened.
         since: Keep rows from this time on; 90d counts back from --as-of.
         until: Keep rows before this time.
@@ -479,6 +609,8 @@ def folds(
     id: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
+    label_time: str | None = None,
+    blocked: str | None = None,
     time: str | None = None,
     since: _Value | None = None,
     until: _Value | None = None,
@@ -540,6 +672,8 @@ def folds(
         id: What identifies a row.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
+        label_time: When each label became known. Reports that are still to come are estimated.
+        blocked: Rows that production stopped, and so could get no label.
         time: When the row happened.
         since: Keep rows from this time on; 90d counts back from --as-of.
         until: Keep rows before this time.

@@ -65,6 +65,7 @@ def jobs():
     )
     yield "monitor", log, "monitor", {"score": "new", "time": "ts", "by": "g"}
     yield "discover", log, "discover", {"score": "new", "search": ["g", "amount", "ts"]}
+    yield "explain", log, "explain", {"score": "new", "time": "ts", "at": "2025-11-15"}
     yield "days", log, "evaluate", models | {"time": "ts", "by": "g", "baseline": "old"}
     scores = random_log("regression", 30).select(
         "new", dataset=pl.int_range(30) // 3, model=pl.int_range(30) % 3

@@ -18,7 +18,7 @@ DATA = Path(__file__).parent / "data"
 # Each config lies beside the folder that a release wrote from it.
 CONFIGS = sorted([*DATA.glob("format-*/*.toml"), *DATA.glob("release-*/*.toml")])
 NAMES = "InputError InputWarning Result Splitter cross_predict evaluate folds load split thresholds"
-NAMES += " interval rank monitor discover"
+NAMES += " interval rank monitor discover explain"
 OPTIONS = {
     "evaluate": """
         label score prediction class_scores classes task threshold positive negative metric by
@@ -68,6 +68,10 @@ TABLES = {
     "series": """model metric class_label period value expected expected_lower expected_upper rows
         positives status""",
     "changes": "model metric class_label since detected until before after",
+    "incidents": "model incident kind metric before after since detected until state",
+    "explanation": "model metric column rank part effect lower upper",
+    "contributions": """model metric column key rule part effect lower upper rows_before rows_after
+        value_before value_after""",
     "discoveries": "model metric rank rule rows positives value lower upper rest p_adjusted",
     "ranks": """model datasets mean_value mean_rank baseline p_value p_adjusted friedman_p
         critical_difference""",

@@ -43,7 +43,9 @@ def test_values_are_exact_and_widths_near_the_exact_bootstraps(design):
     else:
         added = (pl.col("metric") == "ks") * 0.75 * pl.col("std_error")
     exact = exact.with_columns(pl.col("lower") - added)
-    assert_allclose(*(table["upper"] - table["lower"] for table in (found, exact)), rtol=0.25)
+    ratios = (found["upper"] - found["lower"]) / (exact["upper"] - exact["lower"])
+    # Heavy tails hide errors that no resample of this log can show, so `auto` reaches further.
+    assert ratios.is_between(0.75, 2 if "t3" in design else 1.25).all()
 
 
 @pytest.mark.parametrize("share", [0.45, 0.55])

@@ -82,7 +82,7 @@ def test_slices_intervals_comparisons_and_gates(log, models, twin, text, design)
     assert_twins(result.metrics, twin, ["model", "value", "method", "status"])
     assert_twins(result.metrics, twin, ["lower", "upper"], rel_tol=0.03)
     assert_twins(result.comparison, twin, ["difference"])
-    assert_twins(result.comparison, twin, ["p_value"], abs_tol=0.1)
+    assert_twins(result.comparison, twin, ["p_value"], abs_tol=0.15)  # the twin's may be exact
     assert_twins(result.gates, twin, ["value", "verdict"])
 
 

@@ -17,7 +17,9 @@ def test_an_old_folder_gains_the_facts_of_a_fresh_run(command):
     kept = fastevals.load(OLD / command).metadata
     fresh = getattr(fastevals, command)(config=OLD / f"{command}.toml").metadata
     for fact in FACTS:
-        if isinstance(kept[fact], dict):  # a fresh run may know more, as of a rule's metric
+        if fact == "metrics":
+            assert all(each.items() <= fresh[fact][n].items() for n, each in kept[fact].items())
+        elif isinstance(kept[fact], dict):  # a fresh run may know more, as of a rule's metric
             assert kept[fact].items() <= fresh[fact].items()
         else:
             assert kept[fact] == fresh[fact]

@@ -12,7 +12,7 @@ import pytest
 from fastevals import InputError
 from fastevals.commands.evaluate import show_confusion, show_curves, show_gates
 from fastevals.commands.evaluate.show_contrasts import gap_figures
-from fastevals.commands.monitor.charts import change_figures
+from fastevals.commands.monitor.charts import incident_figures, series_figures
 from fastevals.commands.rank.summary import cliques
 from fastevals.commands.thresholds.charts import sweep_figures
 from fastevals.output.html import page, vega
@@ -21,6 +21,7 @@ from fastevals.output.statuses import Footnotes
 from fastevals.output.topics import over_time
 from fastevals.output.topics.slices import every_slice
 from tests.output.handmade import METRICS, confusion, daily, rendered, result, shops
+from tests.samples import random_log, run
 
 MANY = 10_000
 POINTS = [
@@ -175,20 +176,19 @@ def test_of_many_gaps_the_surest_are_drawn():
     assert "20 surest" in figure.remarks[-1]
 
 
-def test_each_changed_series_is_drawn_with_its_date_and_those_that_last_first():
-    days = [date(2026, 1, day) for day in range(1, 6)]
-    keys = [{"slicing": "shop", "by_shop": name} for name in "abc"]
-    made = result(
-        series=[shop | {"period": day} for shop in keys for day in days],
-        changes=[keys[0] | {"since": days[2], "until": days[3]}, keys[2] | {"since": days[3]}],
+def test_each_incident_is_drawn_with_its_date_and_its_echoes_are_folded_away():
+    day = pl.int_range(12_000) // 200
+    log = random_log("binary", 12_000).with_columns(
+        ts=pl.date(2026, 1, 1) + pl.duration(days=day),
+        new=pl.when((pl.col("g") == "y") & (day >= 50)).then(0).otherwise("new"),
     )
-    made.metadata["reference"] = {"periods": 2}
-    changed, every = change_figures(made, MANY)
-    assert [chart.caption for chart in changed.charts] == ["recall, shop=c", "recall, shop=a"]
-    drawn = changed.charts[0].rows
-    assert drawn["latest"].to_list() == [None, None, None, "since 2026-01-04", None]
-    assert drawn["normal"].to_list() == [None, 1, None, None, None]
-    assert every.values["slice"] == ["shop=a", "shop=b", "shop=c"]
+    made = run(log, "monitor", score="new", time="ts", by="g")
+    figure = only(incident_figures(made, MANY))
+    assert figure.title == "g=y@2026-02-20: open"
+    assert [chart.caption for chart in figure.charts] == ["recall, g=y"]
+    assert "recall, overall" in [chart.caption for chart in figure.folded]
+    assert figure.charts[0].rows["latest"].drop_nulls().to_list() == ["since 2026-02-20"]
+    assert only(series_figures(made, MANY)).values["slice"] == ["overall", "g=x", "g=y"]
 
 
 def test_a_cut_matrix_keeps_the_worst_mistake_and_says_so():

@@ -11,12 +11,12 @@ from fastevals.commands.discover.trials import LARGE_ERROR_RATE, NO_TRIAL, Trial
 from fastevals.count.plan import Plan
 from fastevals.count.task import Task
 from fastevals.errors import InputError
-from fastevals.features.choice import open_features, passed_over
 from fastevals.metrics import REGISTRY, metric_named
 from fastevals.options.shared import Options
 from fastevals.read import Column
 from fastevals.read.columns import parse_key
 from fastevals.runtime.runner import Runner
+from fastevals.steps.features import open_features, passed_over
 from fastevals.steps.findings import Findings, findings
 from fastevals.steps.planning import named_metrics, open_plan
 

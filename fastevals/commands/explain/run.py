@@ -14,13 +14,13 @@ from fastevals.count.plan import Plan, with_metrics
 from fastevals.count.task import Task
 from fastevals.errors import InputError
 from fastevals.features.binning import Binning, binning_of, why_not_tried
-from fastevals.features.choice import ONE_SIDED, open_features, passed_over
 from fastevals.features.kinds import ValueScan
 from fastevals.read import Column, Source, sql_equals, sql_name, sql_value
 from fastevals.read.selection import bound_of
 from fastevals.read.times import Calendar
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
+from fastevals.steps.features import ONE_SIDED, open_features, passed_over
 from fastevals.steps.findings import Findings, findings
 from fastevals.steps.planning import named_metrics, open_plan
 

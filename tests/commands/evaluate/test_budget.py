@@ -77,7 +77,7 @@ def test_files_of_two_float_types_do_not_overspend(tmp_path):
         *(({"budget": bad}, "share of the log") for bad in (0, 5, "-1%", "101%", "some", "nan")),
         ({"budget": 0.5, "threshold": 0.3}, "Keep one"),
         ({"budget": 0.5, "prediction": "said"}, "'said' has none"),
-        ({"budget": 0.1}, "infinite score"),
+        ({"budget": 0.1}, "is infinite"),
         ({"budget": 0.5, "where": "s < 0"}, "no rows"),
         ({"thresholds_from": 0.5}, "use --threshold"),
         ({"thresholds_from": "nowhere"}, "nowhere"),

@@ -106,7 +106,7 @@ def test_arms_are_compared_within_each_country():
     ("keys", "by", "against"),
     [
         ([1.0, 2.0], "k", "k=1"),
-        (["1", "1.0"], "k", "k=1"),
+        (["1", "01"], "k", "k=1"),
         ([True, False], "k", "K = True"),
         ([None, "a"], "k", "k=(null)"),
         (["a=b", "c"], "k", "k=a=b"),

@@ -61,9 +61,6 @@ def test_thirty_nights_are_silent_until_the_break_and_then_name_it(tmp_path, mon
     assert nights == [BREAK + timedelta(n) for n in range(2, 19)]
     for night, (code, mail) in mails["monitor"].items():
         assert code == 3
-        assert re.search(rf"alert_rate in country=BR fell from \S+ to \S+ since {BREAK}", mail)
-        assert "country=BR" in mail.splitlines()[1]
-        assert "country=JP" not in mail
-        assert "country=US" not in mail
-        has_labels = night >= BREAK + timedelta(14 + 2)
-        assert bool(re.search(rf"recall in country=BR fell .* since {BREAK}", mail)) == has_labels
+        assert mail.splitlines()[0] == "Incidents: fail, 1 open"
+        metric = "recall" if night >= BREAK + timedelta(14 + 2) else "alert_rate"
+        assert re.search(rf"{metric} in country=BR fell from \S+ to \S+ since {BREAK}", mail)

@@ -24,13 +24,9 @@ def test_every_row_counts_in_the_alert_rate_and_the_mean_score():
     assert result.confusion.is_empty()
 
 
-def test_with_a_label_they_use_the_rows_of_the_other_metrics():
+def test_with_a_label_they_count_the_unlabelled_and_immature_rows_too():
     found = row(run(LOG, metric="alert_rate", **LATE).metrics)
-    used = LOG.filter(g="x", ts="2026-01-01")
-    assert (found["rows"], found["value"]) == (
-        len(used),
-        pytest.approx((used["new"] >= 0.5).mean()),
-    )
+    assert (found["rows"], found["value"]) == (len(LOG), pytest.approx((LOG["new"] >= 0.5).mean()))
 
 
 def test_predicted_classes_give_their_shares():
