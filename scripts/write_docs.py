@@ -38,7 +38,9 @@ def options() -> str:
     parts = [f"### Shared options\n\n{_table(('option', 'meaning', 'commands'), rows)}"]
     for command in COMMANDS.values():
         own = [_option(n, each) for n, each in command.options.items() if each is not shared.get(n)]
-        parts.append(f"### Options of `{command.name}`\n\n{_table(('option', 'meaning'), own)}")
+        taken = (flag(n) for n, each in command.options.items() if each is shared.get(n))
+        table = f"{_table(('option', 'meaning'), own)}\n" if own else ""
+        parts.append(f"### Options of `{command.name}`\n\n{table}Shared: {_codes(taken)}.\n")
     return "\n".join(parts)
 
 

@@ -103,7 +103,7 @@ class Options:
     )
     confidence: float = option(
         "P",
-        "The intervals' level. Given to thresholds, also how sure it must be of its rules.",
+        "The intervals' level. Also how sure thresholds must be of its rules.",
         read.fraction,
         0.95,
     )
