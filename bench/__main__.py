@@ -24,6 +24,7 @@ from bench import (
     scaling,
     stages,
     studies,
+    values,
 )
 
 RESULTS = Path(__file__).with_name("results")
@@ -37,6 +38,7 @@ SPEED = [
         discovery.discovery_speed,
         discovery.discovery_memory,
         explanations.explanation_speed,
+        values.value_speed,
         library.two_arrays,
         library.own_metrics,
     ),
@@ -50,6 +52,7 @@ STUDIES = [
     *(studies.hard_coverage, studies.far_false_alarms, days.day_coverage, days.day_rules),
     *(library.own_coverage, library.rank_false_alarms),
     *(labels.late_estimates, labels.late_monitoring),
+    *(values.value_coverage, values.standings_coverage),
     *(explanations.explanation_blame, explanations.explanation_coverage),
     *(gates.nightly_gates, gates.few_clusters, gates.slice_false_alarms),
 ]

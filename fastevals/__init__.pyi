@@ -23,6 +23,8 @@ def evaluate(
     score: str | Sequence[str] | None = (),
     prediction: str | Sequence[str] | None = (),
     class_scores: str | Sequence[str] | None = (),
+    value: str | Sequence[str] | None = (),
+    lower_is_better: bool | None = False,
     classes: str | Sequence[_Value] | None = (),
     task: str | None = None,
     threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
@@ -51,6 +53,9 @@ def evaluate(
     test: str | None = "auto",
     labels: _Path | Sequence[_Path] | None = (),
     id: str | None = None,
+    repeat: str | None = None,
+    per: str | None = None,
+    entity: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
     label_time: str | None = None,
@@ -70,6 +75,8 @@ def evaluate(
     out: _Path | None = None,
     report: bool | None = False,
     budget: _Value | None = None,
+    macro: str | None = None,
+    standings: bool | None = False,
     draws: bool | None = False,
     curves: bool | None = False,
     require: str | Sequence[str] | None = (),
@@ -81,7 +88,7 @@ def evaluate(
     """Measure models, with intervals, overall and per slice.
 
     The result has the tables metrics, confusion, audit. On request also comparison, contrasts,
-    curves, calibration, draws, gates.
+    curves, calibration, draws, standings, gates.
     Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
 
     Args:
@@ -92,6 +99,8 @@ def evaluate(
         prediction: A model's predicted class or number. One or a list.
         class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
             list.
+        value: A model's own result on each row: a number, or true and false. One or a list.
+        lower_is_better: Less of --value is better.
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels and the metrics tell.
         threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
@@ -114,8 +123,7 @@ def evaluate(
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
         resamples: Bootstrap resamples; 0 turns them off.
-        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
-            rules.
+        confidence: The intervals' level. Also how sure thresholds must be of its rules.
         seed: Seed of every random draw.
         interval: auto, percentile, basic, bca, wilson or delong.
         stratify: Draw within each class.
@@ -124,6 +132,9 @@ def evaluate(
         test: auto, bootstrap, mcnemar or delong.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
+        repeat: The attempt at an --id, or in folds the repeat.
+        per: Compute each metric within these groups, such as queries or COL:day, and average.
+        entity: The rows of one card or user become one row.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
         label_time: When each label became known. Reports that are still to come are estimated.
@@ -143,6 +154,8 @@ def evaluate(
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
         budget: Set each model's threshold to alert on this share, such as 0.5%.
+        macro: Give each value of this column the same weight.
+        standings: Also rank the models, with the range in which each rank lies.
         draws: Also write each resample's value.
         curves: Also write ROC and precision-recall points, and calibration.
         require: A gate on the whole log, such as 'recall>=0.7'. One or a list.
@@ -160,6 +173,8 @@ def monitor(
     score: str | Sequence[str] | None = (),
     prediction: str | Sequence[str] | None = (),
     class_scores: str | Sequence[str] | None = (),
+    value: str | Sequence[str] | None = (),
+    lower_is_better: bool | None = False,
     classes: str | Sequence[_Value] | None = (),
     task: str | None = None,
     threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
@@ -181,6 +196,9 @@ def monitor(
     cluster: str | None = None,
     labels: _Path | Sequence[_Path] | None = (),
     id: str | None = None,
+    repeat: str | None = None,
+    per: str | None = None,
+    entity: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
     label_time: str | None = None,
@@ -218,6 +236,8 @@ def monitor(
         prediction: A model's predicted class or number. One or a list.
         class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
             list.
+        value: A model's own result on each row: a number, or true and false. One or a list.
+        lower_is_better: Less of --value is better.
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels and the metrics tell.
         threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
@@ -242,6 +262,9 @@ def monitor(
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
+        repeat: The attempt at an --id, or in folds the repeat.
+        per: Compute each metric within these groups, such as queries or COL:day, and average.
+        entity: The rows of one card or user become one row.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
         label_time: When each label became known. Reports that are still to come are estimated.
@@ -274,6 +297,8 @@ def discover(
     score: str | Sequence[str] | None = (),
     prediction: str | Sequence[str] | None = (),
     class_scores: str | Sequence[str] | None = (),
+    value: str | Sequence[str] | None = (),
+    lower_is_better: bool | None = False,
     classes: str | Sequence[_Value] | None = (),
     task: str | None = None,
     threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
@@ -324,6 +349,8 @@ def discover(
         prediction: A model's predicted class or number. One or a list.
         class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
             list.
+        value: A model's own result on each row: a number, or true and false. One or a list.
+        lower_is_better: Less of --value is better.
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels and the metrics tell.
         threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
@@ -337,8 +364,7 @@ def discover(
         count: How many identical rows each row stands for.
         weight: Sampling weight: changes the estimate, never the sample size.
         missing_score: drop rows with no score, or rank them lowest.
-        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
-            rules.
+        confidence: The intervals' level. Also how sure thresholds must be of its rules.
         seed: Seed of every random draw.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
@@ -371,6 +397,8 @@ def explain(
     score: str | Sequence[str] | None = (),
     prediction: str | Sequence[str] | None = (),
     class_scores: str | Sequence[str] | None = (),
+    value: str | Sequence[str] | None = (),
+    lower_is_better: bool | None = False,
     classes: str | Sequence[_Value] | None = (),
     task: str | None = None,
     threshold: _Value | Sequence[_Value] | Mapping[str, _Value] | None = (),
@@ -427,6 +455,8 @@ def explain(
         prediction: A model's predicted class or number. One or a list.
         class_scores: A column for each class, such as p_{class}, or one column of lists. One or a
             list.
+        value: A model's own result on each row: a number, or true and false. One or a list.
+        lower_is_better: Less of --value is better.
         classes: The classes of a multiclass task.
         task: binary, multiclass or regression. By default the labels and the metrics tell.
         threshold: Positive when the score is at least X. Scores within [0, 1] default to 0.5. One
@@ -447,8 +477,7 @@ def explain(
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
         resamples: Bootstrap resamples; 0 turns them off.
-        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
-            rules.
+        confidence: The intervals' level. Also how sure thresholds must be of its rules.
         seed: Seed of every random draw.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         labels: Labels that arrived later, joined on --id. One or a list.
@@ -499,6 +528,7 @@ def thresholds(
     cluster: str | None = None,
     labels: _Path | Sequence[_Path] | None = (),
     id: str | None = None,
+    entity: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
     label_time: str | None = None,
@@ -547,13 +577,13 @@ def thresholds(
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
         resamples: Bootstrap resamples; 0 turns them off.
-        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
-            rules.
+        confidence: The intervals' level. Also how sure thresholds must be of its rules.
         seed: Seed of every random draw.
         stratify: Draw within each class.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
+        entity: The rows of one card or user become one row.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
         label_time: When each label became known. Reports that are still to come are estimated.
@@ -607,6 +637,7 @@ def folds(
     test: str | None = "auto",
     labels: _Path | Sequence[_Path] | None = (),
     id: str | None = None,
+    repeat: str | None = None,
     listed: str | None = None,
     unlisted: str | None = None,
     label_time: str | None = None,
@@ -626,7 +657,6 @@ def folds(
     out: _Path | None = None,
     report: bool | None = False,
     fold: str | None = None,
-    repeat: str | None = None,
     role: str | None = None,
     test_fraction: SupportsFloat | None = None,
 ) -> Result:
@@ -662,14 +692,14 @@ def folds(
         amount: Money at stake, for amount_recall.
         profit: What tp, fp, fn, tn or ACTUAL->PREDICTED earns: a number or SQL. One or a list.
         missing_score: drop rows with no score, or rank them lowest.
-        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
-            rules.
+        confidence: The intervals' level. Also how sure thresholds must be of its rules.
         seed: Seed of every random draw.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         baseline: Compare every other model with this one.
         test: auto, corrected_t, 5x2_f or 5x2_t.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
+        repeat: The attempt at an --id, or in folds the repeat.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
         label_time: When each label became known. Reports that are still to come are estimated.
@@ -689,7 +719,6 @@ def folds(
         out: Write the tables here. {as_of} becomes the date.
         report: Also write report.html into --out.
         fold: The fold in which the row was tested.
-        repeat: The repeat, or the bootstrap resample.
         role: test, apparent, train or validation.
         test_fraction: The share tested in repeated holdout.
     """
@@ -747,6 +776,8 @@ def split(
 def rank(
     log: Any = None,
     *,
+    value: str | Sequence[str] | None = (),
+    lower_is_better: bool | None = False,
     where: str | None = None,
     confidence: SupportsFloat | None = 0.95,
     baseline: str | None = None,
@@ -771,9 +802,10 @@ def rank(
     Args:
         log: A file, folder, glob or s3:// URL, or a list of them; a Polars frame, eager or lazy; an
             Arrow table; a pandas frame; or a dict of arrays. With `config`, its `logs` by default.
+        value: A model's own result on each row: a number, or true and false. One or a list.
+        lower_is_better: Less of --value is better.
         where: Keep the rows that match.
-        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
-            rules.
+        confidence: The intervals' level. Also how sure thresholds must be of its rules.
         baseline: Compare every other model with this one.
         as_of: The day of the run; today unless given.
         timezone: Where days begin and end.
@@ -792,7 +824,7 @@ def rank(
 def interval(
     metric: str,
     y_true: Any,
-    y_score: Any,
+    y_score: Any = None,
     *,
     weight: Any = None,
     cluster: Any = None,
@@ -820,6 +852,7 @@ def interval(
         metric: A name such as "roc_auc" or "recall@fpr=0.01".
         y_true: The truth. Arrays are matched by position, never by a pandas index.
         y_score: Scores, predicted classes or numbers, or a column of probabilities for each class.
+            A metric of values, such as "mean", takes only one array.
         weight: Sampling weight: changes the estimate, never the sample size.
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         count: How many identical rows each row stands for.
@@ -836,8 +869,7 @@ def interval(
             a list.
         loss: Define a metric of which less is better. One or a list.
         resamples: Bootstrap resamples; 0 turns them off.
-        confidence: The intervals' level. Given to thresholds, also how sure it must be of its
-            rules.
+        confidence: The intervals' level. Also how sure thresholds must be of its rules.
         interval: auto, percentile, basic, bca, wilson or delong.
         stratify: Draw within each class.
         seed: Seed of every random draw.

@@ -68,6 +68,7 @@ TABLES = {
     "series": """model metric class_label period value expected expected_lower expected_upper rows
         positives status""",
     "changes": "model metric class_label since detected until before after",
+    "standings": "model metric class_label rank best_rank worst_rank",
     "incidents": "model incident kind metric before after since detected until state",
     "explanation": "model metric column rank part effect lower upper",
     "contributions": """model metric column key rule part effect lower upper rows_before rows_after

@@ -72,13 +72,14 @@ globals().update({name: _function_of(command) for name, command in COMMANDS.item
 
 
 @_with_keywords({name: Options.declarations()[name] for name in OPTIONS})
-def interval(metric: str, y_true: Any, y_score: Any, **options: Any) -> Interval:
+def interval(metric: str, y_true: Any, y_score: Any = None, **options: Any) -> Interval:
     """One metric of two arrays, with the interval that `evaluate` would give it.
 
     Args:
         metric: A name such as "roc_auc" or "recall@fpr=0.01".
         y_true: The truth. Arrays are matched by position, never by a pandas index.
         y_score: Scores, predicted classes or numbers, or a column of probabilities for each class.
+            A metric of values, such as "mean", takes only one array.
     """
     if unknown := [name for name in options if name not in OPTIONS]:
         hint = suggest(unknown[0], OPTIONS, "options")

@@ -28,7 +28,7 @@ ARRAYS = ("weight", "cluster", "count", "amount")  # options that name a column 
 SETTINGS = """task classes threshold positive negative missing_score profit gain loss resamples
     confidence interval stratify seed threads"""
 OPTIONS = (*ARRAYS, *SETTINGS.split())
-_COMMAND = Command("interval", shared_options=f"{' '.join(OPTIONS)} label {MODELS}")
+_COMMAND = Command("interval", shared_options=f"{' '.join(OPTIONS)} label {MODELS} value")
 
 
 class Interval(NamedTuple):
@@ -72,7 +72,14 @@ def _log_of(
     """The arrays as a log, and the options that name its columns."""
     arrays = {"y_true": y_true} | {n: given[n] for n in ARRAYS if given.get(n) is not None}
     log = {name: column_of(name, array, len(y_true)) for name, array in arrays.items()}
-    options = {**given, "label": "y_true"} | {name: name for name in ARRAYS if name in log}
+    options = {**given} | {name: name for name in ARRAYS if name in log}
+    if y_score is None:
+        if "values" not in metric.tasks:
+            raise InputError(
+                f"{metric.title} needs two arrays: the truth, and what the model said."
+            )
+        return pl.DataFrame(log), options | {"value": "y_true"}
+    options["label"] = "y_true"
     options |= {
         n: without_enums(given[n]) for n in ("classes", "positive", "negative") if n in given
     }

@@ -59,7 +59,7 @@ class PseudoRows:
 
         def sums(cells: Cells, values: Array) -> EffectiveSize:
             weighted = replace(cells, weight=cells.weight * values)
-            return effective_size(weighted, self.design.classes, lambda block: block.actual)
+            return effective_size(weighted, len(whole), lambda block: block.actual)
 
         values = outcome(real, 0).astype(np.float64) - (outcome(real, 1) if self.is_paired else 0)
         groups = real.actual.astype(np.int64) * real.slices + real.slice

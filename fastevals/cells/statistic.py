@@ -56,14 +56,15 @@ class Statistic:
     prior: Callable[[PseudoRows], Prior] | None = None
     # The cells of a model that knows nothing, against which .632+ measures overfitting.
     chance: Callable[[Cells, Design, Formula], Cells] | None = None
-    needs: Literal["ranks", "scores", "profit", "amount"] | None = None  # beyond a prediction
+    # Beyond a prediction. All but the first three are options.
+    needs: Literal["ranks", "scores", "order", "profit", "amount", "per", "repeat"] | None = None
     has_jackknife: bool = True
 
     @property
     def is_sum(self) -> bool:
         """Whether it adds up what each row has by itself, and so adds up over slices too."""
-        return self.needs != "ranks"
+        return self.needs not in ("ranks", "order", "per")
 
     @property
     def needs_scores(self) -> bool:
-        return self.needs in ("ranks", "scores")
+        return self.needs in ("ranks", "scores", "per")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -80,6 +81,16 @@ class Terms(FewSums):
             return sums[self._spans[term] if term.slots else self._spans[term].start]
 
         return lambda metric: tuple(map(sum_of, metric.terms))
+
+
+class _Summed(NamedTuple):
+    terms: tuple[Term, ...]
+
+
+def row_sums(cells: Cells, side: int, terms: tuple[Term, ...]) -> Floats:
+    """Return what one row of each cell adds to each term."""
+    formulas = [cast(Formula, _Summed(terms))]
+    return Terms(cells, side, Design(0, False), formulas).dense_gradient(cells)
 
 
 def _mean_actual(cells: Cells) -> Floats:

@@ -32,6 +32,8 @@ def usage(metric: Metric) -> str:
 def inputs(metric: Metric) -> str:
     """What the metric needs beside --label."""
     kinds = [TASKS[kind] for kind in metric.tasks]
+    if metric.statistic.needs in ("per", "repeat"):
+        return f"{kinds[0].model_flag} and --{metric.statistic.needs}"
     if metric.statistic.needs_scores or not any(task.has_classes for task in kinds):
         return " or ".join(task.model_flag for task in kinds)
     return f"--{metric.statistic.needs}" if metric.statistic.needs else "any model"

@@ -1,6 +1,7 @@
 """The second pass: from rows to cells.
 
-Whether it does depends on its distinct rows alone, and never on how the log is cut into batches.
+A large slice of sums is summarized as it is read. Whether it is depends on its distinct rows
+alone, and never on how the log is cut into batches.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -133,7 +134,7 @@ class CellScan(Scan[list[Counted]]):
             way_out = "Give each row a value, as with COALESCE(x, 0), or use --where."
             fault = Fault(self.plan.source(name), "is missing or infinite", way_out)
             audit.report(fault, rows[name].filter(~(rows[name].abs() <= LARGEST).fill_null(False)))
-        return self.count(rows, range(len(self.plan.slicings)), audit)
+        return self.count(rows, self.plan.slicings_of(rows), audit)
 
     def merge(self, states: Sequence[list[Counted]]) -> list[Counted]:
         found = []

@@ -178,7 +178,7 @@ def _faults(batch: pl.DataFrame, plan: Plan) -> Iterator[tuple[str, pl.Series, F
             yield fault(name, is_huge, f"is infinite or beyond {LARGEST:g}")
 
     for model in plan.models:
-        for name in model.columns if model.kind != "prediction" else ():
+        for name in model.columns if model.has_scores else ():
             if _averages_scores(plan):
                 is_huge = batch[name].cast(pl.Float64).abs() > LARGEST
                 yield fault(name, is_huge, f"is infinite or beyond {LARGEST:g}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -66,6 +67,8 @@ class Counts(Encoding):
 
 def subjects_of(plan: Plan, *, paired: bool) -> list[Subject]:
     """Each model, and if `paired`, each with the baseline."""
+    if plan.pairs_all:
+        return [*((model,) for model in plan.models), *combinations(plan.models, 2)]
     baseline = plan.baseline if paired else None
     pairs = [(model, baseline) for model in plan.models if baseline and model != baseline]
     return [*((model,) for model in plan.models), *pairs]

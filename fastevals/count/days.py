@@ -100,7 +100,7 @@ def day_totals(
     """Read the log again, and total each of the wanted sums by slice and day."""
     plan = replace(encoding.plan, columns={**encoding.plan.columns, "day": day})
     scan = _DayScan(plan, encoding, wanted)
-    keys, sums = encoding.rescan(scan, source.select(plan.columns), runner)
+    keys, sums = encoding.rescan(scan, plan.log(source, runner), runner)
     each = np.split(sums[1:], np.cumsum([own.sums for _, own in wanted])[:-1])
     return [DayTotals(Grouped(keys, np.vstack([sums[:1], own]))) for own in each]
 
@@ -134,7 +134,7 @@ class _DayScan(Scan[Grouped]):
             for name in ("count", "weight")
         )
         pieces = []
-        for slicing in range(len(self.plan.slicings)):
+        for slicing in self.plan.slicings_of(rows):
             slices = encoding.slices.find(slicing, rows)
             distinct, groups = _groups(pl.DataFrame({"slice": slices, **keys}))
             self._check_memory(distinct.height)

@@ -49,6 +49,7 @@ class Encoding:
     incomplete: list[pl.DataFrame]  # as in the audit
     # By model: in which slices no label stands for its other rows, and in which for its alerts.
     unseen: Mapping[str, Bools]
+    audit_of_rows: Mapping[str, int]  # as `audit`, unless that counts groups of rows
 
     def rescan(self, scan: Scan[State], log: Log, runner: Runner) -> State:
         """A further pass, which must meet the same rows."""
@@ -68,6 +69,7 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     audit = found.audit.reasons()
     profile = _checked(found.state, audit, log.name, notes)
     task = plan.presumed.settle(plan.task_options, _seen(profile, plan), plan.asked, log.name)
+    task = task.with_values(profile.values)
     check_payoffs(plan.payoffs, task)
     slices = _slices(profile, plan, log)
     notes += slices.notes()
@@ -82,7 +84,7 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
             "\"action = 'block'\". If it stopped none, give --blocked false."
         )
     unseen: Mapping[str, Bools] = {}
-    if audit["unlabelled"] and task.has_classes and "weight" not in plan.columns:
+    if audit["unlabelled"] and task.has_classes and not (plan.grouping or "weight" in plan.columns):
         plan, unseen = _with_reviews(log, plan, task, slices, runner)
     rankings = len(task.class_labels)
     thresholds = {
@@ -104,6 +106,7 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
         centres,
         found.audit.incomplete,
         unseen,
+        log.audit or audit,
     )
 
 

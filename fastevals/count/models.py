@@ -19,8 +19,8 @@ from fastevals.read.columns import Role, match
 
 _FIELD, _OPTION = "{class}", "class_scores"
 
-Kind = Literal["score", "prediction", "class_scores"]
-KINDS: tuple[Kind, ...] = ("score", "prediction", "class_scores")
+Kind = Literal["score", "prediction", "class_scores", "value"]
+KINDS: tuple[Kind, ...] = ("score", "prediction", "class_scores", "value")
 DEFAULT_THRESHOLD = 0.5
 
 
@@ -133,6 +133,7 @@ class ModelOptions:
     score: tuple[str, ...]
     prediction: tuple[str, ...]
     class_scores: tuple[str, ...]
+    value: tuple[str, ...]
     classes: tuple[str, ...]
     threshold: tuple[str, ...]
     positive: tuple[str, ...]
@@ -158,9 +159,13 @@ class Model:
     def alerts_from(self) -> float:
         return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
 
+    @property
+    def has_scores(self) -> bool:
+        return self.kind in ("score", "class_scores")
+
     def can_give(self, metric: Metric) -> bool:
         if metric.statistic.needs_scores:
-            return self.kind != "prediction"
+            return self.has_scores
         return not (self.lacks_threshold and uses_threshold(metric))
 
     @property
@@ -201,7 +206,9 @@ def models_in(source: Source, options: ModelOptions) -> tuple[Model, ...]:
                     check_positions(name, options.positive, source)
                 models[name] = Model(name, kind, "", (Column(name, "number", kind),))
     if not models:
-        raise InputError("No model was given. Name its column with --score or --prediction.")
+        raise InputError(
+            "No model was given. Name its column with --score, --prediction or --value."
+        )
     _check_same_classes([model for model in models.values() if model.classes])
     if options.model_column:
         models = _of_long_log(list(models.values()), source)
@@ -220,7 +227,9 @@ def models_in(source: Source, options: ModelOptions) -> tuple[Model, ...]:
 def _of_long_log(given: list[Model], source: Source) -> dict[str, Model]:
     model, *others = given
     if others:
-        raise InputError("--model-column takes one --score, --prediction or --class-scores.")
+        raise InputError(
+            "--model-column takes one --score, --prediction, --class-scores or --value."
+        )
     return {
         name: replace(model, name=name, stored=tuple(replace(c, model=name) for c in model.stored))
         for name in source.models()

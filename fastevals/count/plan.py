@@ -14,9 +14,11 @@ from fastevals.count.task import TASKS, Task, TaskOptions, presume
 from fastevals.errors import InputError, Note
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.metrics.rules import rule
-from fastevals.read import Column, Source
+from fastevals.read import Column, Log, Source
+from fastevals.runtime.runner import Runner
 
 OVERALL = "overall"
+SLICING = "slicing"  # a column of rows that serve only the slicing of that number
 IDENTITIES = {"row_id": "id", "group_id": "cluster"}  # and the option that names each
 
 
@@ -30,6 +32,7 @@ class PlanOptions(TaskOptions, ModelOptions):
     count: str | None
     weight: str | None
     cluster: str | None
+    entity: str | None
     amount: str | None
     profit: tuple[str, ...]
     gain: tuple[str, ...]
@@ -64,6 +67,12 @@ class Weighting(Protocol):
     def of_rows(self, rows: pl.DataFrame) -> Floats: ...
 
 
+class Grouping(Protocol):
+    """A way to gather the log's rows into the rows that are counted."""
+
+    def log(self, source: Source, plan: "Plan", runner: Runner) -> Log: ...
+
+
 def default_metrics(task: Task, plan: "Plan") -> tuple[str, ...]:
     names = task.defaults + (task.score_defaults if plan.has_scores else ())
     if plan.payoffs:
@@ -96,9 +105,24 @@ class Plan:
     # Whether a metric may be null for want of labels on one side of the alert, and is not refused.
     allows_unlabelled_side: bool = False
     counts_incomplete: bool = False  # whether the audit says where the rows that it left out lie
+    grouping: Grouping | None = None
+    pairs_all: bool = False  # whether every two models are compared, and not each with the baseline
     notes: tuple[Note, ...] = ()
 
+    def log(self, source: Source, runner: Runner) -> Log:
+        """Return the log that this plan counts."""
+        if self.grouping:
+            return self.grouping.log(source, self, runner)
+        return source.select(self.columns)
+
+    def slicings_of(self, batch: pl.DataFrame) -> Sequence[int]:
+        """Return the numbers of the slicings in which a batch's rows count."""
+        return [batch[SLICING][0]] if SLICING in batch else range(len(self.slicings))
+
     def metrics(self, task: Task) -> list[Metric]:
+        return list(map(task.fitted, self.unfitted_metrics(task)))
+
+    def unfitted_metrics(self, task: Task) -> list[Metric]:
         defaults = self.defaults(task, self)
         if task.has_classes and not self.has_labels:
             has_mean = task.is_binary and self.has_scores and self.missing_score != "lowest"
@@ -123,7 +147,7 @@ class Plan:
 
     @property
     def has_scores(self) -> bool:
-        return any(model.kind != "prediction" for model in self.models)
+        return any(model.has_scores for model in self.models)
 
     @property
     def asked(self) -> tuple[Metric, ...]:
@@ -172,7 +196,7 @@ def plan_of(
 ) -> Plan:
     has_labels = bool(options.label or options.listed)
     no_label = InputError("No label was given. Name the column of the truth with --label.")
-    if not has_labels and (needs_labels or options.labels):
+    if not has_labels and ((needs_labels and not options.value) or options.labels):
         raise no_label
     models, own = models_in(source, options), own_metrics(options.gain, options.loss)
     asked = [metric_named(text, own) for text in options.metric]
@@ -187,9 +211,10 @@ def plan_of(
         columns["label"] = Column(options.label or "label", task.role, "label")
     for model in models:
         columns |= model.to_read(task.role)
-    for name in ("count", "weight", "amount", "cluster"):
+    for name in ("count", "weight", "amount", "cluster", "per", "entity"):
         if column := getattr(options, name):
-            columns[name] = Column(column, "key" if name == "cluster" else "number", name)
+            is_key = name in ("cluster", "per", "entity")
+            columns[name] = Column(column, "key" if is_key else "number", name)
     columns |= {payoff.column: Column(payoff.expression, "sql", "profit") for payoff in payoffs}
     summands, notes = summand_columns(own, models, source.names)
     return Plan(
@@ -211,7 +236,7 @@ def _baseline(name: str | None, models: Sequence[Model]) -> Model | None:
     baseline = model_named(name, models, "--baseline") if name else None
     if baseline and len(models) < 2:
         raise InputError(
-            "--baseline needs a second model to compare. Add a --score or --prediction."
+            "--baseline needs a second model to compare. Add a --score, --prediction or --value."
         )
     return baseline
 
@@ -235,7 +260,7 @@ def _slicings(
 
 def with_metrics(plan: Plan, named: Iterable[Metric], further: Iterable[Metric] = ()) -> Plan:
     """Tell the profile scan what the metrics will need, and refuse what no log could supply."""
-    plan = replace(plan, named=tuple(dict.fromkeys(named)), further=tuple(further))
+    plan = replace(plan, named=tuple(dict.fromkeys(named)) or plan.named, further=tuple(further))
     metrics = plan.metrics(plan.presumed)
     check_inputs(metrics, plan)
     if plan.has_scores:  # the labels can then no longer change the kind of task
@@ -252,6 +277,7 @@ def with_metrics(plan: Plan, named: Iterable[Metric], further: Iterable[Metric] 
 
 def check_inputs(metrics: Iterable[Metric], plan: Plan) -> None:
     given = {"profit": bool(plan.payoffs), "amount": "amount" in plan.columns}
+    given |= {"per": "per" in plan.columns}
     for metric in metrics:
         if metric.needs_labels and not plan.has_labels:
             raise InputError(

@@ -15,6 +15,7 @@ from fastevals.count.rank_bins import threshold_rows
 from fastevals.count.rows import decision, recode
 from fastevals.count.scan import Scan
 from fastevals.count.scores import ScoreCounts, count_scores
+from fastevals.count.task import ValueKind
 from fastevals.errors import InputError
 from fastevals.read.classes import spelling
 
@@ -28,6 +29,7 @@ class Profile(NamedTuple):
     clusters: list[pl.Series]  # one, or none without --cluster
     scores: ScoreCounts
     ranges: list[pl.DataFrame]  # in a regression: all keys, with the least and the greatest label
+    values: ValueKind
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,25 @@ class ProfileScan(Scan[Profile]):
             clusters,
             count_scores(rows, self.plan),
             self._ranges([rows]),
+            _kind_of_values(rows, self.plan),
         )
 
     def merge(self, states: Sequence[Profile]) -> Profile:
-        groups, thresholds, clusters, scores, ranges = zip(*states, strict=True)
+        groups, thresholds, clusters, scores, ranges, values = zip(*states, strict=True)
         return Profile(
             list(map(self._summed, zip(*groups, strict=True), self.plan.slicings)),
             {name: [t for each in thresholds for t in each[name]] for name in thresholds[0]},
             [pl.concat(each).unique() for each in zip(*clusters, strict=True)],
             ScoreCounts(*(sum(each, Counter[str]()) for each in zip(*scores, strict=True))),
             self._ranges([table for each in ranges for table in each]),
+            max(values),
         )
 
     def size(self, state: Profile) -> int:
         return sum(map(len, state.groups)) + sum(map(len, state.clusters))
 
     def _ranges(self, tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
-        if self._outcome:
+        if self._outcome or not self.plan.has_labels:
             return []
         table, keys = pl.concat(tables), self.plan.keys
         label = pl.col("label").cast(pl.Float64)
@@ -95,7 +99,7 @@ class ProfileScan(Scan[Profile]):
 
     def _groups(self, used: pl.DataFrame) -> list[pl.DataFrame]:
         """One grouping of the rows on every key. Each slicing then takes that small table."""
-        plan = self.plan
+        plan, own = self.plan, self.plan.slicings_of(used)
         if not self._outcome:
             crossed = count_groups(used, plan.keys)
         else:
@@ -111,7 +115,8 @@ class ProfileScan(Scan[Profile]):
             [crossed[name] for name in (*s.keys, *self._outcome, "count")] for s in plan.slicings
         )
         return [
-            self._summed([pl.DataFrame(t)], s) for t, s in zip(tables, plan.slicings, strict=True)
+            self._summed([pl.DataFrame(t)[: None if n in own else 0]], plan.slicings[n])
+            for n, t in enumerate(tables)
         ]
 
     def _summed(self, tables: Sequence[pl.DataFrame], slicing: Slicing) -> pl.DataFrame:
@@ -123,6 +128,16 @@ class ProfileScan(Scan[Profile]):
         if slicing.by and table.height > self.plan.max_slices:
             check_slices(table.n_unique(slicing.by), f"--by {slicing.title}", self.plan)
         return table
+
+
+def _kind_of_values(rows: pl.DataFrame, plan: Plan) -> ValueKind:
+    kind = ValueKind.ZERO_OR_ONE
+    for values in (rows[m.columns[0]].to_numpy() for m in plan.models if m.kind == "value"):
+        if values.min() < 0 or values.max() > 1:
+            return ValueKind.ANY
+        if ((values > 0) & (values < 1)).any():
+            kind = ValueKind.SHARES
+    return kind
 
 
 def check_slices(slices: int, cause: str, plan: Plan) -> None:

@@ -44,7 +44,7 @@ class Thresholds:
 def threshold_rows(used: pl.DataFrame, plan: Plan) -> dict[str, list[pl.DataFrame]]:
     """For each model that ranks, the keys and the score of the rows that make its thresholds."""
     rows = Rows(used, plan, plan.presumed, Audit())
-    models = [model for model in plan.models if plan.ranked_at and model.kind != "prediction"]
+    models = [model for model in plan.models if plan.ranked_at and model.has_scores]
     return {model.name: [*map(as_plain, _threshold_rows(rows, model, plan))] for model in models}
 
 

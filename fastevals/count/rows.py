@@ -14,7 +14,7 @@ from fastevals.count.models import Model
 from fastevals.count.payoffs import by_outcome
 from fastevals.count.plan import Plan
 from fastevals.count.seen_classes import distinct_classes
-from fastevals.count.task import Task
+from fastevals.count.task import Task, grade_of
 from fastevals.runtime.caching import cached_property
 
 LARGEST = 1e150  # of a value whose square is summed
@@ -36,7 +36,7 @@ def decision(batch: pl.DataFrame, model: Model) -> pl.Series:
     if model.kind == "class_scores":
         return pl.Series(model.key, _highest(batch, model))
     said = batch[model.columns[0]]
-    if model.kind == "prediction":
+    if not model.has_scores:
         return said.alias(model.key)
     return pl.Series(model.key, (said.to_numpy() >= threshold_of(batch, model)).view(np.uint8))
 
@@ -75,6 +75,14 @@ class Rows:
         if "label" not in self._plan.columns:
             return np.zeros(self.batch.height, np.uint8)
         return self.classes_or_numbers(self.batch["label"], self._plan.source("label"))
+
+    @property
+    def gains(self) -> Floats:
+        """Each row's grade, or where the labels are no grades, 1 for a positive."""
+        if not self.task.is_graded:
+            return self.actual.astype(np.float64)
+        label = self._plan.source("label")
+        return recode(self.batch["label"], label, grade_of, pl.Float64).to_numpy()
 
     def classes_or_numbers(self, values: pl.Series, column: str) -> Array:
         if not self.task.has_classes:
@@ -125,7 +133,7 @@ class Said:
         said = batch[model.key] if model.key in batch.columns else decision(batch, model)
         if model.kind == "score":
             return said.to_numpy()
-        if model.kind == "prediction":
+        if not model.has_scores:
             return self.rows.classes_or_numbers(said, model.name)
         return self._class_numbers.take(said.to_numpy())
 

@@ -33,10 +33,10 @@ def summand_columns(
             notes.append(
                 Note(
                     f"{metric.title} is the same for every model. To compare them, write the word "
-                    "score or prediction for a model's own column."
+                    "score, prediction or value for a model's own column."
                 )
             )
-        elif differ and word not in ("score", "prediction"):
+        elif differ and word not in ("score", "prediction", "value"):
             notes.append(
                 Note.remark(f"In {metric.title}, {word!r} stands for each model's own column.")
             )

@@ -5,6 +5,7 @@ A new kind is a subclass of `Task` in `TASKS`, a branch of `presume`, and the me
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import ClassVar, Literal
 
@@ -24,6 +25,8 @@ from fastevals.count.seen_classes import (
 )
 from fastevals.errors import InputError, listing, suggest
 from fastevals.metrics import REGISTRY, Metric
+from fastevals.metrics.values import as_mean
+from fastevals.options.declared import flag
 from fastevals.read import Column, Source
 from fastevals.read.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of, spelling
 
@@ -42,6 +45,10 @@ class TaskOptions:
     blocked: str | None
     score: tuple[str, ...]
     class_scores: tuple[str, ...]
+    prediction: tuple[str, ...]
+    value: tuple[str, ...]
+    lower_is_better: bool
+    per: str | None
     missing_score: str | None
 
     @property
@@ -64,6 +71,15 @@ class Task:
     needs_labels: ClassVar[bool] = False  # for every one of its metrics
 
     names: tuple[str, ...] = ()  # of the classes, by number
+    is_graded: bool = False  # whether the labels are grades of relevance
+
+    def fitted(self, metric: Metric) -> Metric:
+        """Return the metric as this task measures it."""
+        return metric
+
+    def with_values(self, kind: "ValueKind") -> "Task":
+        """Return the task once it is known what kind of numbers the models' values are."""
+        return self
 
     @property
     def role(self) -> Literal["class", "number"]:
@@ -100,7 +116,9 @@ class Task:
             ]
             choices = listing(similar) or "from `fastevals metrics`"
             way_out = f"Give --task {metric.tasks[0]}"
-            if Binary.kind in metric.tasks:
+            if Values.kind in (self.kind, *metric.tasks):
+                way_out = f"Give the model with {TASKS[metric.tasks[0]].model_flag}"
+            elif Binary.kind in metric.tasks:
                 way_out = "Name a class with --positive"
             raise InputError(
                 f"{metric.title} is for a {' or '.join(metric.tasks)} task, and this one is "
@@ -115,6 +133,41 @@ class Regression(Task):
     monitored = ("mae", "bias")
     model_flag = "--prediction"
     needs_labels = True
+
+
+class ValueKind(IntEnum):
+    """Each holds those before it."""
+
+    ZERO_OR_ONE, SHARES, ANY = range(3)
+
+
+@dataclass(frozen=True)
+class Values(Task):
+    """Each row holds a model's own result. Under --per a row is a group, with a value a metric."""
+
+    kind = "values"
+    model_flag = "--value"
+    better: Literal["higher", "lower"] = "higher"
+    seen: ValueKind = ValueKind.ANY
+    rows: Task | None = None  # the task within each group
+    has_labels: bool = False  # which only groups have
+
+    defaults = monitored = ("mean",)
+
+    def with_values(self, kind: ValueKind) -> Task:
+        return replace(self, seen=kind)
+
+    def fitted(self, metric: Metric) -> Metric:
+        metric = replace(metric, needs_labels=self.has_labels)
+        if self.rows:
+            inner = replace(self.rows.fitted(metric), needs_labels=self.has_labels)
+            return as_mean(inner, inner.bounds, of_groups=True)
+        if metric.family == "attempts":
+            return as_mean(metric, (0, 1), of_groups=True)
+        if metric.name == "mean" and self.seen < ValueKind.ANY:
+            metric = as_mean(metric, (0, 1))
+            metric = replace(metric, test="bootstrap" if self.seen else "mcnemar")
+        return replace(metric, better=self.better) if metric.family == "values" else metric
 
 
 @dataclass(frozen=True)
@@ -182,17 +235,24 @@ class Binary(Task):
     names: tuple[str, ...] = (NEGATIVE, POSITIVE)
     positives: frozenset[str | None] = frozenset([POSITIVE])
     pooled: tuple[str, ...] = ()  # the labels' own classes, where `names` joins several
+    is_named: bool = False  # whether --positive gave the positives
 
     @property
     def positive(self) -> str:
         return self.names[1]
 
     def number(self, value: object) -> int:
+        if self.is_graded and not self.is_named:
+            return int(grade_of(value) > 0)
         return int(value == LISTED or class_of(value) in self.positives)
 
     def settle(self, options: TaskOptions, seen: Seen, named: Sequence[Metric], log: str) -> Task:
         if not seen:  # scores with no labels
             return self
+        if self.is_graded:
+            if all(grade_of(label) >= 0 for label in next(iter(seen.values()))):
+                return self
+            return replace(self, is_graded=False).settle(options, seen, named, log)
         is_fixed = options.task or options.binary_flags or options.class_scores
         if not (is_fixed or is_conventional(class_names([next(iter(seen.values()))]))):
             return Multiclass().settle(options, seen, named, log)
@@ -246,7 +306,15 @@ class Binary(Task):
         return negatives
 
 
-TASKS: dict[str, type[Task]] = {task.kind: task for task in (Binary, Multiclass, Regression)}
+def grade_of(label: object) -> int:
+    """Return a label's grade, or -1 if it is no whole number from 0."""
+    name = {LISTED: POSITIVE, UNLISTED: NEGATIVE}.get(str(label)) or class_of(label) or ""
+    return int(name) if name.isdecimal() else -1
+
+
+TASKS: dict[str, type[Task]] = {
+    task.kind: task for task in (Binary, Multiclass, Regression, Values)
+}
 
 
 def presume(
@@ -257,6 +325,11 @@ def presume(
     A task of classes may still change its kind and its classes, in `Task.settle`.
     """
     classes, flags = score_classes or options.classes, options.binary_flags
+    if options.value:
+        for name in ("label", "task", "prediction", "class_scores", "classes", *_BINARY_OPTIONS):
+            if getattr(options, name):
+                raise InputError(f"--value is a result by itself. Leave out {flag(name)}.")
+        return Values(better="lower" if options.lower_is_better else "higher")
     if options.task not in (None, Binary.kind) and flags:
         raise InputError(
             f"{flags[0]} is for a binary task, not for --task {options.task}. "
@@ -279,7 +352,8 @@ def presume(
     positives = frozenset(map(class_of, options.positive or [POSITIVE]))
     if both := [name for name in options.negative if class_of(name) in positives]:
         raise InputError(f"{listing(both)} is both positive and --negative. Check --positive.")
-    return Binary(positives=positives)
+    is_graded = bool(options.per and options.score and options.label and not options.negative)
+    return Binary(is_graded=is_graded, positives=positives, is_named=bool(options.positive))
 
 
 def _is_regression(source: Source, label: str | None, named: Sequence[Metric]) -> bool:

@@ -110,6 +110,7 @@ def _with_interval(found: Assessment, estimate: Estimate) -> Assessment:
     design, value, metric = estimate.design, found.value, estimate.metrics[0]
     method = policy.interval_of(metric, design)
     interval, status = _applied(method, estimate), found.status | _size_status(estimate)
+    status = status | method.doubts(estimate)
     for better, holds in policy.better_intervals(estimate):
         pairs = zip(_applied(better, estimate), interval, strict=True)
         interval = Interval(*(np.where(holds, *pair) for pair in pairs))

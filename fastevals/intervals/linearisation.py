@@ -12,6 +12,7 @@ from fastevals.cells.cells import Cells
 from fastevals.cells.curve import Curve, CurvePoints, curve_point
 from fastevals.cells.ranking import Areas
 from fastevals.cells.sums import Terms
+from fastevals.cells.values import Quantiles
 from fastevals.intervals.replicates import difference, measure
 from fastevals.intervals.sample import Sample
 from fastevals.metrics import Metric
@@ -41,6 +42,8 @@ def linearise(sample: Sample, centres: Floats | None) -> Linearisation:
     (accumulator,) = sample.accumulators
     if isinstance(accumulator, CurvePoints):
         return _OfCurve(accumulator.curve(sample.states[0]), sample)
+    if isinstance(accumulator, Quantiles):
+        return _OfQuantiles(sample)
     assert isinstance(accumulator, FewSums)
     if isinstance(accumulator, Areas):
         return _OfSums(accumulator, accumulator.observed(sample.cells))
@@ -74,6 +77,31 @@ class _OfSums:
 
         at = whole[1:] if self._observed is None else self._observed[:, slices]
         return derivative(value, at[..., None], parts, whole[0, :, None])
+
+
+class _OfQuantiles:
+    """A quantile moves with the weight above it. Its sums are the weights on its two sides."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sums, self._metrics = 2 * len(sample.metrics), sample.metrics
+        self._values = np.vstack([sample.estimate(metric) for metric in sample.metrics])
+        self._slopes = []
+        for metric in sample.metrics:
+            (values,), (share,) = sample.totals[0](metric), metric.arguments
+            step = 2 * np.sqrt(share * (1 - share) / sample.size.effective.T)
+            low, high = (share - step).clip(0), (share + step).clip(None, 1)
+            rise = (values.quantile(high) - values.quantile(low)) / (high - low)
+            self._slopes.append(rise / sample.size.mass.T)
+
+    def gradient(self, cells: Cells) -> Entries:
+        is_above = cells.sides[0]["value"] > self._values[:, cells.slice]
+        return 2 * np.arange(len(self._metrics))[:, None] + is_above, np.ones(is_above.shape)
+
+    def change(self, metric: Metric, parts: Floats, whole: Floats, slices: Ints) -> Floats:
+        number = self._metrics.index(metric)
+        (below, above), totals = (each[1 + 2 * number :][:2] for each in (parts, whole))
+        share = (totals[1] / totals.sum(axis=0))[:, None]
+        return np.asarray(self._slopes[number][slices] * (above - share * (below + above)))[None]
 
 
 class _OfCurve:

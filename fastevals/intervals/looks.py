@@ -2,7 +2,10 @@
 
 import math
 
+from fastevals.intervals.days import FEWEST_DAYS
+
 YEAR = 365  # days
+_MANY_DAYS = 30
 
 
 def tail_of_a_look(tail: float, looks: int, days: int) -> float:
@@ -15,7 +18,7 @@ def tail_of_a_look(tail: float, looks: int, days: int) -> float:
     level, and a window that grows shares more than one that slides, so the bound holds there too.
     """
     from scipy.optimize import brentq
-    from scipy.special import ndtr, ndtri, owens_t
+    from scipy.special import ndtr, ndtri, owens_t, stdtrit
 
     correlation = max(1 - max(YEAR / looks, 1) / days, 0)
     slope = math.sqrt((1 - correlation) / (1 + correlation))
@@ -23,4 +26,8 @@ def tail_of_a_look(tail: float, looks: int, days: int) -> float:
     def excess(z: float) -> float:
         return float(ndtr(-z) + (looks - 1) * 2 * owens_t(z, slope) - tail)
 
-    return float(ndtr(-brentq(excess, -ndtri(tail) - 1, 1 - ndtri(tail / looks))))
+    level = ndtr(-brentq(excess, -ndtri(tail) - 1, 1 - ndtri(tail / looks)))
+    if FEWEST_DAYS <= days < _MANY_DAYS:
+        # On some night a few days look alike by chance, so reach out as Student's t does.
+        level = ndtr(ndtri(tail) * stdtrit(days - 1, level) / stdtrit(days - 1, tail))
+    return float(level)

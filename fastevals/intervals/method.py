@@ -100,6 +100,10 @@ class Method(ABC, Generic[Output]):
         """The replicates that it reads, if any."""
         return None
 
+    def doubts(self, estimate: Estimate) -> Array:
+        """Return the flags of `Status` that only this method can tell."""
+        return np.zeros((), np.uint32)
+
     @abstractmethod
     def apply(self, estimate: Estimate) -> Output: ...
 

@@ -9,6 +9,7 @@ from fastevals.errors import InputError, suggest
 from fastevals.intervals.calibration_error import CalibrationError
 from fastevals.intervals.formulas import DeLongInterval, DeLongTest, McNemar, Wilson
 from fastevals.intervals.method import Estimate, Interval, Method, Significance
+from fastevals.intervals.order_statistics import OrderStatistics
 from fastevals.intervals.padding import HeavyTailed, WorstRow
 from fastevals.intervals.quantiles import Accelerated, Basic, Percentile, Smoothed
 from fastevals.intervals.sample import APPROXIMATIONS, Smoothing
@@ -27,6 +28,7 @@ _AUTOMATIC: Mapping[str, Method[Interval]] = {
         HeavyTailed(),
         WorstRow(),
         CalibrationError(),
+        OrderStatistics(),
     )
 }
 

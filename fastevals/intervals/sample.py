@@ -154,7 +154,7 @@ class Sample:
         if not is_long or design.interval != "auto" or not (design.resamples or self.is_paired):
             return False
         if not (sums := self._few_sums):
-            return int(cells.sides[0]["rank_bins"].max()) > BINS_A_STEP * KEPT
+            return int(np.max(cells.sides[0].get("rank_bins", 0))) > BINS_A_STEP * KEPT
         values = sum(
             design.classes if m.per_class and not design.is_binary else 1 for m in self.metrics
         )

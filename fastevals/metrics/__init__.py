@@ -2,6 +2,7 @@
 
 from fastevals.metrics import (  # noqa: F401
     confusion,
+    groups,
     money,
     multiclass,
     operating_point,
@@ -9,6 +10,7 @@ from fastevals.metrics import (  # noqa: F401
     ranking,
     regression,
     scores,
+    values,
 )
 from fastevals.metrics.lookup import metric_named
 from fastevals.metrics.own import own_metrics

@@ -17,7 +17,7 @@ from fastevals.cells.statistic import Statistic
 from fastevals.cells.sums import WEIGHT, Summands, Terms
 from fastevals.errors import InputError, listing, quoted
 from fastevals.metrics.lookup import built_in_names
-from fastevals.metrics.registry import CLASSIFICATION, Metric
+from fastevals.metrics.registry import CLASSIFICATION, VALUES, Metric
 
 COUNTS = ("tp", "fp", "fn", "tn")
 MAX_LENGTH, MAX_PARTS = 10_000, 300  # characters, and names, numbers and operations outside SQL
@@ -215,7 +215,7 @@ def _metric(text: str, option: str, better: Literal["higher", "lower"]) -> Metri
             statistic=Statistic(summands, Terms),
             formula=partial(_of_sums, formula),
             terms=(*summands.terms, WEIGHT),
-            tasks=(*CLASSIFICATION, "regression"),
+            tasks=(*CLASSIFICATION, "regression", *VALUES),
             interval="heavy_tailed",
             holds_from=30,
         )

@@ -14,6 +14,7 @@ Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 BINARY = ("binary",)
 MULTICLASS = ("multiclass",)
+VALUES = ("values",)
 CLASSIFICATION = BINARY + MULTICLASS
 
 

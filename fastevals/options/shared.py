@@ -23,6 +23,8 @@ TEXT = "timezone date_format encoding"
 LOG = f"""label positive negative where count missing_score labels id listed unlisted label_time
     blocked time since until mature_after model_column scheduler report {TEXT} {OUTPUT}"""
 MODELS = "score prediction class_scores classes task threshold"
+VALUES = "value lower_is_better"
+GROUPS = "repeat per entity"
 SLICES = "by max_slices"
 DESIGN = "weight cluster seed"
 MONEY = "amount profit"
@@ -42,6 +44,10 @@ class Options:
         "A column for each class, such as p_{class}, or one column of lists.",
         repeats=True,
     )
+    value: Texts = option(
+        "COL", "A model's own result on each row: a number, or true and false.", repeats=True
+    )
+    lower_is_better: bool = switch("Less of --value is better.", needs=("value",))
     classes: Texts = option(
         "A,B,C", "The classes of a multiclass task.", read.comma_list(read.scalar), ()
     )
@@ -125,6 +131,11 @@ class Options:
         needs=("id",),
     )
     id: str | None = option("COL", "What identifies a row.")
+    repeat: str | None = option("COL", "The attempt at an --id, or in folds the repeat.")
+    per: str | None = option(
+        "COL", "Compute each metric within these groups, such as queries or COL:day, and average."
+    )
+    entity: str | None = option("COL", "The rows of one card or user become one row.")
     listed: str | None = option(
         "positive",
         "Every id in --labels is a positive.",

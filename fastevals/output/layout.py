@@ -80,13 +80,14 @@ class Layout:
         if audit["used"] < audit["read"]:
             facts = [f"{audit['used']:,} of {counted(audit['read'])} used"]
         positives = self.positives(run) if run.metadata.get("task") == "binary" else None
-        if positives is not None and audit["used"]:
+        if positives is not None and audit["used"] and not option(run, "entity"):
             name = run.metadata.get("positive")
             facts.append(f"{positives:,} positive ({percent(positives / audit['used'])})")
             if name not in (None, "1"):
                 facts.append(f"positive class {name}")
-        elif run.metadata.get("task") not in (None, "binary"):
+        elif run.metadata.get("task") not in (None, "binary", "values"):
             facts.append(run.metadata["task"])
+        facts += [f"{name} {key}" for name in ("per", "entity") if (key := option(run, name))]
         if weight := option(run, "weight"):
             facts.append(f"weighted by {weight}")
         if cluster := option(run, "cluster"):

@@ -131,6 +131,7 @@ def _of_files(locations: list[str], options: ReadOptions, selection: Selection |
         return Catalog(name, fragments, is_pruned)
 
     columns = (options.label, options.id, options.time, *options.score, *options.prediction)
+    columns += options.value
     opener = Opener(options.encoding, frozenset(folded(column) for column in columns if column))
     kept = _pruned(listed, selection)
     # A folder such as run=3 in the path as it was typed must not hide the files' own column.

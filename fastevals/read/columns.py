@@ -13,7 +13,7 @@ from fastevals.errors import InputError, suggest
 Role = Literal["class", "number", "key", "time", "sql", "id"]
 BUCKETS = ("hour", "day", "week", "month")
 MOST_BINS = 100
-MODEL_OPTIONS = ("score", "prediction", "class_scores")  # those that name a model's column
+MODEL_OPTIONS = ("score", "prediction", "class_scores", "value")  # those that name a model's column
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A log whose columns are chosen and checked, in parts that can be read side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -95,6 +95,23 @@ class Part:
         return entries_by_id(self.entries, self.projection.column(batch, ID))
 
 
+@dataclass(frozen=True, kw_only=True)
+class _HeldPart(Part):
+    """Rows that were worked out from the log's own."""
+
+    log: str
+    frame: pl.DataFrame
+
+    @property
+    def name(self) -> str:
+        return self.log
+
+    def batches(
+        self, names: Sequence[str], diagnostics: Diagnostics | None = None
+    ) -> Iterator[pl.DataFrame]:
+        yield self.frame
+
+
 def parts_of(located: Sequence[tuple[Fragment, Layout]], projection: Projection) -> list[Part]:
     """Large files cut up and small neighbours grouped, in the order of the rows."""
     parts: list[Part] = []
@@ -123,6 +140,7 @@ class Log:
     has_untyped_keys: bool
     is_pruned: bool
     catalog: Catalog  # for a look at columns that the run does not read
+    audit: Mapping[str, int] | None = None  # of the rows beneath, if its own are groups of them
 
     @property
     def inputs(self) -> list[str]:
@@ -143,20 +161,31 @@ class Log:
         for batch in (batch for part in self.parts for batch in part.batches(names)):
             yield batch.filter(batch[REASON] == KEPT) if REASON in batch else batch
 
-    def collect(self, diagnostics: Diagnostics) -> pl.DataFrame:
-        """Every row in one frame, with each column in a type that holds all the files' values."""
-        names, calendar = list(self.projection.columns), self.projection.calendar
+    def holding(self, frames: Sequence[pl.DataFrame]) -> "Log":
+        """Return the log with these rows in place of its own. A batch is of one frame, whole."""
+        projection = replace(self.projection, late=None)
+        parts = [
+            _HeldPart([], {}, projection, log=self.name, frame=frame.slice(*span))
+            for frame in frames
+            for span in ranges(len(frame))
+        ]
+        return replace(self, parts=parts, projection=projection)
+
+    def collect(self, diagnostics: Diagnostics, names: Sequence[str] = ()) -> pl.DataFrame:
+        """Return every row with its REASON, each column in a type that holds all files' values."""
+        names, calendar = names or list(self.projection.columns), self.projection.calendar
         batches = [batch for part in self.parts for batch in part.batches(names, diagnostics)]
         dtypes = {
             name: keys.common_type(b[name].dtype for b in batches) for name in batches[0].columns
         }
-        return pl.concat(
+        rows = pl.concat(
             pl.DataFrame(
                 keys.to_key(c, ColumnType(dtypes[c.name], calendar)).cast(dtypes[c.name])
                 for c in batch
             )
             for batch in batches
         )
+        return rows if REASON in rows else rows.with_columns(pl.lit(KEPT, pl.UInt8).alias(REASON))
 
     def typed_keys(self, values: pl.Series) -> pl.Series:
         """Keys from CSV or folders' names as numbers or dates, if all are such. Bins too."""

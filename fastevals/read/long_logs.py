@@ -1,7 +1,7 @@
 """A long log has a row for each model and event. It is widened to a row for each event."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import polars as pl
 
@@ -9,9 +9,8 @@ from fastevals.errors import InputError, counted, quoted
 from fastevals.options import flag
 from fastevals.read.columns import Column
 from fastevals.read.diagnostics import Diagnostics
-from fastevals.read.formats.reader import ranges
 from fastevals.read.late_labels import ID
-from fastevals.read.log import Log, Part
+from fastevals.read.log import Log
 from fastevals.read.repeated_ids import (
     RESTARTING_KEYS,
     VALIDATION_KEYS,
@@ -26,21 +25,6 @@ from fastevals.runtime import memory
 MODEL = "\0model"
 MOST_MODELS = 200
 _COPY = "\0copy"
-
-
-@dataclass(frozen=True, kw_only=True)
-class _WidePart(Part):
-    log: str
-    frame: pl.DataFrame
-
-    @property
-    def name(self) -> str:
-        return self.log
-
-    def batches(
-        self, names: Sequence[str], diagnostics: Diagnostics | None = None
-    ) -> Iterator[pl.DataFrame]:
-        yield self.frame.select(*names, REASON)
 
 
 def models_in(log: Log) -> list[str]:
@@ -68,7 +52,7 @@ def long_columns(columns: Mapping[str, Column]) -> dict[str, Column]:
     }
 
 
-def widened(log: Log, columns: Mapping[str, Column]) -> Log:
+def widened(log: Log, columns: Mapping[str, Column], on_repeats: Callable[[], None]) -> Log:
     """Return the log with a row for each event, and nulls where a model lacks the event.
 
     `log` has the `long_columns` of `columns`, with ID and MODEL.
@@ -76,7 +60,6 @@ def widened(log: Log, columns: Mapping[str, Column]) -> Log:
     own, diagnostics = log.projection.columns, Diagnostics()
     rows = log.collect(diagnostics).with_columns(pl.col(MODEL).cast(pl.String))
     memory.require(3 * rows.estimated_size(), "--model-column", "Give each model a column.")
-    rows = rows if REASON in rows else rows.with_columns(pl.lit(KEPT, pl.UInt8).alias(REASON))
     kept = rows.filter(pl.col(REASON) == KEPT)
     for name in (ID, MODEL):
         if empty := int(is_blank(kept[name]).sum()):
@@ -84,6 +67,9 @@ def widened(log: Log, columns: Mapping[str, Column]) -> Log:
                 f"{log.name}: {flag(own[name].option)} {own[name].name!r} is empty in "
                 f"{counted(empty)}. Fill it in, or leave them out with --where."
             )
+    restarting = [name for name, column in own.items() if column.option in RESTARTING_KEYS]
+    if has_repeats(kept.select(ID, MODEL, *restarting).hash_rows().to_numpy()):
+        on_repeats()
     kept, copies = _split_copies(kept)
     event = _event(kept, own, log.name)
     shared = {n: c.name for n, c in own.items() if not c.model and n not in (*event, MODEL)}
@@ -94,6 +80,8 @@ def widened(log: Log, columns: Mapping[str, Column]) -> Log:
     for name, column in ((name, column) for name, column in columns.items() if column.model):
         said = kept.filter(pl.col(MODEL) == column.model)
         said = said.select(*event, pl.col(firsts[replace(column, model=None)]).alias(name))
+        if said[name].dtype.is_float():  # a missing value differs from a missing row
+            said = said.with_columns(pl.col(name).fill_null(float("nan")))
         wide = wide.join(said, event, "left", nulls_equal=True, maintain_order="left")
 
     # The audit counts events, so the models' rows of one that is left out, or copied, count once.
@@ -101,14 +89,9 @@ def widened(log: Log, columns: Mapping[str, Column]) -> Log:
     left_out = left_out.sort(pl.col(REASON) == FILTERED, MODEL).unique(event, keep="first")
     copies = copies.unique([*event, _COPY]).drop(_COPY)
     wide = pl.concat([wide, left_out, copies], how="diagonal").drop(MODEL)
-    projection = replace(log.projection, late=None)
-    parts = [
-        _WidePart([], {}, projection, log=log.name, frame=wide.slice(*span))
-        for span in ranges(len(wide))
-    ]
     notes = [*log.notes, *log.notes_from(diagnostics)]
     notes += [note_on_copies(len(copies), own)] if len(copies) else []
-    return replace(log, parts=parts, notes=notes, projection=projection)
+    return replace(log.holding([wide.select(*columns, REASON)]), notes=notes)
 
 
 def _split_copies(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -28,6 +28,7 @@ class ReadOptions:
     label: str | None = None
     score: Texts = ()
     prediction: Texts = ()
+    value: Texts = ()
     # Classes that are never taken for missing values.
     classes: Texts = ()
     class_scores: Texts = ()

@@ -21,6 +21,8 @@ from fastevals.read.strings import blanked
 from fastevals.read.times import Calendar, within_calendar
 from fastevals.read.vectors import as_lists, is_vector, one_hot_classes, score_of
 
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
 
 def type_of(column: Column, stored: WholeColumn, calendar: Calendar) -> ColumnType:
     """Settle how a column is read in its role."""
@@ -153,6 +155,9 @@ class Projection:
                     batch.lists[column.name] = as_lists(values)
                 return score_of(batch.lists[column.name], column)
             case "number":
+                if column.option == "value" and values.dtype == pl.String:
+                    words = values.str.strip_chars().str.to_lowercase()
+                    values = words.replace_strict(_TRUTHS, default=values)
                 return self.types[name].numbers(values)
             case "time":
                 return self.types[name].calendar.instants(values)

@@ -27,7 +27,7 @@ from fastevals.runtime.runner import Runner
 SAMPLED_IDS = 1 << 18
 # An id may come again with each value of these options' columns.
 VALIDATION_KEYS = ("repeat", "fold", "role")
-RESTARTING_KEYS = (*VALIDATION_KEYS, "by")
+RESTARTING_KEYS = (*VALIDATION_KEYS, "by", "macro", "per")
 PART, _HASH = "\0part", "\0hash"
 _BYTES_A_VALUE = 48  # with the copies that grouping makes
 

@@ -1,6 +1,7 @@
 """A log that is found and opened, before its columns are chosen."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from datetime import date
@@ -15,7 +16,7 @@ from fastevals.read.bins import quantile_edges
 from fastevals.read.catalog import Catalog, Located, open_catalog
 from fastevals.read.classes import POSITIVE, meanings
 from fastevals.read.column_types import ColumnType, WholeColumn
-from fastevals.read.columns import MODEL_OPTIONS, Column, parse_key, parse_slicing
+from fastevals.read.columns import MODEL_OPTIONS, Column, match, parse_key, parse_slicing
 from fastevals.read.fragments import about
 from fastevals.read.keys import WHOLE_KEY
 from fastevals.read.label_files import read_labels, with_own_labels
@@ -75,6 +76,14 @@ class Source:
         source._options, source._selection = options, Selection.of(options, self._calendar)
         return source
 
+    def of_frame(self, frame: pl.DataFrame) -> "Source":
+        """Return a log of other rows, in this one's time zone."""
+        return Source(frame, ReadOptions(timezone=self._options.timezone))
+
+    def columns_of(self, formula: Column) -> list[str]:
+        """Return the names that a column of SQL reads."""
+        return list(Sql.parse(formula.name, formula.option, self._calendar).columns)
+
     def slicing(self, text: str) -> list[Column]:
         return parse_slicing(text, self._all_names)
 
@@ -122,7 +131,8 @@ class Source:
         if any(column.model for column in columns.values()):
             if any(column.name == self._options.model_column for column in columns.values()):
                 raise InputError("The column of --model-column is no slice. Use it nowhere else.")
-            return widened(self._log(long_columns(columns) | self._long_keys()), columns)
+            own = long_columns(columns) | self._long_keys()
+            return widened(self._log(own), columns, lambda: self._refuse_attempts(own))
         options = self._options
         # Rows of one cluster may be equal without being copies.
         has_row_ids = options.id and options.cluster != options.id
@@ -154,7 +164,7 @@ class Source:
         if column.option == "score":
             positives = self._options.positive or (POSITIVE,)
             return replace(column, of=positives, among=self._options.classes)
-        if column.option == "cluster" and not column.cut:
+        if column.option in ("cluster", "per") and not column.cut:
             column = parse_key(column.name, self._all_names, column.option)
         if column.cut and column.cut.startswith("q") and column.edges is None:
             read = {"value": Column(column.name, "number", column.option)}
@@ -203,7 +213,33 @@ class Source:
             has_repeats = checks_ids and sample_ids(log, self._runner).has_repeats
         return self._without_copies(log) if checks_ids and has_repeats else log
 
+    def _refuse_attempts(self, columns: Mapping[str, Column]) -> None:
+        """Results of one id that look alike may be attempts, so find what tells them apart."""
+        if not any(column.option == "value" for column in columns.values()):
+            return
+        options = ("id", "model_column", *RESTARTING_KEYS)
+        keys = {name: each for name, each in columns.items() if each.option in options}
+        taken = {match(each.name, self.names) for each in columns.values()}
+
+        def repeats(more: Mapping[str, Column]) -> bool:
+            return bool(pl.concat(self.kept({**keys, **more})).is_duplicated().any())
+
+        for name in [name for name in self.names if name not in taken] if repeats({}) else ():
+            with suppress(InputError):  # a list is no key
+                if repeats({"other": Column(name, "key", "repeat")}):
+                    continue
+                break
+        else:
+            return
+        raise InputError(
+            f"{self.name}: {self._options.id!r} repeats, and {name!r} tells its rows apart. If "
+            f"they are attempts at one item, give --repeat {name}. If they are different items, "
+            f"give --by {name} or --macro {name}. Or keep one of them with --where."
+        )
+
     def _without_copies(self, log: Log) -> Log:
+        if not self._options.cluster:
+            self._refuse_attempts(log.projection.columns)
         # Entries are joined on the id alone, so a key that they have too cannot restart the ids.
         keys = [
             name

@@ -40,8 +40,8 @@ def findings(
     plan, task, metrics = encoding.plan, encoding.task, encoding.plan.metrics(encoding.task)
     audit = pl.DataFrame(
         [
-            text("reason", list(encoding.audit), np.arange(len(encoding.audit))),
-            pl.Series("rows", np.array(list(encoding.audit.values()))),
+            text("reason", list(encoding.audit_of_rows), np.arange(len(encoding.audit_of_rows))),
+            pl.Series("rows", np.array(list(encoding.audit_of_rows.values()))),
         ]
     )
     scores = [m for m in plan.models if m.kind == "score" and not m.lacks_threshold]

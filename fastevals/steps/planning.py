@@ -8,10 +8,12 @@ from fastevals.count.encoding import Encoding
 from fastevals.count.plan import Plan, PlanOptions, plan_of
 from fastevals.errors import InputError
 from fastevals.metrics import Metric, metric_named, own_metrics
+from fastevals.metrics.rules import rule
 from fastevals.options import Options
 from fastevals.read import ReadOptions, Source, open_source
 from fastevals.read.selection import day_after
 from fastevals.runtime.runner import Runner
+from fastevals.steps.grouping import with_grouping
 from fastevals.steps.labels import with_delays
 from fastevals.steps.stored_thresholds import with_stored_thresholds
 
@@ -31,7 +33,10 @@ def open_plan(
     plan = plan_of(source, options.narrow(PlanOptions), needs_labels, rules)
     if options.test != "auto" and not plan.baseline:
         raise InputError("--test compares models, so it needs --baseline. Give both, or neither.")
-    return with_delays(source, with_stored_thresholds(plan, source, options), options, runner)
+    plan = with_stored_thresholds(plan, source, options)
+    source, plan = with_delays(source, plan, options, runner)
+    asked = [*named_metrics(options), *(rule(text, plan.own).metric for text in rules)]
+    return source, with_grouping(source, plan, options, asked, runner)
 
 
 def named_metrics(options: Options) -> list[Metric]:

@@ -17,6 +17,6 @@ COMMAND = Command(
     help="Find the weak slices that nobody listed.",
     example="log.parquet --label label --score new",
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.DESIGN} metric baseline confidence
-    search thresholds_from""",
+    search thresholds_from {shared.VALUES}""",
     tables=(DISCOVERIES, AUDIT),
 )

@@ -55,7 +55,9 @@ class Searcher:
         """With what only the log can tell: which errors are large, and the sizes of the units."""
         if not trials.encoding.task.has_classes:
             (errors,) = self._run(ErrorScan(trials.plan, (), trials), trials)
-            trials = replace(trials, large_from=max(errors.edges(10), default=math.inf))
+            # Of two values, such as right and wrong, the worse one fails however common it is.
+            edges = errors.values[1:].to_list() if len(errors.values) == 2 else errors.edges(10)
+            trials = replace(trials, large_from=max(edges, default=math.inf))
         if trials.plan.is_weighted or "cluster" in trials.plan.columns:
             weight, sizes = self._run(UnitScan(trials.plan, trials), trials)
             trials = replace(

@@ -7,7 +7,13 @@ import polars as pl
 
 from fastevals.commands.discover.days import DAY
 from fastevals.commands.discover.discoveries import Searcher
-from fastevals.commands.discover.trials import LARGE_ERROR_RATE, NO_TRIAL, Trials, results_of
+from fastevals.commands.discover.trials import (
+    FAILURE_RATE,
+    LARGE_ERROR_RATE,
+    NO_TRIAL,
+    Trials,
+    results_of,
+)
 from fastevals.count.plan import Plan
 from fastevals.count.task import Task
 from fastevals.errors import InputError
@@ -48,7 +54,8 @@ def run(given: Any, options: Options, runner: Runner) -> Findings:
 
     table = pl.concat(each.table for each in found.values())
     result = findings({"discoveries": table}, encoding, options.as_of, notes)
-    searches = {name: each.facts for name, each in found.items()}
+    direction = {"is_lower_better": options.lower_is_better}
+    searches = {name: each.facts | direction for name, each in found.items()}
     return replace(result, facts=result.facts | {"searches": searches})
 
 
@@ -56,10 +63,9 @@ def _with_metric(plan: Plan, task: Task, options: Options) -> Plan:
     if not task.has_classes:
         if options.metric:
             raise InputError(
-                "For a regression, discover looks for the largest tenth of the errors. "
-                "Leave out --metric."
+                "discover looks for the worst tenth of these errors or values. Leave out --metric."
             )
-        return replace(plan, named=(LARGE_ERROR_RATE,))
+        return replace(plan, named=(FAILURE_RATE if options.value else LARGE_ERROR_RATE,))
     default = metric_named("recall" if task.is_binary else "accuracy")
     metric, *others = named_metrics(options) or [default]
     if others:

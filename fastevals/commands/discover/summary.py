@@ -55,7 +55,10 @@ def _overall(metric: str, baseline: str | None, search: Facts) -> Text:
     if baseline:
         words += f" against {plain(search['baseline_value'])}"
     words += f", over {_trials(search)}"
-    if search["large_from"] is not None:
+    if search["large_from"] is not None and metric == "failure_rate":
+        edge, beyond = (1, "more") if search["is_lower_better"] else (-1, "less")
+        words += f". A value fails if it is {edge * search['large_from'] + 0.0:g} or {beyond}"
+    elif search["large_from"] is not None:
         words += f". An error is large from {search['large_from']:g}"
     return Text(f"{words}.")
 

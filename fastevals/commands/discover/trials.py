@@ -16,12 +16,14 @@ from fastevals.count.models import Model
 from fastevals.count.plan import Plan
 from fastevals.count.rows import Rows, Said
 from fastevals.count.scan import Scan
+from fastevals.count.task import Values
 from fastevals.features.kinds import ValueScan, histograms_of
 from fastevals.metrics import Metric, metric_named
 
 LARGE_ERROR_RATE = replace(
     metric_named("error_rate"), name="large_error_rate", tasks=("regression",)
 )
+FAILURE_RATE = replace(LARGE_ERROR_RATE, name="failure_rate", tasks=("values",))
 NO_TRIAL = -1
 _NOUNS = {"fn tp": "positive", "tn fp": "negative", "fp tp": "alert", "tn fn": "predicted negative"}
 _FINEST = 2.0**-24  # shares are multiples of it, so that their sums are exact in any order
@@ -112,7 +114,11 @@ def ones_or(batch: pl.DataFrame, name: str) -> Floats:
 
 def errors(rows: Rows, model: Model) -> Floats:
     """Rounded, so that 0.3 - 0.2 and 0.2 - 0.1 are one error."""
-    sizes = pl.Series(np.abs(Said(rows, model).predicted - rows.actual))
+    sizes = pl.Series(Said(rows, model).predicted - rows.actual)
+    if isinstance(rows.task, Values):  # the worse a value, the larger its error
+        sizes = sizes if rows.task.better == "lower" else -sizes
+    else:
+        sizes = sizes.abs()
     return sizes.round_sig_figs(6).to_numpy()
 
 

@@ -12,6 +12,8 @@ class EvaluateOptions(Options):
     budget: str | None = option(
         "SHARE", "Set each model's threshold to alert on this share, such as 0.5%.", read.scalar
     )
+    macro: str | None = option("COL", "Give each value of this column the same weight.")
+    standings: bool = switch("Also rank the models, with the range in which each rank lies.")
     draws: bool = switch("Also write each resample's value.")
     curves: bool = switch("Also write ROC and precision-recall points, and calibration.")
     require: Texts = option("RULE", "A gate on the whole log, such as 'recall>=0.7'.", repeats=True)
@@ -74,6 +76,9 @@ CALIBRATION = table("calibration", {
 DRAWS = table("draws", {
     "model": str, **METRIC, "resample": int, "value": float,
 }, is_long=True)
+STANDINGS = table("standings", {
+    "model": str, **METRIC, "rank": int, "best_rank": int, "worst_rank": int,
+})
 GATES = table("gates", {
     "model": str, "rule": str, **METRIC, "value": float, **INTERVAL, "verdict": str, "status": str,
 })
@@ -86,8 +91,8 @@ COMMAND = Command(
     example="log.parquet --label label --score old --score new --baseline old",
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
     {shared.MONEY} {shared.METRICS} resamples confidence interval stratify
-    baseline test against thresholds_from""",
+    baseline test against thresholds_from {shared.VALUES} {shared.GROUPS}""",
     own_options=EvaluateOptions,
     tables=(METRICS, CONFUSION, AUDIT),
-    on_request=(COMPARISON, CONTRASTS, CURVES, CALIBRATION, DRAWS, GATES),
+    on_request=(COMPARISON, CONTRASTS, CURVES, CALIBRATION, DRAWS, STANDINGS, GATES),
 )

@@ -81,7 +81,7 @@ class CalibrationScan(Scan[pl.DataFrame]):
         base = {name: arrays.numbers(name) for name in ["weight"] if name in rows}
         base |= {name: rows[name].to_numpy() for name in self.plan.present(["count"])}
         clusters = {} if encoding.clusters is None else {"cluster": encoding.clusters.find(rows)}
-        slicings = [encoding.slices.find(n, rows) for n in range(len(self.plan.slicings))]
+        slicings = [encoding.slices.find(n, rows) for n in self.plan.slicings_of(rows)]
         tables = []
         for model, class_label, columns in self._binned(arrays):
             table = pl.DataFrame(base | columns | clusters)

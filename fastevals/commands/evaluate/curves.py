@@ -38,7 +38,7 @@ class CurvePointScan(Scan[pl.DataFrame]):
         weight = arrays.numbers("weight") if "weight" in rows.columns else 1.0
         tp, fp = count * (arrays.actual == 1), count * (arrays.actual != 1)
         sums = dict(zip(SUMS, (tp, fp, tp * weight, fp * weight), strict=True))
-        for slicing in range(len(self.plan.slicings)):
+        for slicing in self.plan.slicings_of(rows):
             slices = encoding.slices.find(slicing, rows)
             for number, model in enumerate(self.plan.models):
                 if model.name in encoding.thresholds:

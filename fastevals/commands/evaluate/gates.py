@@ -10,6 +10,7 @@ from fastevals.arrays import Floats
 from fastevals.cells.design import Design
 from fastevals.count.models import model_named
 from fastevals.count.plan import Plan
+from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, counted
 from fastevals.intervals import policy
 from fastevals.intervals.looks import tail_of_a_look
@@ -39,6 +40,10 @@ class Gate:
     rule: Rule
     models: tuple[str, ...]
     is_on_each: bool
+
+    def fitted(self, task: Task) -> "Gate":
+        """Return the gate on its metric as the task measures it."""
+        return replace(self, rule=replace(self.rule, metric=task.fitted(self.rule.metric)))
 
 
 def gates_of(plan: Plan, options: GateOptions) -> list[Gate]:

@@ -36,7 +36,7 @@ _SALT = np.uint64(0x589965CC75374CC3)  # so that a rest is not drawn as its slic
 
 def subtracts(statistic: Statistic) -> bool:
     """A rank holds only within its own slice."""
-    return statistic.needs != "ranks"
+    return statistic.is_sum
 
 
 class Rest(Accumulator):

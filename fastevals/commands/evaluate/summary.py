@@ -10,6 +10,7 @@ from fastevals.commands.evaluate import (
     show_curves,
     show_days,
     show_gates,
+    show_standings,
 )
 from fastevals.commands.evaluate.show_confusion import majority_warnings
 from fastevals.output.blocks import SIDE_BY_SIDE, Block, Section, Table, Text, count, remark, rest
@@ -30,6 +31,8 @@ def overall(run: Run, most: int) -> list[Section]:
     if run.metrics is None:
         return []
     table = run.metrics.filter(IS_OVERALL, pl.col("class_label").is_null())
+    if run.standings is not None:  # whose leaderboards show these
+        table = table.filter(~pl.col("metric").is_in(run.standings["metric"].implode()))
     if table.is_empty():
         return []
     notes = Footnotes()
@@ -121,6 +124,7 @@ LAYOUT = Layout(
     topics=(
         ROWS,
         Topic("Metrics", overall),
+        Topic("Standings", show_standings.leaderboards, [show_standings.leaderboard_figures]),
         Topic("Classes", per_class),
         Topic("Confusion", show_confusion.matrices, _CHARTS),
         over_time_topic(_METRICS),

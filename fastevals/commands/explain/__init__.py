@@ -34,7 +34,7 @@ COMMAND = Command(
     help="Say why a metric moved: the model, or the traffic.",
     example="log.parquet --label label --score score --time ts --at 2026-03-10 --metric recall",
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.DESIGN} {shared.MONEY} {shared.METRICS}
-    against search resamples confidence thresholds_from""",
+    against search resamples confidence thresholds_from {shared.VALUES}""",
     own_options=ExplainOptions,
     tables=(EXPLANATION, CONTRIBUTIONS, AUDIT),
 )

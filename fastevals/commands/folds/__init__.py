@@ -8,7 +8,6 @@ from fastevals.output.schema import AUDIT, COMPARISON, INTERVAL, METRIC, SIZE, t
 
 class FoldsOptions(Options):
     fold: str | None = option("COL", "The fold in which the row was tested.")
-    repeat: str | None = option("COL", "The repeat, or the bootstrap resample.")
     role: str | None = option("COL", "test, apparent, train or validation.")
     test_fraction: float | None = option(
         "F", "The share tested in repeated holdout.", read.fraction
@@ -32,7 +31,7 @@ COMMAND = Command(
     help="Summarise and compare cross-validated predictions.",
     example="log.parquet --label label --score new --fold fold",
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
-    {shared.MONEY} {shared.METRICS} confidence baseline""",
+    {shared.MONEY} {shared.METRICS} confidence baseline repeat""",
     own_options=FoldsOptions,
     tables=(FOLDS, SUMMARY, AUDIT),
     on_request=(COMPARISON,),

@@ -50,7 +50,7 @@ COMMAND = Command(
     help="Say what has broken, where, and since when.",
     example="log.parquet --label label --score new --time ts --by country --since 120d",
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
-    {shared.MONEY} {shared.METRICS} thresholds_from""",
+    {shared.MONEY} {shared.METRICS} thresholds_from {shared.VALUES} {shared.GROUPS}""",
     own_options=MonitorOptions,
     tables=(INCIDENTS, SERIES, CHANGES, AUDIT),
 )

@@ -50,7 +50,7 @@ def run(given: Any, options: MonitorOptions, runner: Runner) -> Findings:
     source, plan = open_plan(given, read, runner, needs_labels=False)
     plan = replace(plan, defaults=_default_metrics, allows_unlabelled_side=True)
     plan = with_metrics(with_periods(plan, times), named_metrics(options))
-    log = source.select(plan.columns)
+    log = plan.log(source, runner)
     counted_, notes = _count(source, log, plan, runner)
     counts, volumes = counted_[0], volumes_of(counted_[0])
 
@@ -169,11 +169,11 @@ def _count(source: Source, log: Log, plan: Plan, runner: Runner) -> tuple[list[C
         if not plan.has_labels or not (plan := without_labels(plan, plan.presumed)).named:
             raise
         note = "No row has a mature label yet, so only the metrics that need none are watched."
-        return [count(source.select(plan.columns), plan, runner)], [Note(note)]
+        return [count(plan.log(source, runner), plan, runner)], [Note(note)]
 
     if not (of_all := plan_of_all_rows(counts)):
         return [counts], []
-    widest = count(source.select(of_all.columns), of_all, runner)
+    widest = count(of_all.log(source, runner), of_all, runner)
     titles = " and ".join(metric.title for metric in of_all.named)
     remark = Note.remark(f"Immature and unlabelled rows still count in {titles}.")
     known = {note.kind for note in counts.notes}

@@ -10,6 +10,7 @@ from fastevals.commands.monitor.charts import incident_figures, series_figures
 from fastevals.commands.monitor.explaining import explain_command
 from fastevals.commands.monitor.stored import incidents_in
 from fastevals.errors import counted
+from fastevals.options.shared import GROUPS
 from fastevals.output.blocks import Block, Section, Table, Text, remark, rest
 from fastevals.output.digits import percent, with_interval
 from fastevals.output.layout import Banner, Layout, Topic
@@ -86,7 +87,7 @@ def _advice(run: Run, row: Row) -> list[Text]:
         return [remark("  If production stopped those rows, say which with --blocked.")]
     if row["kind"] == "no_labels":
         lines.append("If labels come late, say how late with --mature-after.")
-    if row["kind"] == "worse":
+    if row["kind"] == "worse" and not any(option(run, name) for name in GROUPS.split()):
         lines.append(f"Why: {explain_command(run, row)}")
     if row["incident"]:
         lines.append(f"If it is meant to stay: --accept {shlex.quote(row['incident'])}")

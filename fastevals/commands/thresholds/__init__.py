@@ -28,7 +28,7 @@ COMMAND = Command(
     help="Choose an operating point.",
     example="log.parquet --label label --score new --maximize f1",
     shared_options=f"""{shared.LOG} {shared.SLICES} {shared.DESIGN} {shared.MONEY} score
-    resamples stratify confidence gain loss classes""",
+    resamples stratify confidence gain loss classes entity""",
     own_options=ThresholdsOptions,
     tables=(THRESHOLDS, SWEEP, AUDIT),
 )

@@ -37,7 +37,7 @@ def run(given: Any, options: ThresholdsOptions, runner: Runner) -> Findings:
         ranked_at="promising" if is_monotone else "all",
         applies_thresholds=False,
     )
-    log = source.select(plan.columns)
+    log = plan.log(source, runner)
 
     aggregations = [aggregation_of(model, goal) for model, goal in goals.items()]
     counts = count_cells(log, encode(log, plan, runner), aggregations, runner)
