@@ -24,7 +24,7 @@ class Command:
     name: str  # also of its package in commands/
     title: str = ""  # of its report
     help: str = ""
-    example: str = ""
+    examples: tuple[str, ...] = ()
     shared_options: str = ""  # the names of those that it takes from `Options`
     own_options: type[Options] = Options  # a subclass, which declares them
     tables: tuple[Schema, ...] = ()  # that it always writes

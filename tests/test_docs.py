@@ -51,11 +51,9 @@ def test_the_links_lead_somewhere(page):
 
 
 @pytest.mark.slow
-def test_the_readme_shows_the_demos_real_output(tmp_path):
-    demo = subprocess.run(
-        ["fastevals", "demo"], env=ENVIRONMENT, cwd=tmp_path, capture_output=True, text=True
+def test_the_readme_shows_the_real_answer(tmp_path):
+    found = re.search(r"^```sh\n(.*?)^```\n\n```text\n(.*?)^```", PAGES[0].read_text(), re.M | re.S)
+    done = subprocess.run(
+        ["bash", "-ec", found[1]], env=ENVIRONMENT, cwd=tmp_path, capture_output=True, text=True
     )
-    shown = re.search(r"^```text\n(284,807 rows.*?)^```", PAGES[0].read_text("utf-8"), re.M | re.S)[
-        1
-    ]
-    assert set(shown.splitlines()) - {"..."} <= set(demo.stdout.splitlines())
+    assert set(found[2].splitlines()) - {"..."} <= set(done.stdout.splitlines())

@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from fastevals.api import job
+from fastevals.api import job, keywords
 from fastevals.api.interval import OPTIONS, Interval, interval_of
+from fastevals.api.keywords import naming_keywords
 from fastevals.api.result import Result
 from fastevals.command import Command
 from fastevals.commands import COMMANDS
@@ -20,7 +21,7 @@ from fastevals.resolve import resolve
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_TERMINAL_ONLY = ("json", "quiet")
+_TERMINAL_ONLY = ("format", "json", "quiet")
 _SHARED_HELP = """\
 Bad input raises `InputError`, and input that may mislead gets an `InputWarning`.
 
@@ -36,11 +37,11 @@ def _with_keywords(options: Mapping[str, Declaration]) -> Callable[[Function], F
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         *own, _ = signature.parameters.values()
-        keywords = [
+        parameters = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=declaration.default)
             for name, declaration in declared.items()
         ]
-        vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *parameters])
         lines = [f"    {n}: {d.help}{' One or a list.' * d.repeats}" for n, d in declared.items()]
         function.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
         return function
@@ -51,12 +52,13 @@ def _with_keywords(options: Mapping[str, Declaration]) -> Callable[[Function], F
 def _warn(notes: Iterable[Note]) -> None:
     for note in notes:
         if note.is_warning:
-            warnings.warn(note.text, InputWarning, stacklevel=3)
+            warnings.warn(keywords.in_keywords(note.text), InputWarning, stacklevel=3)
 
 
 def _function_of(command: Command) -> Callable[..., Result]:
     def function(log: Any = None, **options: Any) -> Result:
-        result = job.run(command, *resolve(command, log, options, COMMANDS.values()))
+        with naming_keywords():
+            result = job.run(command, *resolve(command, log, options, COMMANDS.values()))
         _warn(result.notes)
         return result
 
@@ -86,6 +88,7 @@ def interval(metric: str, y_true: Any, y_score: Any = None, **options: Any) -> I
         raise InputError(f"interval has no option {unknown[0]!r}. {hint}")
     if not isinstance(metric, str) or not shape_of("y_true", y_true):
         raise InputError('Give a name and two arrays, as in interval("roc_auc", y_true, y_score).')
-    found, notes = interval_of(metric, y_true, y_score, options)
+    with naming_keywords():
+        found, notes = interval_of(metric, y_true, y_score, options)
     _warn(notes)
     return found

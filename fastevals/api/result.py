@@ -1,13 +1,20 @@
 """What a run gives back: the stored run, with the ways to show it and to write it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+import polars as pl
+
+from fastevals.api.tables import Table
 from fastevals.command import Command
 from fastevals.commands import COMMANDS
 from fastevals.errors import InputError, counted
 from fastevals.output.migration import load_run
 from fastevals.output.run import Run
 from fastevals.output.store import FORMAT_VERSION, REPORT, Location, write_run
+
+if TYPE_CHECKING:
+    from fastevals.output.html.pictures import Picture
 
 __all__ = ["FORMAT_VERSION", "Result", "load"]
 
@@ -20,6 +27,32 @@ class Result(Run):
     A table that the run lacks is None. `metadata` holds the run's `command`, `options`, `inputs`,
     `task`, `notes` and the other facts that docs/reference/storage.md lists.
     """
+
+    def __getattr__(self, name: str) -> pl.DataFrame | None:
+        table = super().__getattr__(name)
+        return None if table is None else Table(table)
+
+    @property
+    def charts(self) -> "dict[str, Picture]":
+        """The report's charts by name. Each shows in a notebook, and has `save(path)`."""
+        from fastevals.output import html
+
+        html.check_installed()
+        from fastevals.output.html.pictures import pictures_of
+
+        return pictures_of(self, self._command.layout)
+
+    def to_markdown(self) -> str:
+        """Return the summary as Markdown, with the verdict first."""
+        from fastevals.output import documents
+
+        return documents.markdown(self._command.layout.verdict_first(self))
+
+    def to_latex(self) -> str:
+        """Return the summary with booktabs tables. Bold values cannot be told from the best."""
+        from fastevals.output import documents
+
+        return documents.latex(self._command.layout.outline(self))
 
     @property
     def verdict(self) -> str | None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from fastevals.cli import console, jobs
+from fastevals.cli.help import GroupedHelp
 from fastevals.command import Command
 from fastevals.commands import COMMANDS
 from fastevals.errors import InputError
@@ -16,7 +17,7 @@ from fastevals.version import __version__
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 BAD_INPUT = 2
-_DEMO_OPTIONS = ("out", "report", "resamples", "threads", "json", "quiet")
+_DEMO_OPTIONS = ("out", "report", "resamples", "threads", "format", "json", "quiet")
 _SOURCES = "Files, folders, globs or s3:// URLs. Or list `logs` in --config."
 
 app = typer.Typer(
@@ -96,8 +97,9 @@ def _register(command: Command) -> None:
         log, options = jobs.prepare(command, logs, jobs.given(command, flags))
         raise typer.Exit(jobs.carry_out(command, log, options))
 
-    help = f"{command.help}\n\n\b\nfastevals {command.name} {command.example}"
-    app.command(command.name, help=help)(with_flags(command.options)(job))
+    examples = "\n".join(f"fastevals {command.name} {each}" for each in command.examples)
+    help = f"{command.help}\n\n\b\n{examples}"
+    app.command(command.name, cls=GroupedHelp, help=help)(with_flags(command.options)(job))
 
 
 for _command in COMMANDS.values():
@@ -106,15 +108,21 @@ for _command in COMMANDS.values():
 
 @app.command()
 def report(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder that --out wrote.")],
+    folder: Annotated[
+        str, typer.Argument(metavar="DIR", help="A run's folder, or a folder of them.")
+    ],
 ) -> None:
-    """Make one offline page, DIR/report.html, from a result folder."""
+    """Make one offline page, DIR/report.html, from a result folder or a folder of nights."""
+    from fastevals.api.history import history_page
     from fastevals.api.result import load
     from fastevals.output import html, store
 
     html.check_installed()
-    result = load(folder)
-    store.write_file(folder, store.REPORT, result._page(), result.metadata["run_id"])
+    if page := history_page(folder):
+        store.write_file(folder, store.REPORT, page)
+    else:
+        result = load(folder)
+        store.write_file(folder, store.REPORT, result._page(), result.metadata["run_id"])
     console.tell(f"Wrote {folder.rstrip('/')}/{store.REPORT}")
 
 
@@ -142,6 +150,6 @@ def demo(**flags: Any) -> None:
     if not options.quiet:
         console.tell(f"Made a synthetic log. Now running:\n{demo.command_line(log, options)}\n")
     code = jobs.carry_out(command, log, options)
-    if not (options.quiet or options.json):
+    if not (options.quiet or options.format != "text"):
         console.tell(demo.next_step(log))
     raise typer.Exit(code)

@@ -57,14 +57,17 @@ def carry_out(command: Command, log: Any, options: Options) -> int:
 
 
 def _summary(command: Command, result: "Result", options: Options) -> str:
-    if options.json:
+    if options.format == "json":
         from fastevals.output import as_json
 
         return as_json.render(result, command.layout)
-    from fastevals.output import terminal
+    from fastevals.output import documents, terminal
 
     layout = command.layout
-    sections = layout.problems(result) if options.quiet else layout.outline(result)
+    whole = layout.verdict_first if options.format == "markdown" else layout.outline
+    sections = layout.problems(result) if options.quiet else whole(result)
+    if options.format != "text":
+        return {"markdown": documents.markdown, "latex": documents.latex}[options.format](sections)
     return terminal.render(sections, console.wants_colour())
 
 

@@ -7,6 +7,20 @@ from functools import lru_cache
 from fastevals.errors import InputError, suggest
 from fastevals.metrics.registry import REGISTRY, Metric, Parameter
 
+# Those of scikit-learn's names that are not ours with _score after it.
+_SCIKIT_LEARN = {
+    "mean_absolute_error": "mae",
+    "mean_squared_error": "mse",
+    "root_mean_squared_error": "rmse",
+    "mean_absolute_percentage_error": "mape",
+    "mean_squared_log_error": "msle",
+    "mean_pinball_loss": "pinball",
+    "mean_tweedie_deviance": "tweedie_deviance",
+    "brier_score_loss": "brier",
+    "matthews_corrcoef": "mcc",
+    "zero_one_loss": "error_rate",
+}
+
 
 def built_in_names() -> dict[str, str]:
     """Each name and alias, and the name that it stands for."""
@@ -25,8 +39,9 @@ def metric_named(text: str, own: Sequence[Metric] = ()) -> Metric:
 def _built_in(text: str, others: tuple[str, ...]) -> Metric:
     typed, at, setting = (piece.strip() for piece in text.partition("@"))
     names = built_in_names()
-    if (name := names.get(typed.lower())) is None:
-        hint = suggest(typed, [*names, *others], "metrics")
+    spelled = _SCIKIT_LEARN.get(typed.lower(), typed.lower())
+    if (name := names.get(spelled) or names.get(spelled.removesuffix("_score"))) is None:
+        hint = suggest(typed, [*names, *_SCIKIT_LEARN, *others], "metrics")
         raise InputError(
             f"There is no metric {typed!r}. {hint} `fastevals metrics` lists them all."
         )

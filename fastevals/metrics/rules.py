@@ -13,7 +13,7 @@ from fastevals.metrics.lookup import metric_named
 from fastevals.metrics.registry import Metric
 
 _RULE = re.compile(
-    r"(?:(?P<model>.+):)?\s*(?:(?P<of>delta|gap)\s*\((?P<inner>[^()]+)\)|(?P<metric>[^<>:]+?))"
+    r"(?:(?P<model>.+):)?\s*(?:(?P<of>delta|gap|ratio)\s*\((?P<inner>[^()]+)\)|(?P<metric>[^<>:]+?))"
     r"\s*(?P<sign>[<>]=?)\s*(?P<bound>[^<>=]+)",
     re.DOTALL,
 )
@@ -26,7 +26,7 @@ class Rule:
     text: str
     model: str | None
     metric: Metric
-    of: str  # the metric's "value", its "delta" from the baseline, or its "gap" to other rows
+    of: str  # the metric's "value", its "delta" from the baseline, or its "gap" or "ratio" to rows
     sign: str
     bound: float
     is_failure: bool = False  # to meet it is to fail
@@ -36,12 +36,18 @@ class Rule:
         return self.of == "delta"
 
     @property
+    def is_contrast(self) -> bool:
+        return self.of in ("gap", "ratio")
+
+    @property
     def is_floor(self) -> bool:
         return self.sign.startswith(">")
 
     @property
     def bounds(self) -> tuple[float, float]:
         """The range of the value or the difference that the rule judges."""
+        if self.of == "ratio":
+            return 0, math.inf
         return self.metric.bounds if self.of == "value" else self.metric.difference_bounds
 
     @property
@@ -72,7 +78,8 @@ def rule(text: str, own: Sequence[Metric] = ()) -> Rule:
         )
     metric = metric_named(parts["inner"] or parts["metric"], own)
     found = Rule(text, parts["model"], metric, parts["of"] or "value", parts["sign"], bound)
-    if parts["bound"].endswith("%") and math.isinf(metric.bounds[1]) and metric.name != "mape":
+    is_share = math.isfinite(metric.bounds[1]) or metric.name in ("mape", "mean")
+    if parts["bound"].endswith("%") and not (is_share or found.of == "ratio"):
         raise InputError(
             f"The rule {text!r} has a percentage, but {metric.title} is not a share of anything. "
             "Write the bound as a plain number, in the metric's own unit."

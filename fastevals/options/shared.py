@@ -18,7 +18,7 @@ MAX_RESAMPLES = 1_000_000
 Record = TypeVar("Record", bound="DataclassInstance")
 
 # Groups of options that a command takes together.
-OUTPUT = "as_of threads config out json quiet"
+OUTPUT = "as_of threads config out format json quiet"
 TEXT = "timezone date_format encoding"
 LOG = f"""label positive negative where count missing_score labels id listed unlisted label_time
     blocked time since until mature_after model_column scheduler report {TEXT} {OUTPUT}"""
@@ -179,7 +179,13 @@ class Options:
         "DIR", "Write the tables here. {as_of} becomes the date.", is_path=True
     )
     report: bool = switch("Also write report.html into --out.", needs=("out",))
-    json: bool = switch("Print the summary as JSON.")
+    format: str = option(
+        "FORMAT",
+        "Print the summary as text, markdown, latex or json.",
+        read.choice("text", "markdown", "latex", "json"),
+        "text",
+    )
+    json: bool = switch("The same as --format json.")
     quiet: bool = switch("Print nothing but problems.")
 
     def __init__(self, **settings: Any) -> None:
@@ -194,7 +200,7 @@ class Options:
         zone = UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
         as_of = self.as_of or datetime.now(zone).date()
         out = self.out and self.out.replace("{as_of}", as_of.isoformat())
-        return self.replace(as_of=as_of, out=out)
+        return self.replace(as_of=as_of, out=out, format="json" if self.json else self.format)
 
     def narrow(self, record: type[Record], **more: Any) -> Record:
         """Fill a dataclass from the options that its fields name, for a step that reads few."""

@@ -7,6 +7,7 @@ from typing import Literal
 Tone = Literal["", "good", "bad", "doubt", "faint"]
 
 
+VERDICT_TONES: dict[str, Tone] = {"fail": "bad", "inconclusive": "doubt", "pass": "good"}
 PAGE = 15  # rows
 
 SIDE_BY_SIDE = 3  # estimates that fit on a line
@@ -21,6 +22,7 @@ class Text:
     tone: Tone = ""
     is_count: bool = False  # lines up on the right
     shade: float = 0  # from 0 to 1, for a heat map
+    is_best: bool = False  # of the models, or it cannot be told from the best
 
 
 class Rest(Text):

@@ -28,6 +28,11 @@ class BucketFolder(Folder):
     def __str__(self) -> str:
         return self._url
 
+    def subfolders(self) -> list[str]:
+        found = s3.objects(self._bucket, self._prefix, nested=True)
+        names = (each.url.removeprefix(self._url) for each in found)
+        return sorted({name.partition("/")[0] for name in names if "/" in name})
+
     def listing(self) -> dict[str, Hashable]:
         found = s3.objects(self._bucket, self._prefix, nested=False)
         versions = {each.url.removeprefix(self._url): each.version for each in found}

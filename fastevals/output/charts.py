@@ -146,7 +146,11 @@ def tooltip(rows: pl.DataFrame, *columns: str) -> list[Spec]:
     """These columns' values on hover. Those with no value in any row are left out."""
     return [
         {"field": name, "title": name.replace("_", " ")}
-        | ({"type": "quantitative", "format": ",.5~r"} if rows[name].dtype.is_float() else {})
+        | (
+            {"type": "quantitative", "format": "" if name == "threshold" else ",.5~r"}
+            if rows[name].dtype.is_float()
+            else {}
+        )
         for name in columns
         if rows[name].count()
     ]

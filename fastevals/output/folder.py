@@ -28,6 +28,9 @@ class Folder(ABC):
         """Each name, with a value that changes when its file does. Empty with no folder."""
 
     @abstractmethod
+    def subfolders(self) -> list[str]: ...
+
+    @abstractmethod
     def open(self, name: str) -> BinaryIO: ...
 
     @abstractmethod
@@ -60,6 +63,9 @@ class DiskFolder(Folder):
 
     def __str__(self) -> str:
         return str(self._path)
+
+    def subfolders(self) -> list[str]:
+        return sorted(path.name for path in self._path.glob("*/") if path.is_dir())
 
     def listing(self) -> dict[str, Hashable]:
         versions: dict[str, Hashable] = {}

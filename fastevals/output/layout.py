@@ -1,13 +1,13 @@
 """How a command's runs are shown and judged. The terminal, a notebook and the page all read it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
 
 from fastevals.errors import counted
-from fastevals.output.blocks import Section
+from fastevals.output.blocks import Section, Text
 from fastevals.output.charts import Figure
 from fastevals.output.digits import percent
 from fastevals.output.names import with_model_titles
@@ -59,12 +59,23 @@ class Layout:
     positives: Callable[[Run], int | None] = lambda run: None  # in the whole log
     # Tables that --json prints beside the run's own, or in their place.
     json_tables: Callable[[Run], Mapping[str, pl.DataFrame | None]] = lambda run: {}
+    # What a page of many nights shows beside their verdicts.
+    history: Callable[[Sequence[Run]], list[Topic]] = lambda nights: []
 
     def outline(self, run: Run) -> list[Section]:
         """Return the sections of the whole summary."""
         run = with_model_titles(run)
         opening = [Section(headline, [])] if (headline := self.headline(run)) else []
         return opening + [section for topic in self.topics for section in topic.sections(run, MOST)]
+
+    def verdict_first(self, run: Run) -> list[Section]:
+        """Return the sections of the whole summary, with those that judge before the others."""
+        topics = sorted(self.topics, key=lambda topic: not topic.problems)
+        sections = replace(self, topics=topics).outline(run)
+        if self.verdict(run) is None or not self.headline(run):
+            return sections
+        headline, *rest = sections
+        return [Section(f"Verdict: {self.verdict(run)}", [Text(headline.title)]), *rest]
 
     def problems(self, run: Run) -> list[Section]:
         """Return the sections that say why the verdict is no pass."""

@@ -73,7 +73,7 @@ class Footnotes:
         if row[column] is None:
             return Text("undefined", mark, "faint")
         value, interval = with_interval(row[column], row["lower"], row["upper"], **digits)
-        return Text(value, f"{interval} {mark}".strip())
+        return Text(value, f"{interval} {mark}".strip(), is_best=row.get("is_best", False))
 
     def alike(self, rows: Sequence[Row | None]) -> list[Text]:
         """Estimates that a reader will compare, to the same decimals."""

@@ -150,6 +150,15 @@ def read_run(location: Location) -> Stored:
                     raise
 
 
+def run_folders(location: str) -> list[str]:
+    """Return the folders of runs that lie in a folder which holds no run itself."""
+    with _explained(location, "read", "Name the folder that --out wrote.") as folder:
+        if any(name.endswith(".parquet") for name in _our_listing(folder)):
+            return []
+        inner = [f"{location.rstrip('/')}/{name}" for name in folder.subfolders()]
+        return [each for each in inner if {*_our_listing(_folder_at(each))} - {REPORT}]
+
+
 def _folder_at(location: Location) -> Folder:
     text = os.fspath(location)
     if s3.is_url(text):

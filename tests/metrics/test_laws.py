@@ -22,7 +22,7 @@ def titles(task):
     return [
         f"{metric.key}={values[metric.parameter.name]}" if metric.parameter else metric.key
         for metric in REGISTRY.values()
-        if task in metric.tasks
+        if task in metric.tasks and metric.statistic.needs != "per"  # test_groups.py has those
     ]
 
 

@@ -10,8 +10,10 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import fastevals
+from fastevals.cli.app import run as command_line
 from fastevals.output.html import page as pages
 from tests.output.handmade import daily, hostile, rendered, result, shops
+from tests.samples import random_log, run
 
 pytestmark = [
     pytest.mark.slow,
@@ -232,3 +234,109 @@ def test_users_text_stays_text(browser, tmp_path):
         page.locator(".curves .mark-symbol").last.locator("path").first.hover()
         expect(page.locator("#vg-tooltip-element")).to_contain_text(MARKUP[:-1])
         assert page.locator("img").count() == 0
+
+
+def page_of(made, folder):
+    """Written first and drawn later, as `fastevals report` does."""
+    made.write(folder)
+    assert command_line(["report", str(folder)]) == 0
+    return folder / "report.html"
+
+
+BINARY = random_log("binary", 3000, decimals=3)
+
+
+def test_a_failed_gate_says_what_follows_and_names_the_worst_slice(browser, tmp_path):
+    log = BINARY.with_columns(new=pl.when(g="y").then(pl.col("new") / 2).otherwise("new"))
+    made = run(log, score="new", by="g", require="recall>=0.9")
+    with opened(browser, page_of(made, tmp_path)) as page:
+        for words in ("may not ship", "recall>=0.9", "worst slice is g=y"):
+            expect(page.locator(".banner")).to_contain_text(words)
+
+
+@pytest.mark.parametrize("is_phone", [False, True])
+def test_the_chosen_threshold_shows_its_own_values(browser, tmp_path, is_phone):
+    made = run(BINARY, "thresholds", score="new", maximize="recall", subject_to="precision>=0.7")
+    chosen = made.thresholds.row(0, named=True)
+    width = 390 if is_phone else 1280
+    with opened(browser, page_of(made, tmp_path), width, has_touch=is_phone) as page:
+        dot = page.locator("figure .mark-symbol").last.locator("path")
+        (dot.tap if is_phone else dot.hover)(force=True)
+        page.wait_for_timeout(300)
+        expect(page.locator("#vg-tooltip-element")).to_be_visible()
+        expect(page.locator("#vg-tooltip-element")).to_contain_text(f"tp{chosen['tp']}")
+        expect(page.locator("figure .mark-rect").first.locator("path")).not_to_have_count(0)
+        expect(page.get_by_text("The rules forbid the grey region")).to_be_visible()
+        page.locator(".sweep input").fill("chosen")
+        expect(page.locator(".sweep tbody")).to_contain_text(repr(chosen["threshold"]))
+
+
+def test_a_regression_has_its_charts_whenever_the_page_is_made(browser, tmp_path):
+    made = run(random_log("regression"), prediction="new")
+    with opened(browser, page_of(made, tmp_path)) as page:
+        expect(page.locator("figure.drawn")).to_have_count(2)
+
+
+def test_folds_says_who_wins_on_the_first_screen(browser, tmp_path):
+    log = BINARY.with_columns(fold=pl.int_range(pl.len()) % 5)
+    made = run(log, "folds", score=["new", "old"], baseline="old", fold="fold")
+    with opened(browser, page_of(made, tmp_path)) as page:
+        expect(page.get_by_text("new is better in")).to_be_in_viewport()
+
+
+def test_ranks_have_distinct_ticks_and_names(browser, tmp_path):
+    models = [f"gradient_boosted_trees_of_depth_{n}_with_early_stopping" for n in range(3)]
+    scores = {
+        "set": list("abcdef"),
+        **{m: np.arange(6) / 10 + n / 50 for n, m in enumerate(models)},
+    }
+    with opened(
+        browser, page_of(fastevals.rank(scores, dataset="set", maximize="auc"), tmp_path)
+    ) as page:
+        assert page.locator(".role-axis-label text").all_text_contents() == ["1", "2", "3"]
+        assert len(set(page.locator(".role-mark.mark-text text").all_text_contents())) == 3
+
+
+def test_the_broken_shop_is_marked_and_found_by_words_in_any_order(browser, wide):
+    with opened(browser, wide) as page:
+        page.locator(".slices input").fill("1583 shop")
+        assert names(page) == ["shop-1583"]
+        expect(page.locator(".slices td.bad")).to_have_count(1)
+
+
+def test_bins_of_negative_numbers_sort_by_their_numbers(browser, tmp_path):
+    made = run(BINARY.with_columns(x=pl.col("amount") - 30), score="new", by="x:-20/-10/-5/0/10")
+    with opened(browser, page_of(made, tmp_path)) as page:
+        page.locator(".slices th button").first.click()
+        starts = [float(name[1:].partition(",")[0]) for name in names(page)]
+        assert starts == [-np.inf, -20, -10, -5, 0, 10]
+
+
+def test_paper_keeps_the_titles_of_sortable_columns(browser, tmp_path):
+    log = BINARY.with_columns(merchant=pl.col("card") % 60)
+    with opened(browser, page_of(run(log, score="new", by="merchant"), tmp_path)) as page:
+        page.locator(".slices .foot button").click()
+        page.pdf(path=tmp_path / "page.pdf")
+    text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "page.pdf", "-"], text=True)
+    titles = [line for line in text.splitlines() if line.split()[:2] == ["merchant", "rows"]]
+    assert len(titles) >= 2  # on each page that the table spans
+
+
+@pytest.mark.parametrize("command", ["evaluate", "monitor"])
+def test_a_folder_of_nights_gets_one_page(browser, tmp_path, command):
+    day = pl.int_range(12_000) // 200
+    log = random_log("binary", 12_000).with_columns(
+        ts=pl.date(2026, 1, 1) + pl.duration(days=day),
+        new=pl.when((pl.col("g") == "y") & (day >= 50)).then(0).otherwise("new"),
+    )
+    options = {"fail_if": "recall<0.7", "since": "5d"} if command == "evaluate" else {}
+    for night in ("2026-02-15", "2026-02-26", "2026-02-27"):
+        out = tmp_path / "{as_of}"
+        run(log, command, score="new", time="ts", by="g", as_of=night, out=out, **options)
+    for _ in range(2):  # the page itself is no run
+        assert command_line(["report", str(tmp_path)]) == 0
+    with opened(browser, tmp_path / "report.html", 390) as page:
+        expect(page.locator(".banner")).to_contain_text("2 fail, 1 pass")
+        expect(page.locator("figure.drawn")).to_have_count(int(command == "evaluate"))
+        expect(page.get_by_text("g=y@2026-02-20")).to_have_count(int(command == "monitor"))
+        assert page.evaluate(OVERFLOWING) == []

@@ -15,7 +15,10 @@ COMMAND = Command(
     name="discover",
     title="Weak slices",
     help="Find the weak slices that nobody listed.",
-    example="log.parquet --label label --score new",
+    examples=(
+        "log.parquet --label label --score new",
+        "log.parquet --label label --score old --score new --baseline old --search country",
+    ),
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.DESIGN} metric baseline confidence
     search thresholds_from {shared.VALUES}""",
     tables=(DISCOVERIES, AUDIT),

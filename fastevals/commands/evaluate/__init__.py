@@ -88,7 +88,10 @@ COMMAND = Command(
     name="evaluate",
     title="Evaluation",
     help="Measure models, with intervals, overall and per slice.",
-    example="log.parquet --label label --score old --score new --baseline old",
+    examples=(
+        "log.parquet --label label --score old --score new --baseline old",
+        "results.jsonl --value correct --model-column model --id item --standings",
+    ),
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
     {shared.MONEY} {shared.METRICS} resamples confidence interval stratify
     baseline test against thresholds_from {shared.VALUES} {shared.GROUPS}""",

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from fastevals.arrays import Floats
@@ -13,6 +14,7 @@ from fastevals.count.plan import Plan
 from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, counted
 from fastevals.intervals import policy
+from fastevals.intervals.families import NORMAL
 from fastevals.intervals.looks import tail_of_a_look
 from fastevals.intervals.method import FEW
 from fastevals.intervals.status import TRUSTED
@@ -20,7 +22,7 @@ from fastevals.intervals.tails import Ends, Tail, extended, p_value_at, p_value_
 from fastevals.metrics.rules import Rule, rule
 
 _OVERALL = 0  # the slice
-_TABLES = {"value": "metrics", "delta": "comparison", "gap": "contrasts"}
+_TABLES = {"value": "metrics", "delta": "comparison", "gap": "contrasts", "ratio": "contrasts"}
 _IS_TRUSTED = pl.col("status").is_in(TRUSTED)
 
 
@@ -65,13 +67,13 @@ def gates_of(plan: Plan, options: GateOptions) -> list[Gate]:
     gates = []
     for text in required | dict.fromkeys(options.fail_if):
         found = replace(rule(text, plan.own), is_failure=text not in required)
-        if found.of == "gap" and not options.against:
+        if found.is_contrast and not options.against:
             raise InputError(
                 f"The rule {text!r} compares different rows. Say which with --against, "
                 "as in --by arm --against arm=control."
             )
         # The whole log has no gap, so such a rule can only mean the slices.
-        is_on_each = text in options.require_each or found.is_failure or found.of == "gap"
+        is_on_each = text in options.require_each or found.is_failure or found.is_contrast
         gates.append(Gate(found, _bound_models(found, plan), is_on_each))
     return gates
 
@@ -116,7 +118,9 @@ def gates_table(
             pl.col("model").is_in(gate.models),
             (pl.col("slice") == _OVERALL) | gate.is_on_each,
         )
-        if gate.rule.of == "gap" and unmatched:
+        if gate.rule.of == "ratio":
+            rows = rows.with_columns(value="ratio", lower="ratio_lower", upper="ratio_upper")
+        if gate.rule.is_contrast and unmatched:
             rows = pl.concat(
                 [rows, _without_contrast(gate, tables["metrics"], unmatched)], how="diagonal"
             )
@@ -206,6 +210,9 @@ def _p_values(rule: Rule, rows: pl.DataFrame, design: Design, point: Floats | fl
     """Return each check's p-value of the hypothesis that its true value is the point."""
     bounds = rule.metric.difference_bounds if rule.is_delta else rule.metric.bounds
     tail = Tail.of(bounds, design, rows["rows"].to_numpy(), rows["freedom"].to_numpy())
+    if rule.of == "ratio":  # on the root, which steadies a rate's variance down to a ratio of 0
+        roots = Ends(*np.sqrt(np.maximum(_ends(rows), 0)))
+        return p_value_at(np.sqrt(np.maximum(point, 0)), roots, tail._replace(bounds=NORMAL.bounds))
     if rule.of == "gap":
         sides = _ends(rows, "own_"), _ends(rows, "reference_")
         return p_value_of_difference(point, _ends(rows), *sides, tail)

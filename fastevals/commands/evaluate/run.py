@@ -26,14 +26,16 @@ from fastevals.commands.evaluate.standings import (
 from fastevals.commands.evaluate.tables import comparison_table, confusion_table, metrics_table
 from fastevals.count.counts import Counts, count
 from fastevals.count.days import day_column
+from fastevals.count.models import KINDS
 from fastevals.count.plan import Plan, with_metrics
 from fastevals.count.task import Regression
 from fastevals.errors import InputError, Note
 from fastevals.intervals.policy import check_methods
-from fastevals.read import Column, Log, Source
+from fastevals.read import Column, Log, ReadOptions, Source, open_source
 from fastevals.runtime.runner import Runner
 from fastevals.steps.estimates import Estimates, estimate, with_nulls
 from fastevals.steps.findings import Findings, findings
+from fastevals.steps.guess import no_model_given
 from fastevals.steps.labels import plan_of_all_rows
 from fastevals.steps.planning import design_of, named_metrics, open_plan
 
@@ -99,7 +101,7 @@ def _measure(
     if references:
         contrasts = partial(contrasts_table, references, counts, over_rows, design, runner)
         tables["contrasts"] = contrasts(notes, days)
-        if "gap" in failures:
+        if failures & {"gap", "ratio"}:
             narrow["contrasts"] = contrasts([], None)
     return _Measured(
         counts, tables, narrow, facts_of_days(days, over_rows, estimates) if days else {}
@@ -177,6 +179,8 @@ def _planned(
     given: Any, options: EvaluateOptions, runner: Runner
 ) -> tuple[Source, Plan, list[Gate], Against | None]:
     """Plan the run, and refuse whatever can be refused before a row is read."""
+    if not any(getattr(options, kind) for kind in KINDS):
+        raise no_model_given(open_source(given, options.narrow(ReadOptions), runner), given)
     rules = options.require + options.require_each + options.fail_if
     source, plan = open_plan(given, options, runner, options.curves, rules)
     gates = gates_of(plan, options.narrow(GateOptions))
@@ -228,8 +232,8 @@ def _tables_of_rows(
     tables, design = {}, design_of(options, counts)
     if options.curves and counts.plan.presumed.is_binary:
         tables["curves"] = curves_table(log, counts.encoding, runner)
-    # A regression's page has no other chart of its errors.
-    if options.curves or (options.report and isinstance(counts.task, Regression)):
+    # A regression's page has no other chart of its errors, and may be made from the tables later.
+    if options.curves or isinstance(counts.task, Regression):
         tables["calibration"] = calibration_table(log, counts.encoding, design.tail, runner, notes)
     if options.draws:
         tables["draws"] = draws_table(log, counts, design, runner)

@@ -1,25 +1,23 @@
 """The gates' verdicts, worst first."""
 
 import math
+from typing import Any
 
 import polars as pl
 
 from fastevals.errors import counted
-from fastevals.output.blocks import Block, Section, Table, Text, Tone, remark
+from fastevals.output.blocks import VERDICT_TONES, Block, Section, Table, Text, remark
 from fastevals.output.digits import percent, with_interval
 from fastevals.output.layout import Banner
 from fastevals.output.names import IS_OVERALL, distinct, slice_name
 from fastevals.output.run import Run, confidence, option
 from fastevals.output.statuses import DOUBTS, Footnotes, Row
 
-TONES: dict[str, Tone] = {"fail": "bad", "inconclusive": "doubt", "pass": "good"}
-
-
 _HEADER = ["verdict", "rule", "model", "where", "value"]
 _OUT_OF_REACH = 1000  # times the rows
 
 _MEANINGS = {
-    "fail": "The data show that a rule is broken.",
+    "fail": "The data show that a rule is broken, so the model may not ship.",
     "inconclusive": "The data show neither that the rule holds nor that it is broken. That is no "
     "pass: the model has not been cleared to ship, and more rows may decide it.",
 }
@@ -27,7 +25,9 @@ _MEANINGS = {
 
 def verdict_of(gates: pl.DataFrame) -> str:
     """Return the worst verdict of any check. With no check, nothing has been shown to pass."""
-    return next((verdict for verdict in TONES if verdict in gates["verdict"]), "inconclusive")
+    return next(
+        (verdict for verdict in VERDICT_TONES if verdict in gates["verdict"]), "inconclusive"
+    )
 
 
 def verdicts(run: Run, most: int) -> list[Section]:
@@ -72,7 +72,7 @@ def _table(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
     notes = Footnotes()
     rows = [
         cells
-        for verdict in TONES
+        for verdict in VERDICT_TONES
         for _, checks in table.filter(verdict=verdict).group_by(
             "rule", "model", IS_OVERALL, maintain_order=True
         )
@@ -89,7 +89,7 @@ def _lines(run: Run, checks: pl.DataFrame, notes: Footnotes, most: int) -> list[
     first, blanks = checks.row(0, named=True), [Text(""), Text("")]
     rule, verdict = run.metadata["rules"][first["rule"]], first["verdict"]
     title = f"fail if {first['rule']}" if rule["is_failure"] else first["rule"]
-    lead = [Text(verdict, tone=TONES[verdict]), Text(title), Text(first["model"])]
+    lead = [Text(verdict, tone=VERDICT_TONES[verdict]), Text(title), Text(first["model"])]
     noun = "slice" if first["class_label"] is None else "check"
     if verdict == "pass" and checks.height > 1:
         # Only --fail-if passes what it cannot judge.
@@ -99,7 +99,10 @@ def _lines(run: Run, checks: pl.DataFrame, notes: Footnotes, most: int) -> list[
         return [[*lead, Text(counted(checks.height, noun)), aside, Text("")]]
     is_high_bad = rule["sign"].startswith(">") == rule["is_failure"]
     worst = checks.sort("value", descending=is_high_bad, nulls_last=True, maintain_order=True)
-    digits = {"signed": rule["of"] != "value", "apart_from": [rule["bound"]]}
+    digits: dict[str, Any] = {
+        "signed": rule["of"] in ("delta", "gap"),
+        "apart_from": [rule["bound"]],
+    }
     lines = [
         [*lead, Text(_where(run, r)), notes.estimate(r, **digits), Text(_to_decide(run, r))]
         for r in worst.head(most).to_dicts()
@@ -167,4 +170,22 @@ def _reason(run: Run, checks: pl.DataFrame) -> str:
         numbers = row["value"], row["lower"], row["upper"]
         value = " ".join(with_interval(*numbers, apart_from=[rule["bound"]])).strip()
     others = f", and in {counted(len(checks) - 1, 'more check')}" * (len(checks) > 1)
-    return f"{_named(run, row['rule'])} {said} for {row['model']} {place}, at {value}{others}."
+    sentence = f"{_named(run, row['rule'])} {said} for {row['model']} {place}, at {value}{others}."
+    return sentence + (_worst_slice(run, row, is_high_bad) if row["slicing"] == "overall" else "")
+
+
+def _worst_slice(run: Run, check: Row, is_high_bad: bool) -> str:
+    """Name the slice that is most surely bad by the rule's subject, whether it is gated or not."""
+    is_delta = run.metadata["rules"][check["rule"]]["of"] == "delta"
+    column, table = ("difference", run.comparison) if is_delta else ("value", run.metrics)
+    if table is None:
+        return ""
+    rows = table.filter(~IS_OVERALL, model=check["model"], metric=check["metric"]).drop_nulls(
+        column
+    )
+    if rows.is_empty():
+        return ""
+    better_end = pl.coalesce("lower" if is_high_bad else "upper", column)
+    row = rows.sort(better_end, descending=is_high_bad).row(0, named=True)
+    value = " ".join(with_interval(row[column], row["lower"], row["upper"])).strip()
+    return f" Its worst slice is {_where(run, row)}, at {value}."

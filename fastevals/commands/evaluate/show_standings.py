@@ -27,6 +27,7 @@ def _boards(run: Run) -> list[pl.DataFrame]:
     rows = rows.with_columns(
         range=pl.when(is_settled).then(pl.format("{}", "rank")).otherwise(span)
     )
+    rows = rows.with_columns(is_best=pl.col("best_rank") == 1)
     return [each.sort("rank", maintain_order=True) for each in rows.partition_by(keys[1:])]
 
 

@@ -12,14 +12,16 @@ from fastevals.commands.evaluate import (
     show_gates,
     show_standings,
 )
+from fastevals.commands.evaluate.history import history
 from fastevals.commands.evaluate.show_confusion import majority_warnings
 from fastevals.output.blocks import SIDE_BY_SIDE, Block, Section, Table, Text, count, remark, rest
 from fastevals.output.layout import Layout, MetricTable, Topic
 from fastevals.output.names import IS_OVERALL, distinct, with_intervals
 from fastevals.output.run import Run, better, option
-from fastevals.output.statuses import Footnotes
+from fastevals.output.statuses import Footnotes, Row
 from fastevals.output.topics.applied_thresholds import ALERT_MEANING, STORED_THRESHOLDS
 from fastevals.output.topics.differences import DIFFERENCES, judged
+from fastevals.output.topics.methods import methods_topic
 from fastevals.output.topics.over_time import over_time_topic
 from fastevals.output.topics.rows import ROWS
 from fastevals.output.topics.slices import slices_topic
@@ -37,12 +39,33 @@ def overall(run: Run, most: int) -> list[Section]:
         return []
     notes = Footnotes()
     blocks: list[Block] = [
-        *_grid(table, "metric", distinct(table, "metric"), "model", notes),
+        *_grid(_with_best(run, table), "metric", distinct(table, "metric"), "model", notes),
         *notes.lines(),
     ]
     if {"accuracy", "error_rate"} & set(table["metric"]):
         blocks += majority_warnings(run)
     return [Section(with_intervals("Metrics", run, table), blocks)]
+
+
+def _with_best(run: Run, table: pl.DataFrame) -> pl.DataFrame:
+    """Mark the values that cannot be told from the best: by their test, or else their intervals."""
+    tests = {}
+    if (compared := judged(run, run.comparison)) is not None:
+        for row in compared.filter(IS_OVERALL).drop_nulls("finding").to_dicts():
+            tests[row["metric"], frozenset((row["model"], row["baseline"]))] = row["finding"]
+
+    def is_best(row: Row) -> bool:
+        rivals = table.filter(metric=row["metric"]).drop_nulls("value")
+        if not (direction := better(run, row["metric"])) or row["value"] is None or len(rivals) < 2:
+            return False
+        best = rivals.sort("value", descending=direction == "higher").row(0, named=True)
+        if finding := tests.get((row["metric"], frozenset((row["model"], best["model"])))):
+            return finding not in ("better", "worse")
+        if None in (row["lower"], best["lower"]):
+            return bool(row["value"] == best["value"])
+        return bool(row["upper"] >= best["lower"] and row["lower"] <= best["upper"])
+
+    return table.with_columns(is_best=pl.Series(map(is_best, table.to_dicts())))
 
 
 def per_class(run: Run, most: int) -> list[Section]:
@@ -134,10 +157,12 @@ LAYOUT = Layout(
         DIFFERENCES,
         Topic("Gaps", show_contrasts.gaps, [show_contrasts.gap_figures]),
         Topic("Days", show_days.widening),
+        methods_topic(),
         Topic("Gates", show_gates.verdicts, problems=show_gates.problems),
     ),
     verdict=lambda run: None if run.gates is None else show_gates.verdict_of(run.gates),
     banner=show_gates.banner,
+    history=history,
     metrics=_METRICS,
     positives=_positives,
     json_tables=lambda run: {"comparison": judged(run, run.comparison)},

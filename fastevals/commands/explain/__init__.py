@@ -32,7 +32,10 @@ COMMAND = Command(
     name="explain",
     title="Explanation",
     help="Say why a metric moved: the model, or the traffic.",
-    example="log.parquet --label label --score score --time ts --at 2026-03-10 --metric recall",
+    examples=(
+        "log.parquet --label label --score score --time ts --at 2026-03-10 --metric recall",
+        "log.parquet --label label --score score --against arm=control",
+    ),
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.DESIGN} {shared.MONEY} {shared.METRICS}
     against search resamples confidence thresholds_from {shared.VALUES}""",
     own_options=ExplainOptions,

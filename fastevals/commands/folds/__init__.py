@@ -29,7 +29,10 @@ COMMAND = Command(
     name="folds",
     title="Cross-validation",
     help="Summarise and compare cross-validated predictions.",
-    example="log.parquet --label label --score new --fold fold",
+    examples=(
+        "log.parquet --label label --score new --fold fold",
+        "log.parquet --label label --score old --score new --baseline old --fold fold",
+    ),
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
     {shared.MONEY} {shared.METRICS} confidence baseline repeat""",
     own_options=FoldsOptions,

@@ -17,11 +17,12 @@ from fastevals.output.charts import (
     on,
 )
 from fastevals.output.digits import plain
-from fastevals.output.layout import Layout, MetricTable, Topic
+from fastevals.output.layout import Banner, Layout, MetricTable, Topic
 from fastevals.output.names import IS_OVERALL, IS_WHOLE_LOG, distinct, metric_name, with_intervals
 from fastevals.output.run import Run
 from fastevals.output.statuses import Footnotes, Row, shared_decimals
 from fastevals.output.topics.differences import DIFFERENCES, judged
+from fastevals.output.topics.methods import methods_topic
 from fastevals.output.topics.over_time import over_time_topic
 from fastevals.output.topics.rows import ROWS
 from fastevals.output.topics.slices import slices_topic, telling_first
@@ -83,6 +84,23 @@ def fold_figures(run: Run, most: int) -> Iterator[Figure]:
 
 
 _MEANS = MetricTable("summary", pl.col("estimator") == "mean")
+
+
+def _who_wins(run: Run) -> Banner | None:
+    if (table := judged(run, run.comparison)) is None:
+        return None
+    lines = []
+    for rows in table.filter(IS_OVERALL).partition_by("model"):
+        found = [
+            f"{finding} in {', '.join(distinct(own, 'metric'))}"
+            for finding in ("better", "worse")
+            if (own := rows.filter(finding=finding)).height
+        ]
+        said = f"is {', and '.join(found)}" if found else "cannot be told from it"
+        lines.append(f"{rows['model'][0]} {said}.")
+    return Banner("", f"Against {table['baseline'][0]}", "", lines) if lines else None
+
+
 LAYOUT = Layout(
     topics=(
         ROWS,
@@ -90,7 +108,11 @@ LAYOUT = Layout(
         Topic("Folds", over_folds, [fold_figures]),
         slices_topic(_MEANS),
         DIFFERENCES,
+        methods_topic(
+            lambda run: "corrected resampled t" if _MEANS.of(run)["lower"].count() else ""
+        ),
     ),
+    banner=_who_wins,
     metrics=_MEANS,
     json_tables=lambda run: {"comparison": judged(run, run.comparison)},
 )

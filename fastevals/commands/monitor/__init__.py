@@ -48,7 +48,10 @@ COMMAND = Command(
     name="monitor",
     title="Monitoring",
     help="Say what has broken, where, and since when.",
-    example="log.parquet --label label --score new --time ts --by country --since 120d",
+    examples=(
+        "log.parquet --label label --score new --time ts --by country --since 120d",
+        "--config watch.toml --quiet",
+    ),
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
     {shared.MONEY} {shared.METRICS} thresholds_from {shared.VALUES} {shared.GROUPS}""",
     own_options=MonitorOptions,

@@ -13,7 +13,7 @@ from fastevals.read import sql_equals
 
 _CARRIED = f"{shared.LOG} {shared.MODELS} {shared.DESIGN} {shared.MONEY} {shared.VALUES}"
 _CARRIED += " gain loss thresholds_from"
-_LEFT_OUT = "config out json quiet report scheduler threads"
+_LEFT_OUT = "config out format json quiet report scheduler threads"
 _OF_LABELS = "label labels listed unlisted label_time blocked mature_after"
 
 

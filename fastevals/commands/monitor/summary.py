@@ -8,6 +8,7 @@ import polars as pl
 from fastevals.commands.monitor import UNCONFIRMED
 from fastevals.commands.monitor.charts import incident_figures, series_figures
 from fastevals.commands.monitor.explaining import explain_command
+from fastevals.commands.monitor.history import history
 from fastevals.commands.monitor.stored import incidents_in
 from fastevals.errors import counted
 from fastevals.options.shared import GROUPS
@@ -175,5 +176,6 @@ LAYOUT = Layout(
         Topic("Incidents", incidents, [incident_figures, series_figures], problems),
     ),
     verdict=verdict,
+    history=history,
     banner=_banner,
 )

@@ -33,7 +33,10 @@ COMMAND = Command(
     name="rank",
     title="Ranks",
     help="Rank methods over many data sets.",
-    example="scores.csv --dataset dataset --model-column model --maximize roc_auc",
+    examples=(
+        "scores.csv --dataset dataset --model-column model --maximize roc_auc",
+        "accuracies.csv --dataset dataset --maximize accuracy",
+    ),
     shared_options=f"""{shared.TEXT} {shared.OUTPUT} report model_column baseline confidence
     where {shared.VALUES}""",
     own_options=RankOptions,

@@ -1,6 +1,7 @@
 """Methods over many data sets: their mean ranks, and each against the baseline."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from fastevals.output.names import distinct
 from fastevals.output.run import Run, confidence, option
 from fastevals.output.topics.differences import TONES
 
+_LONGEST = 22  # characters of a name
 _ROW = 22  # pixels
 
 
@@ -71,6 +73,21 @@ def cliques(ranks: list[float], critical: float) -> list[tuple[float, float]]:
     ]
 
 
+def shortened(names: list[str]) -> list[str]:
+    """Return names that fit beside a chart and still differ, by cutting what they share first."""
+    if max(map(len, names)) <= _LONGEST:
+        return names
+    letters = (zip(*(name[::step] for name in names), strict=False) for step in (1, -1))
+    start, end = (len(list(takewhile(lambda at: len(set(at)) == 1, each))) for each in letters)
+    start, end = max(start - 6, 0), max(end - 6, 0)
+    cores = [name[start : len(name) - end] for name in names]
+    half = _LONGEST // 2
+    cores = [c if len(c) <= _LONGEST else f"{c[:half]}…{c[-half:]}" for c in cores]
+    if len(set(cores)) < len(cores):
+        return [f"{core} ({place})" for place, core in enumerate(cores, 1)]
+    return [("…" if start else "") + core + ("…" if end else "") for core in cores]
+
+
 def critical_difference(run: Run, most: int) -> Iterator[Figure]:
     """As in Demšar (2006), figure 1, with every name on one side."""
     if run.ranks is None or run.ranks.is_empty():
@@ -84,18 +101,20 @@ def critical_difference(run: Run, most: int) -> Iterator[Figure]:
     models = models.select(
         "model", "mean_rank", "mean_value", "p_adjusted", y=top + _ROW * pl.int_range(pl.len())
     )
+    models = models.with_columns(name=pl.Series(shortened(models["model"].to_list())))
     rows = pl.concat([models, bars], how="diagonal")
-    ticks = {"orient": "top", "tickMinStep": 1, "format": "d", "domain": True, "grid": False}
+    places = list(range(1, len(models) + 1, len(models) // 10 + 1))
+    ticks = {"orient": "top", "values": places, "format": "d", "domain": True, "grid": False}
     x = number("mean_rank", "mean rank, the best on the left", ticks, domain=[1, len(models)])
     y = {"field": "y", "type": "quantitative", "scale": None}
     point = {"x": x, "y": y, "color": colour_by_model(colours(run, models))}
     values = {"tooltip": tooltip(rows, "model", "mean_rank", "mean_value", "p_adjusted")}
-    name = {"x": x, "y": y, "text": {"field": "model"}}
+    name = {"x": x, "y": y, "text": {"field": "name"}}
     bar = {"x": on(x, "start"), "x2": {"field": "end"}, "y": y}
     layers = [
         mark("rule", point | {"y2": {"value": 0}}, "mean_rank", strokeWidth=1.5),
         mark("circle", point | values, "mean_rank", size=90),
-        mark("text", name, "mean_rank", align="right", dx=-10, limit=160),
+        mark("text", name, "mean_rank", align="right", dx=-10),
         mark("rule", bar, "start", color=INK, strokeWidth=4, strokeCap="round"),
     ]
     remarks = []

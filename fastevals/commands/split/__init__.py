@@ -34,7 +34,10 @@ COMMAND = Command(
     name="split",
     title="Split",
     help="Assign rows to training, validation and test sets.",
-    example="data.parquet --k 5 --label label --stratify --out splits/",
+    examples=(
+        "data.parquet --k 5 --label label --stratify --out splits/",
+        "data.parquet --scheme time --time ts --gap 14d --out splits/",
+    ),
     shared_options=f"{shared.TEXT} {shared.OUTPUT} label seed stratify cluster id time",
     own_options=SplitOptions,
     tables=(SPLITS,),

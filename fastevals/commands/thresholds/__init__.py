@@ -26,7 +26,10 @@ COMMAND = Command(
     name="thresholds",
     title="Thresholds",
     help="Choose an operating point.",
-    example="log.parquet --label label --score new --maximize f1",
+    examples=(
+        "log.parquet --label label --score new --maximize f1",
+        "log.parquet --label label --score new --maximize recall --subject-to 'precision>=0.9'",
+    ),
     shared_options=f"""{shared.LOG} {shared.SLICES} {shared.DESIGN} {shared.MONEY} score
     resamples stratify confidence gain loss classes entity""",
     own_options=ThresholdsOptions,

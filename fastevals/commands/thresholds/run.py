@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from fastevals.cells.design import Design
 from fastevals.commands.thresholds import ThresholdsOptions
 from fastevals.commands.thresholds.candidates import Goal
@@ -21,6 +23,8 @@ from fastevals.metrics.rules import rule
 from fastevals.runtime.runner import Runner
 from fastevals.steps.findings import Findings, findings
 from fastevals.steps.planning import design_of, open_plan
+
+_MOST_STRETCHES = 2000  # more than a page draws
 
 
 def run(given: Any, options: ThresholdsOptions, runner: Runner) -> Findings:
@@ -51,9 +55,20 @@ def run(given: Any, options: ThresholdsOptions, runner: Runner) -> Findings:
     facts = {
         "reached": reached,
         "weeks_held": weeks,
+        "forbidden": _forbidden(tables["sweep"]) if rules else [],
         "rule_confidence": design.confidence if is_sure else None,
     }
     return replace(found, facts=found.facts | facts)
+
+
+def _forbidden(sweep: pl.DataFrame) -> list[list[int]]:
+    """Return the first and the last row of each stretch of the sweep that breaks a rule."""
+    rows = sweep.with_row_index("row").with_columns(
+        run=pl.struct("slice", "model", "is_allowed").rle_id()
+    )
+    stretches = rows.filter(~pl.col("is_allowed")).group_by("run", maintain_order=True)
+    ends = stretches.agg(first=pl.min("row"), last=pl.max("row")).head(_MOST_STRETCHES)
+    return [list(each) for each in ends.select("first", "last").rows()]
 
 
 def _goals(plan: Plan, options: ThresholdsOptions) -> dict[Model, Goal]:

@@ -44,6 +44,7 @@ class Sweep(NamedTuple):
     tn: Floats
     is_chosen: Bools
     is_near_best: Floats  # 1 or 0, and NaN without resamples
+    is_allowed: Bools  # by the rules
 
 
 class Choice(NamedTuple):
@@ -128,8 +129,20 @@ class Search:
         nothing, is_chosen = np.full(len(swept), np.nan), swept == best[slices]
         tp, fp, fn, tn = self._candidates.outcomes(self.cells, swept)
         steps, value = swept - self._candidates.starts[slices], self._values[self.goal.objective]
+        is_allowed = self._is_allowed(margins)[swept, 0]
         sweep = Sweep(
-            slices, steps, value[swept, 0], nothing, nothing, tp, fp, fn, tn, is_chosen, nothing
+            slices,
+            steps,
+            value[swept, 0],
+            nothing,
+            nothing,
+            tp,
+            fp,
+            fn,
+            tn,
+            is_chosen,
+            nothing,
+            is_allowed,
         )
         reached = np.full((len(best), len(self.goal.rules), 3), np.nan)
         for number, rule in enumerate(self.goal.rules):
@@ -171,12 +184,12 @@ class Search:
         lower, upper = ends.clip(*goal.objective.bounds)
         behind = goal.sign * (best_value[sweep.slice] - sweep.value) - 1e-13 * np.abs(sweep.value)
         is_close = behind <= np.fmax(retuning.reach(retuned, positions), 0)
-        is_near = is_close & self._is_allowed(margins)[swept, 0]
+        is_near = is_close & sweep.is_allowed
 
         corrected = np.clip(best_value - optimism, *goal.objective.bounds)
         return (
             Choice(corrected, choice.status | Status.MANY_UNDEFINED.where(is_patchy), reached),
-            sweep._replace(lower=lower, upper=upper, is_near_best=1.0 * is_near),
+            sweep._replace(lower=lower, upper=upper, is_near_best=is_near.astype(float)),
         )
 
     def _swept(self, best: Ints) -> Ints:

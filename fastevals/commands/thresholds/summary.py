@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from fastevals.commands.thresholds.charts import sweep_figures
+from fastevals.commands.thresholds.charts import sweep_figures, with_forbidden
 from fastevals.output.blocks import Block, Section, Table, Text, count, remark, rest
 from fastevals.output.digits import percent, plain, with_interval
 from fastevals.output.layout import Layout, Topic
@@ -14,8 +14,10 @@ from fastevals.output.run import Run, option
 from fastevals.output.schema import slice_columns
 from fastevals.output.statuses import Footnotes, Row
 from fastevals.output.topics.applied_thresholds import ALERT_MEANING
+from fastevals.output.topics.methods import methods_topic
 from fastevals.output.topics.rows import ROWS
 
+_MOST_SWEPT = 2000
 _OUTCOMES = ("tp", "fp", "fn", "tn")
 
 
@@ -150,6 +152,32 @@ def _near_best(run: Run, shown: pl.DataFrame) -> list[Section]:
     return [Section("Thresholds that cannot be told from the best", blocks)]
 
 
+def sweep_table(run: Run, most: int) -> list[Section]:
+    """Return the thresholds that were tried, for the page. They share `most` estimates."""
+    if run.sweep is None or run.sweep.is_empty():
+        return []
+    shown = with_forbidden(run).head(min(most, _MOST_SWEPT))
+
+    def standing(row: Row) -> Text:
+        if row["is_chosen"]:
+            return Text("chosen", tone="good")
+        if row["forbidden"] is not None:
+            return Text("breaks a rule", tone="faint")
+        return Text("near the best" if row["is_near_best"] else "")
+
+    rows = [
+        [
+            Text(repr(row["threshold"])),
+            _estimate(row["value"], row["lower"], row["upper"]),
+            *(count(row[outcome]) for outcome in _OUTCOMES),
+            standing(row),
+        ]
+        for row in shown.to_dicts()
+    ]
+    table = _table(run, shown, ["threshold", shown["objective"][0], *_OUTCOMES, "standing"], rows)
+    return [Section("Each threshold", [table, *rest(run.sweep.height, shown.height, "sweep")])]
+
+
 def _positives(run: Run) -> int | None:
     overall = run.tables["thresholds"].filter(IS_OVERALL)
     positives: int | None = overall.select((pl.col("tp") + pl.col("fn")).max()).item()
@@ -157,5 +185,11 @@ def _positives(run: Run) -> int | None:
 
 
 LAYOUT = Layout(
-    (ROWS, Topic("Thresholds", operating_points, [sweep_figures])), positives=_positives
+    (
+        ROWS,
+        Topic("Thresholds", operating_points, [sweep_figures]),
+        Topic("Sweep", page_sections=sweep_table),
+        methods_topic(lambda run: "percentile bootstrap" if option(run, "resamples") else ""),
+    ),
+    positives=_positives,
 )

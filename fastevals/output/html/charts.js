@@ -29,6 +29,9 @@ function watch(figure) {
     const values = rows.filter((row) => choices.every(({ name }, i) => (row[name] ?? wanted[i]) === wanted[i]));
     drawn?.finalize();
     drawn = await vegaEmbed(holder, { ...spec, width, data: { values } }, EMBEDDING);
+    // A finger leaves as soon as it lands, which hides the tooltip again.
+    const { view } = drawn;
+    view.addEventListener("click", (event, item) => view.tooltip().call(view, null, event, item, item?.tooltip));
     figure.classList.add("drawn");
   }
 

@@ -109,11 +109,16 @@ def _about(run: Run, options: Mapping[str, Declaration]) -> Section:
     return Section("This run", [Table(["setting", "value"], lines, is_whole=True)])
 
 
+def figures_of(run: Run, layout: Layout) -> list[list[Figure]]:
+    """Return each topic's figures."""
+    run = with_model_titles(run)
+    return [_figures(run, topic, _LIMITS[0].points) for topic in layout.topics]
+
+
 def for_notebook(run: Run, layout: Layout) -> str:
     """The summary with the page's figures as SVG, which needs no script and so shows anywhere."""
-    run = with_model_titles(run)
-    figures = [_figures(run, topic, _LIMITS[0].points) for topic in layout.topics]
-    specs = [_still(f, chart) for each in figures for f in each for chart in f.charts]
+    figures, run = figures_of(run, layout), with_model_titles(run)
+    specs = [still(f, chart) for each in figures for f in each for chart in f.charts]
     pictures = vega.pictures(specs)
     if len(pictures) < len(specs):
         return notebook.render([*layout.outline(run), Section("Charts", [Text(vega.FAILED)])])
@@ -126,7 +131,7 @@ def for_notebook(run: Run, layout: Layout) -> str:
     return "".join(parts)
 
 
-def _still(figure: Figure, chart: Chart) -> Spec:
+def still(figure: Figure, chart: Chart) -> Spec:
     """The chart at the first value of each choice, with no unseen dots to point at."""
     rows = chart.data
     for name, values in figure.values.items():

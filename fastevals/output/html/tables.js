@@ -16,6 +16,8 @@ const written = (count) => count.toLocaleString("en");
 const collator = new Intl.Collator("en", { numeric: true });
 const isBlank = (text) => ["", "undefined", "none"].includes(text);
 const numberOf = (text) => Number(text.replace(/[,%<]/g, "").replace("inf", "Infinity"));
+const lowerEnd = (text) => numberOf(/^[[(]([^,]+), /.exec(text)?.[1] ?? "none"); // of a bin
+const compareTexts = (a, b) => lowerEnd(a) - lowerEnd(b) || collator.compare(a, b);
 
 function explore(root) {
   const part = (selector) => root.querySelector(selector);
@@ -34,7 +36,7 @@ function explore(root) {
 
   function sorted(found, column, sign) {
     const keyed = found.map((row) => ({ row, text: textOf(row, column) }));
-    const compare = isNumeric[column] ? (a, b) => numberOf(a) - numberOf(b) : collator.compare;
+    const compare = isNumeric[column] ? (a, b) => numberOf(a) - numberOf(b) : compareTexts;
     keyed.sort((a, b) => isBlank(a.text) - isBlank(b.text) || sign * compare(a.text, b.text) || 0);
     return keyed.map(({ row }) => row);
   }
@@ -68,8 +70,8 @@ function explore(root) {
   function show(count) {
     shown = count;
     const view = views[metric?.selectedIndex ?? 0];
-    const sought = folded(search.value);
-    let found = view.rows.filter((row) => names[row].includes(sought));
+    const sought = search.value.split(/[\s,]+/).map(folded).filter(Boolean);
+    let found = view.rows.filter((row) => sought.every((word) => names[row].includes(word)));
     let order = view.order;
     const column = view.columns[sorting?.place];
     if (column !== undefined) {
@@ -87,8 +89,8 @@ function explore(root) {
     more.hidden = found.length <= shown;
 
     const words = [];
-    if (sought) words.push(`${written(found.length)} of ${written(rows.length)} rows match.`);
-    if (sought && isCut) words.push("What you seek may be among those that this page leaves out.");
+    if (sought.length) words.push(`${written(found.length)} of ${written(rows.length)} rows match.`);
+    if (sought.length && isCut) words.push("What you seek may be among those that this page leaves out.");
     if (!more.hidden) words.push(`Showing ${written(shown)} of ${written(found.length)} rows.`);
     part(".shown").textContent = words.join(" ");
   }

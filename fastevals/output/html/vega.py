@@ -17,9 +17,10 @@ FAILED = (
 )
 
 _PROGRAM = """
-import json, sys, vl_convert
+import base64, json, sys, vl_convert
 function = getattr(vl_convert, sys.argv[1])
-json.dump([function(**arguments) for arguments in json.load(sys.stdin)], sys.stdout)
+results = [function(**arguments) for arguments in json.load(sys.stdin)]
+json.dump(results, sys.stdout, default=lambda data: base64.b64encode(data).decode())
 """
 
 
@@ -29,10 +30,10 @@ def script() -> str | None:
     return next(iter(_call("javascript_bundle", [{}])), None)
 
 
-def pictures(specs: list[Spec]) -> list[str]:
-    """Each chart as SVG, or none at all."""
-    calls = [{"vl_spec": spec, "allowed_base_urls": []} for spec in specs]
-    return _call("vegalite_to_svg", calls) if specs else []
+def pictures(specs: list[Spec], kind: str = "svg", **settings: Any) -> list[str]:
+    """Return each chart as SVG, or as PNG or PDF in Base64, or else none at all."""
+    calls = [{"vl_spec": spec, "allowed_base_urls": [], **settings} for spec in specs]
+    return _call(f"vegalite_to_{kind}", calls) if specs else []
 
 
 def _call(function: str, calls: list[dict[str, Any]]) -> list[str]:

@@ -111,10 +111,31 @@ class Slicing:
         order = "in order" if self._keeps_order(slices) else order
         return f"{counted(self.size, 'slice')}, {order}.{classes}"
 
+    @cached_property
+    def _typical(self) -> dict[tuple[str, str], float]:
+        medians = self.estimates.group_by("model", "metric").agg(pl.median("value"))
+        return {(model, metric): value for model, metric, value in medians.rows()}
+
+    def _is_far_behind(self, row: Row) -> bool:
+        """Tell whether a slice is worse than the typical one by a tenth, and beyond chance."""
+        direction, typical = (
+            better(self.run, row["metric"]),
+            self._typical[row["model"], row["metric"]],
+        )
+        if self.size <= _FEW or not direction or row["lower"] is None:
+            return False
+        sign, end = (1, row["upper"]) if direction == "higher" else (-1, row["lower"])
+        behind, reach = sign * (typical - row["value"]), abs(end - row["value"])
+        # Over so many slices, chance reaches about this many times as far as one interval does.
+        return bool(
+            behind > max(reach * math.sqrt(math.log(20 * self.size) / 2), abs(typical) / 10)
+        )
+
     def table(self, slices: list[int], columns: list[tuple[str, str]], notes: Footnotes) -> Table:
         """The slices down the side, and a column for each pair of a model and a metric."""
         wanted = pl.col("metric").is_in([metric for _, metric in columns])
         rows = self.estimates.filter(pl.col("slice").is_in(slices), wanted).to_dicts()
+        rows = [row | {"is_far": self._is_far_behind(row)} for row in rows]
         cells = {(row["slice"], row["model"], row["metric"]): row for row in rows}
         about = {row["slice"]: row for row in rows}
         keys, sizes = self.keys, self.sizes
@@ -132,6 +153,8 @@ class Slicing:
 
 def _estimate(row: Row | None, notes: Footnotes) -> Text:
     text = notes.estimate(row)
+    if row and row["is_far"]:
+        text = replace(text, tone="bad")
     if row is None or row["class_label"] is None:
         return text
     return replace(text, aside=f"{text.aside} class {row['class_label']}".strip())
@@ -224,6 +247,8 @@ def _slices(slicing: Slicing, most: int) -> Section:
 
     table = replace(table, views=list(map(view, slicing.metrics)))
     blocks: list[Block] = [table, *notes.lines(), *rest(slicing.size, len(kept), slicing.source)]
+    if any(cell.tone == "bad" for row in table.rows for cell in row):
+        blocks.append(remark("A value in red is surely far worse than that of the typical slice."))
     return Section(f"By {slicing.name}", blocks)
 
 
