@@ -77,7 +77,7 @@ def hundred_million():
     )
     assert_allclose(written("accuracy")[0], float(theirs.output))
     work += ", confusion metrics, no intervals"
-    yield Figure(work, ours.seconds, "one Polars group-by", theirs.seconds, at_most=1.25)
+    yield Figure(work, ours.seconds, "one Polars group-by", theirs.seconds, at_most=1.1)
 
 
 def dask():

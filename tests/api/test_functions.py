@@ -30,7 +30,9 @@ def test_every_public_name_resolves_and_no_submodule_hides_one():
 @pytest.mark.parametrize("name", ["evaluate", "thresholds", "folds", "split"])
 def test_signature_and_docstring_show_the_options(name):
     function = getattr(fastevals, name)
-    options = [option for option in COMMANDS[name].options if option not in ("json", "quiet")]
+    options = [
+        option for option in COMMANDS[name].options if option not in ("format", "json", "quiet")
+    ]
     assert list(inspect.signature(function).parameters) == ["log", *options]
     assert all(f"\n    {option}: " in function.__doc__ for option in options)
 

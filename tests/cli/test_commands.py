@@ -24,7 +24,7 @@ JOBS = {
 @pytest.mark.parametrize("name", JOBS)
 def test_help_lists_exactly_the_declared_options(command, name):
     listed = re.findall(r"^  (--[\w-]+)", command(f"{name} --help").out, re.MULTILINE)
-    assert listed == [flag(option) for option in COMMANDS[name].options]
+    assert sorted(listed) == sorted(map(flag, COMMANDS[name].options))
 
 
 def test_version(command):

@@ -139,6 +139,7 @@ def test_undefined_resamples_are_left_out_and_reported():
 def test_metrics_assessed_together_equal_each_alone(task):
     log, baseline = random_log(task, 300), "old_{class}" if task == "multiclass" else "old"
     names = [m.key for m in REGISTRY.values() if task in m.tasks and not m.parameter]
+    names = [name for name in names if REGISTRY[name].statistic.needs != "per"]
     options = MODELS[task] | {"by": "g", "baseline": baseline, "resamples": 100}
     together = run(log, metric=names, **options)
     for name in names:

@@ -79,7 +79,7 @@ def test_a_cut_list_keeps_each_models_worst_slice():
         pl.when(is_weak).then(pl.col(c) / 100).when(is_broken).then(0.1).otherwise(c).alias(c)
         for c in ("value", "lower", "upper")
     )
-    table, rest = only(every_slice(METRICS, result(metrics=rows), most=40)).blocks
+    table, rest, _ = only(every_slice(METRICS, result(metrics=rows), most=40)).blocks
     assert {"shop-0", "shop-900"} <= {row[0].text for row in table.rows}
     assert rest.text == "980 more are in the metrics table."
 

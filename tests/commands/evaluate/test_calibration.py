@@ -84,10 +84,9 @@ def test_sums_merge_in_any_grouping(tmp_path, monkeypatch):
     assert_same_tables(run(log, **options), run(tmp_path, **options), ["calibration"])
 
 
-def test_a_regressions_report_brings_its_calibration(tmp_path):
+def test_a_regression_always_has_its_calibration(tmp_path):
     options = MODELS["regression"] | {"resamples": 0}
-    assert run(random_log("regression"), **options).calibration is None
-    run(random_log("regression"), out=tmp_path, report=True, **options)
+    run(random_log("regression"), out=tmp_path, **options)
     assert pl.read_parquet(tmp_path / "calibration.parquet")["rows"].sum() == 400
 
 
