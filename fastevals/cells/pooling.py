@@ -91,21 +91,8 @@ def _codes(column: Array) -> tuple[Array, int]:
 
 
 def _ranks(values: Array) -> tuple[Ints, int]:
-    order = _order_of_floats(values) if values.dtype.kind == "f" else np.argsort(values)
-    in_order, ranks = values[order], np.zeros(len(values), np.int64)
-    ranks[order[1:]] = np.cumsum(in_order[1:] != in_order[:-1])
-    return ranks, int(ranks[order[-1]]) + 1
-
-
-def _order_of_floats(values: Array) -> Ints:
-    """Sort with the row in place of each value's last bits, then mend what those decide."""
-    bits, low = values.astype(np.float64).view(np.int64), (1 << len(values).bit_length()) - 1
-    bits ^= (bits >> 63) & np.iinfo(np.int64).max  # negative floats now sort as integers do
-    bits &= ~low
-    bits |= np.arange(len(values))
-    bits.sort()
-    order = bits & low
-    return order[np.argsort(values[order], kind="stable")]  # quick, as they are nearly in order
+    distinct, ranks = np.unique(values, return_inverse=True)
+    return ranks.astype(np.int64, copy=False), len(distinct)
 
 
 def merge(tables: Sequence[Columns]) -> Columns:
