@@ -11,7 +11,6 @@ from bench import logs
 from bench.measuring import FASTEVALS, Figure, best_time, in_turns, process, side_by_side
 from bench.simulate import Binormal
 from fastevals.commands import COMMANDS
-from fastevals.commands import evaluate as analyse
 from fastevals.resolve import resolve
 from fastevals.runtime.runner import Threads
 
@@ -57,7 +56,9 @@ def _resampling_seconds(log, threads, given):
     runner = Threads(
         threads, lambda stage, *_: stage == "Resampling" and moments.append(perf_counter())
     )
-    analyse(*resolve(COMMANDS["evaluate"], log, {"label": "label", **given}), runner)
+    COMMANDS["evaluate"].run(
+        *resolve(COMMANDS["evaluate"], log, {"label": "label", **given}), runner
+    )
     return moments[-1] - moments[0]
 
 

@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from bench import logs
-from fastevals.commands import COMMANDS, evaluate
+from fastevals.commands import COMMANDS
 from fastevals.resolve import resolve
 from fastevals.runtime.runner import Threads
 
@@ -16,7 +16,7 @@ def stages():
     folder, begins = logs.nightly(100), {}
     options = {"label": "label", "score": "score", "by": ["date", "country"]}
     runner = Threads(progress=lambda stage, *_: begins.setdefault(stage, perf_counter()))
-    evaluate(*resolve(COMMANDS["evaluate"], folder, options), runner)
+    COMMANDS["evaluate"].run(*resolve(COMMANDS["evaluate"], folder, options), runner)
     seconds = pl.Series([*begins.values(), perf_counter()]).diff().drop_nulls()
 
     footers = [pq.read_metadata(path).to_dict() for path in folder.iterdir()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,8 @@ def run(given: Any, options: ExplainOptions, runner: Runner) -> Findings:
         size = 64 * GROUPS * measure.kinds * sum(each.size for each in binnings)
         memory.require(size, "Explaining so many classes and slices", "Name fewer with --search.")
         sums = encoding.rescan(SumScan(plan, measure, binnings), log, runner)
-        whole, *splits = (split_of(measure, each, options.resamples, options.seed) for each in sums)
+        work = partial(split_of, measure, resamples=options.resamples, seed=options.seed)
+        whole, *splits = runner.map("Resampling", work, sums)
         _check_sides(whole, measure, options)
         tried = []
         for binning, split in zip(binnings, splits, strict=True):
