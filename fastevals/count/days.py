@@ -9,7 +9,8 @@ import polars as pl
 
 from fastevals.arrays import Array, Floats, Ints, summed
 from fastevals.cells.accumulators import Entries
-from fastevals.cells.cells import Cells
+from fastevals.cells.cells import Cells, cells_of, columns_of
+from fastevals.cells.pooling import condense
 from fastevals.count.audit import Audit
 from fastevals.count.cells import Aggregation, InSlices
 from fastevals.count.encoding import Encoding
@@ -129,21 +130,24 @@ class _DayScan(Scan[Grouped]):
         keys = {"day": rows["day"].cast(pl.Int32).fill_null(UNDATED).to_numpy()}
         if encoding.clusters is not None:
             keys["cluster"] = encoding.clusters.find(rows)
-        count, weight = (
-            arrays.numbers(name) if name in rows.columns else np.ones(rows.height)
-            for name in ("count", "weight")
-        )
+        rest = {"actual": arrays.actual}
+        rest |= {"weight": arrays.numbers("weight")} if "weight" in rows else {}
+        rest |= {"count": rows["count"].to_numpy()} if "count" in rows else {}
         pieces = []
         for slicing in self.plan.slicings_of(rows):
             slices = encoding.slices.find(slicing, rows)
             distinct, groups = _groups(pl.DataFrame({"slice": slices, **keys}))
             self._check_memory(distinct.height)
             views = {each.model: InSlices(each, slices, encoding) for each in said}
-            sums = [summed(groups, count, distinct.height)[None]]
+            sums: list[Array] = [np.bincount(groups, rest.get("count"), distinct.height)[None]]
             for (key, (model,)), own in self.wanted:
-                cells = Cells(slices, count, arrays.actual, weight, None, (key(views[model]),))
-                sums.append(_totals(own, cells, groups, distinct.height))
-            pieces.append(Grouped(distinct, np.vstack(sums)))
+                columns = columns_of({"group": groups}, [key(views[model])], rest)
+                if not any(each.dtype.kind == "f" for each in columns.values()):
+                    columns = condense(columns)  # floats would hardly pool
+                of_cell = columns.pop("group").astype(np.int64)
+                cells = cells_of(columns | {"slice": distinct["slice"].to_numpy()[of_cell]}, 1)
+                sums.append(_totals(own, cells, of_cell, distinct.height))
+            pieces.append(Grouped(distinct, np.vstack(sums, dtype=np.float64)))
         return _stacked(pieces)
 
     def merge(self, states: Sequence[Grouped]) -> Grouped:

@@ -62,7 +62,7 @@ def draw_all(sample: Sample, resamples: range, threads: int = 1) -> Drawn:
 
 
 @np.errstate(all="ignore")
-def get_ahead(sample: Sample) -> None:
+def prepare_estimates(sample: Sample) -> None:
     """Do the long steps that need no resamples. `assess` finds them cached."""
     for metric in sample.metrics:
         sample.estimate(metric)

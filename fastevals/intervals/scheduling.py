@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from fastevals.cells.cells import BLOCK, Cells
-from fastevals.intervals.assessment import Assessment, assess, draw_all, get_ahead
+from fastevals.intervals.assessment import Assessment, assess, draw_all, prepare_estimates
 from fastevals.intervals.bootstrap import divided
 from fastevals.intervals.method import Drawn
 from fastevals.intervals.sample import Sample
@@ -123,6 +123,6 @@ def _assess(task: tuple[Sample, Drawn | None]) -> Assessed:
 
 def _assess_together(task: tuple[Sample, int]) -> Assessed:
     sample, threads = replace(task[0]), task[1]
-    with meanwhile(partial(get_ahead, sample)):
+    with meanwhile(partial(prepare_estimates, sample)):
         drawn = draw_all(sample, range(sample.design.resamples), threads)
     return assess(sample, drawn)
