@@ -161,7 +161,7 @@ class Bootstrap:
 
 
 def _in_turn(preparer: Preparer, first: Block, replicates: range) -> Iterator[tuple[Blocks, bool]]:
-    """Each with whether it is the last."""
+    """Yield the blocks in their order, each with a flag that marks the last."""
     numbers = range(len(preparer.blocks))
     if len(numbers) == 1:
         yield (
