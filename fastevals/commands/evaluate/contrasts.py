@@ -42,7 +42,7 @@ _UNSEEN = 2  # clusters, in which the two sides might not have moved together
 def check_contrasts(plan: Plan, against: Against, rules: Iterable[Rule]) -> None:
     """Refuse what the rest cannot serve."""
     metrics = plan.metrics(plan.presumed)
-    needed = [rule.metric for rule in rules if rule.is_contrast]
+    needed = [plan.presumed.fitted(rule.metric) for rule in rules if rule.is_contrast]
     needed += [] if any(subtracts(metric.statistic) for metric in metrics) else metrics
     if against.is_rest and (unfit := [m for m in needed if not subtracts(m.statistic)]):
         raise InputError(

@@ -86,7 +86,7 @@ def _bound_models(rule: Rule, plan: Plan) -> tuple[str, ...]:
     if rule.is_delta and (baseline is None or baseline in models):
         raise InputError(f"{where} compares two models. Name the other one with --baseline.")
     for model in (*models, *([baseline] if baseline and rule.is_delta else [])):
-        if not model.can_give(rule.metric):
+        if not model.can_give(plan.presumed.fitted(rule.metric)):
             raise InputError(
                 f"{where} needs scores, and {model.name!r} has none. Give it with --score, or bind "
                 "the rule to another model as MODEL:RULE."

@@ -29,7 +29,7 @@ _SUMMARY = (
 
 # Names of columns, in lower case with _ between their words.
 _SEED = re.compile(r"(\w+_)?(seed|random_state|run|rep|repeat|repetition|replicate|trial)(_id)?")
-_FOLD = re.compile(r"(\w+_)?(fold|split|resample)(_id)?")
+_FOLD = re.compile(r"(\w+_)?(fold|split|resample|item|doc)(_id)?")
 _METRIC = re.compile(r"(\w+_)?(metric|measure|scorer|scoring)(_name)?")
 _NO_METHOD = re.compile(
     r"(unnamed_\d+|column_\d+|index|id|n|size|year)?"
@@ -206,7 +206,7 @@ class ResultsTable:
                     f"{self.name}: a method's rows on one data set differ in {column.name!r}, "
                     f"which holds {listing(found)}. Choose one, as in "
                     f"{self._choice(column.name, found)}. To average them, number them in a "
-                    "column called 'seed' or 'fold'."
+                    "column called 'seed', 'fold' or 'item'."
                 )
         if not seeds and not folds:  # nothing says what the rows are, so all need as many
             fold = pl.int_range(pl.len()).over("dataset", "model").cast(pl.String)

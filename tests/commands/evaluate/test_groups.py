@@ -154,3 +154,11 @@ def test_groups_span_files_and_workers(tmp_path):
 @pytest.mark.slow
 def test_intervals_hold_from_thirty_groups():
     assert groups_coverage(300)["coverage"].min() >= 0.91
+
+
+def test_gates_judge_means_over_groups():
+    log = queries(400).with_columns(arm=pl.col("query") % 2, old=-pl.col("score"))
+    rules = ["mrr>0.1", "delta(roc_auc)>0", "gap(ndcg@k=10)>-0.3", "ratio(ap)>0.5"]
+    options = {"score": ["score", "old"], "baseline": "old", "by": "arm", "against": "rest"}
+    assert run(log, **SEARCH | options, require=rules).verdict == "pass"
+    assert run(log, **SEARCH | options, fail_if="mrr<0.99").verdict == "fail"

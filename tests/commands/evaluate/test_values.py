@@ -176,3 +176,11 @@ def test_intervals_and_ranges_of_ranks_hold():
     )
     assert found["coverage"].min() >= 0.92
     assert 0.92 <= simulated.tied_ranges(400, 5, 50, is_binary=False) < 0.99
+
+
+def test_rank_averages_the_items_of_each_data_set():
+    log = simulated.leaderboard(models=3, items=800, tasks=8)
+    options = {"dataset": "task", "model_column": "model", "lower_is_better": True}
+    found = run(log.cast({"ok": pl.Float64}), "rank", value="ok", **options).ranks
+    expected = log.group_by("model").agg(pl.mean("ok")).sort("model")["ok"]
+    assert found.sort("model")["mean_value"].to_list() == pytest.approx(expected.to_list())
