@@ -40,3 +40,9 @@ def run_starts(*columns: Array) -> Ints:
 def bounds_of(lengths: Array) -> Ints:
     """Where consecutive runs of these lengths begin, and where the last ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def log_likelihood(counts: Array) -> Floats:
+    """Return the multinomial log likelihood of the counts on the last axis, at their own shares."""
+    shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-300)
+    return np.asarray((counts * np.log(np.maximum(shares, 1e-300))).sum(axis=-1))

@@ -13,6 +13,7 @@ from fastevals.cells.accumulators import (
     Formula,
     Term,
     Totals,
+    running_sums,
     scatterer,
 )
 from fastevals.cells.cells import Cells, Side
@@ -131,9 +132,7 @@ class Quantiles(Accumulator):
         return scatterer(unit_of_cell, places[None], (mass * np.ones(len(block)))[None])
 
     def read(self, state: Floats) -> Totals:
-        running, bounds = np.cumsum(state, axis=0), self._empty.bounds
-        starts = np.vstack([0 * running[:1], running[bounds[1:-1] - 1]])
-        found = replace(self._empty, running=running - np.repeat(starts, np.diff(bounds), axis=0))
+        found = replace(self._empty, running=running_sums(state, self._empty.bounds))
         return lambda metric: (found,)
 
 

@@ -1,6 +1,7 @@
 """Grouping a batch by its keys. Small whole numbers need no hashing, which is most of the cost."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,3 +110,9 @@ def as_plain(table: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(
         [c.cast(pl.String) if coded else c for c, coded in zip(table, is_coded, strict=True)]
     )
+
+
+def varies_within(rows: pl.DataFrame, keys: Sequence[str], names: Sequence[str]) -> bool:
+    """Return whether some rows that share the keys differ in the named columns."""
+    others = [name for name in names if name not in keys]
+    return bool(others) and rows.n_unique([*keys, *others]) > rows.n_unique(list(keys))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Array, Bools, Floats, Ints
+from fastevals.arrays import Array, Bools, Floats, Ints, log_likelihood
 from fastevals.count.audit import Audit
 from fastevals.count.checks import missing_in
 from fastevals.count.groups import as_plain, count_groups
@@ -233,23 +233,17 @@ def _steepest(counts: Floats, plan: Plan) -> tuple[Model, Ints] | None:
     return model, np.searchsorted(cuts, np.arange(_CODES), "right")
 
 
-def _log_likelihood(counts: Floats) -> Floats:
-    """Return the binomial log likelihood of the unlabelled and labelled counts on the last axis."""
-    shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-    return np.asarray((counts * np.log(np.maximum(shares, 1e-300))).sum(axis=-1))
-
-
 def _gain(counts: Floats) -> float:
     """Return twice the log likelihood ratio of a share for each row of counts, against one."""
-    return float(2 * (_log_likelihood(counts).sum() - _log_likelihood(counts.sum(axis=0))))
+    return float(2 * (log_likelihood(counts).sum() - log_likelihood(counts.sum(axis=0))))
 
 
 def _best_cut(counts: Floats) -> tuple[int, float]:
     if len(codes := np.flatnonzero(counts.any(axis=1))) < 2:
         return 0, 0
     below = counts[codes].cumsum(axis=0)
-    fits = _log_likelihood(below[:-1]) + _log_likelihood(below[-1] - below[:-1])
-    return int(codes[fits.argmax() + 1]), float(2 * (fits.max() - _log_likelihood(below[-1])))
+    fits = log_likelihood(below[:-1]) + log_likelihood(below[-1] - below[:-1])
+    return int(codes[fits.argmax() + 1]), float(2 * (fits.max() - log_likelihood(below[-1])))
 
 
 def _cuts(counts: Floats, start: int) -> list[int]:

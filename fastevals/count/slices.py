@@ -103,6 +103,14 @@ class Slices:
             {titles.get(name, name): table[name] for name in ("slicing", *self.plan.keys)}
         )
 
+    def numbers_of(self, others: "Slices") -> pl.Series:
+        """Return, for each of the other slices, the number of the one here that has its keys."""
+        numbered = self.table.with_row_index("slice")
+        joined = others.table.join(
+            numbered, self.table.columns, "left", nulls_equal=True, maintain_order="left"
+        )
+        return joined["slice"]
+
     def streams(self, seed: int) -> Array:
         """Each slice's random key. It follows from the slice's own name, and no other's."""
         import hashlib  # slow to load, and only resampling needs it

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Array, Floats
+from fastevals.arrays import Array, Floats, log_likelihood
 from fastevals.count.audit import Audit
 from fastevals.count.groups import as_plain
 from fastevals.count.plan import Plan
@@ -110,14 +110,13 @@ def _entropy_left(ranks: Array, outcome: Array, weights: Floats, is_ordered: boo
         return 1
     table = np.bincount(ranks * classes + codes, weights, values * classes).reshape(-1, classes)
 
-    def entropy(counts: Array) -> Floats:
-        shares = counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-300)
-        return np.asarray(-(counts * np.log(np.maximum(shares, 1e-300))).sum(axis=-1))
-
     below = table.cumsum(axis=0)
     is_cut = is_ordered and values > 2 * classes + 1
-    left = (entropy(below) + entropy(below[-1] - below)).min() if is_cut else entropy(table).sum()
-    return float(left / entropy(below[-1]))
+    if is_cut:
+        best = (log_likelihood(below) + log_likelihood(below[-1] - below)).max()
+    else:
+        best = log_likelihood(table).sum()
+    return float(best / log_likelihood(below[-1]))
 
 
 def _auc(ranks: Array, is_positive: Array, weights: Floats) -> float:

@@ -7,6 +7,7 @@ import polars as pl
 from fastevals.arrays import Array
 from fastevals.count.audit import Audit
 from fastevals.count.encoding import Encoding
+from fastevals.count.groups import varies_within
 from fastevals.count.plan import Plan
 from fastevals.count.rows import Rows, Said
 from fastevals.count.task import Task
@@ -78,7 +79,7 @@ def entities_of(
         else (pl.col(name) * times).sum()
         for name in (*plan.present(["amount"]), *read)
     ]
-    if "weight" in rows and rows.n_unique([*keys, "weight"]) > rows.n_unique(keys):
+    if "weight" in rows and varies_within(rows, keys, ["weight"]):
         raise InputError(
             "--weight differs between the rows of one --entity, whose highest score may so be "
             "missing. Sample whole entities, or evaluate the rows."

@@ -11,6 +11,7 @@ import polars as pl
 from fastevals.count.audit import Audit
 from fastevals.count.checks import missing_in, used_rows
 from fastevals.count.encoding import Encoding, encode
+from fastevals.count.groups import varies_within
 from fastevals.count.plan import SLICING, Plan, with_metrics
 from fastevals.count.task import Values
 from fastevals.errors import InputError, Note, counted
@@ -86,7 +87,7 @@ class Groups:
         memory.require(size, "--per and --entity", "Keep fewer rows with --where or --since.")
         log = source.select(columns)
         frame = log.collect(Diagnostics(), list(columns))
-        used = used_rows(frame, inner, Audit()).drop(REASON, strict=False)
+        used = used_rows(frame, inner, Audit()).drop(REASON)
         identity = inner.present(["per", "entity"])
         for name in identity:
             if empty := int(is_blank(used[name]).sum()):
@@ -117,12 +118,8 @@ class Groups:
         return replace(log.holding(frames), notes=notes or log.notes, audit=self.rows.audit)
 
 
-def _is_constant(rows: pl.DataFrame, group: str, keys: Sequence[str]) -> bool:
-    return not keys or rows.n_unique([group, *keys]) == rows[group].n_unique()
-
-
 def _check_clusters(rows: pl.DataFrame, group: str, plan: Plan) -> None:
-    if not _is_constant(rows, group, plan.present(["cluster"])):
+    if varies_within(rows, [group], plan.present(["cluster"])):
         raise InputError(
             f"--cluster must be coarser than --{group}, and some {plan.source(group)!r} lies in "
             "several clusters. Leave it out: each is drawn whole anyway."
@@ -131,8 +128,7 @@ def _check_clusters(rows: pl.DataFrame, group: str, plan: Plan) -> None:
 
 def _levels(rows: pl.DataFrame, group: str, plan: Plan) -> Iterator[tuple[int | None, list[str]]]:
     """Yield the keys that cut a group, for all slicings at once or else for each by its number."""
-    shared = list(plan.slicings[0].keys)
-    if plan.keys == shared or rows.n_unique([group, *plan.keys]) == rows.n_unique([group, *shared]):
+    if not varies_within(rows, [group, *plan.slicings[0].keys], plan.keys):
         yield None, plan.keys
     else:
         yield from ((number, list(each.keys)) for number, each in enumerate(plan.slicings))

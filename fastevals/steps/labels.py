@@ -70,8 +70,10 @@ def without_labels(plan: Plan, task: Task) -> Plan:
 
 def plan_of_all_rows(counts: Counts) -> Plan | None:
     """Return the plan of a second count, if some metric needs no labels and some rows lack one."""
+    if not (counts.audit["immature"] or counts.audit["unlabelled"]):
+        return None
     plan = without_labels(counts.plan, counts.task)
-    return plan if plan.named and (counts.audit["immature"] or counts.audit["unlabelled"]) else None
+    return plan if plan.named else None
 
 
 def lacks_labels(encoding: Encoding, subject: Subject, metric: Metric) -> Bools:

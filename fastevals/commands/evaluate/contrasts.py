@@ -11,7 +11,7 @@ from fastevals.arrays import Array, Bools, Floats, Ints
 from fastevals.cells.design import Design
 from fastevals.commands.evaluate.days import Days
 from fastevals.commands.evaluate.references import NONE, Against, References
-from fastevals.commands.evaluate.rest import assess_rests, covariation, subtracts
+from fastevals.commands.evaluate.rest import assess_rests, covariation
 from fastevals.count.counts import Counts
 from fastevals.count.plan import Plan
 from fastevals.errors import InputError, Note
@@ -43,8 +43,8 @@ def check_contrasts(plan: Plan, against: Against, rules: Iterable[Rule]) -> None
     """Refuse what the rest cannot serve."""
     metrics = plan.metrics(plan.presumed)
     needed = [plan.presumed.fitted(rule.metric) for rule in rules if rule.is_contrast]
-    needed += [] if any(subtracts(metric.statistic) for metric in metrics) else metrics
-    if against.is_rest and (unfit := [m for m in needed if not subtracts(m.statistic)]):
+    needed += [] if any(metric.statistic.is_sum for metric in metrics) else metrics
+    if against.is_rest and (unfit := [m for m in needed if not m.statistic.is_sum]):
         raise InputError(
             f"--against rest cannot compare {unfit[0].title}, which ranks the rows within a slice. "
             "Name a slice to compare with, as in --against KEY=VALUE."
@@ -66,7 +66,7 @@ def contrasts_table(
     """
     against, found = references.against, {}
     for (model,), sample in samples_of(counts, replace(design, test=None)):
-        if subtracts(sample.statistic) or not against.is_rest:
+        if sample.statistic.is_sum or not against.is_rest:
             own = estimates[model,]
             daily = {m: days.variance_of_gaps(model, m, references) for m in sample.metrics if days}
             for metric, arrays in _contrasts(sample, own, references, counts, runner, daily):
@@ -137,7 +137,7 @@ def _contrasts(
 
 def _totals(sample: Sample) -> list[Metric]:
     """Return the metrics, such as profit, that change when every row counts twice."""
-    if not subtracts(sample.statistic):
+    if not sample.statistic.is_sum:
         return []
     whole = replace(sample, cells=sample.cells[: sample.cells.bounds[1]])
     twice = [whole.accumulators[0].read(2 * whole.states[0])]

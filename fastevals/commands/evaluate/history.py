@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from fastevals.commands.evaluate.show_gates import is_high_bad
 from fastevals.output.charts import (
     RED,
     Chart,
@@ -32,9 +33,8 @@ def history(nights: Sequence[Run]) -> list[Topic]:
 def _checks(night: Run) -> Iterator[pl.DataFrame]:
     """Yield each rule's check of the whole log for each model, or else of its worst slice."""
     for text, rule in night.metadata["rules"].items() if night.gates is not None else ():
-        is_high_bad = rule["sign"].startswith(">") == rule["is_failure"]
         rows = night.tables["gates"].filter(rule=text)
-        rows = rows.sort(IS_OVERALL, "value", descending=[True, is_high_bad], nulls_last=True)
+        rows = rows.sort(IS_OVERALL, "value", descending=[True, is_high_bad(rule)], nulls_last=True)
         rows = rows.unique("model", keep="first", maintain_order=True)
         columns = ("rule", "model", "as_of", "value", "lower", "upper", "verdict")
         yield rows.select(*columns, bound=pl.lit(rule["bound"], pl.Float64))

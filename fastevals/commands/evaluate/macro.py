@@ -25,12 +25,7 @@ def macro_averages(
     estimates: Estimates, strata: Counts, counts: Counts, design: Design, notes: list[Note]
 ) -> Estimates:
     """Return the estimates of the slices of `counts`, from those of their `strata`."""
-    slices = counts.slices.table
-    numbered = slices.with_row_index("slice")
-    joined = strata.slices.table.join(
-        numbered, slices.columns, "left", nulls_equal=True, maintain_order="left"
-    )
-    owners = joined["slice"].to_numpy().astype(np.int64)
+    owners = counts.slices.numbers_of(strata.slices).to_numpy().astype(np.int64)
     _check_clusters(strata, int(np.count_nonzero(owners == 0)))
     name = strata.plan.source("macro")
     notes.append(Note.remark(f"Each of the {sum(owners == 0):,} values of {name!r} counts alike."))

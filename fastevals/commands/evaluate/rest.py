@@ -34,11 +34,6 @@ _MUCH = 0.3  # of any sum; below it, borrowing widens a difference's interval by
 _SALT = np.uint64(0x589965CC75374CC3)  # so that a rest is not drawn as its slice is
 
 
-def subtracts(statistic: Statistic) -> bool:
-    """A rank holds only within its own slice."""
-    return statistic.is_sum
-
-
 class Rest(Accumulator):
     """Slice 0 is the whole log, and reads as itself. Every other slice reads as its rest."""
 

@@ -157,10 +157,7 @@ def _standings(
 
 def _with_all_rows(labelled: Tables, of_all: Tables, counts: Counts, every: Counts) -> Tables:
     """Put the metrics that count every row in place of those of the labelled rows."""
-    slices = every.slices.table.with_row_index("slice")
-    numbers = counts.slices.table.join(
-        slices, counts.slices.table.columns, "left", nulls_equal=True, maintain_order="left"
-    )["slice"]
+    numbers = every.slices.numbers_of(counts.slices)
     merged = {}
     for name, table in labelled.items():
         kept = table.filter(~pl.col("metric").is_in([metric.title for metric in every.metrics]))

@@ -30,6 +30,11 @@ def verdict_of(gates: pl.DataFrame) -> str:
     )
 
 
+def is_high_bad(rule: Row) -> bool:
+    """Return whether higher values count against a model, by a rule's stored facts."""
+    return bool(rule["sign"].startswith(">") == rule["is_failure"])
+
+
 def verdicts(run: Run, most: int) -> list[Section]:
     if (table := run.gates) is None:
         return []
@@ -97,8 +102,7 @@ def _lines(run: Run, checks: pl.DataFrame, notes: Footnotes, most: int) -> list[
         doubted = checks.filter(is_doubted).height if rule["is_failure"] else 0
         aside = remark(f"{doubted:,} not tested" if doubted else "")
         return [[*lead, Text(counted(checks.height, noun)), aside, Text("")]]
-    is_high_bad = rule["sign"].startswith(">") == rule["is_failure"]
-    worst = checks.sort("value", descending=is_high_bad, nulls_last=True, maintain_order=True)
+    worst = checks.sort("value", descending=is_high_bad(rule), nulls_last=True, maintain_order=True)
     digits: dict[str, Any] = {
         "signed": rule["of"] in ("delta", "gap"),
         "apart_from": [rule["bound"]],
@@ -159,9 +163,10 @@ def _named(run: Run, rule: str) -> str:
 def _reason(run: Run, checks: pl.DataFrame) -> str:
     """One rule's checks of one model that share a verdict, told by the worst of them."""
     rule = run.metadata["rules"][checks["rule"][0]]
-    is_high_bad = rule["sign"].startswith(">") == rule["is_failure"]
     order = [IS_OVERALL, pl.col("value")]
-    row = checks.sort(order, descending=[True, is_high_bad], nulls_last=True).row(0, named=True)
+    row = checks.sort(order, descending=[True, is_high_bad(rule)], nulls_last=True).row(
+        0, named=True
+    )
     said = "fails" if row["verdict"] == "fail" else "is inconclusive"
     place = "overall" if row["slicing"] == "overall" else f"in {slice_name(run, row)}"
     place += "" if row["class_label"] is None else f", class {row['class_label']}"
@@ -171,12 +176,13 @@ def _reason(run: Run, checks: pl.DataFrame) -> str:
         value = " ".join(with_interval(*numbers, apart_from=[rule["bound"]])).strip()
     others = f", and in {counted(len(checks) - 1, 'more check')}" * (len(checks) > 1)
     sentence = f"{_named(run, row['rule'])} {said} for {row['model']} {place}, at {value}{others}."
-    return sentence + (_worst_slice(run, row, is_high_bad) if row["slicing"] == "overall" else "")
+    return sentence + (_worst_slice(run, row) if row["slicing"] == "overall" else "")
 
 
-def _worst_slice(run: Run, check: Row, is_high_bad: bool) -> str:
+def _worst_slice(run: Run, check: Row) -> str:
     """Name the slice that is most surely bad by the rule's subject, whether it is gated or not."""
-    is_delta = run.metadata["rules"][check["rule"]]["of"] == "delta"
+    rule = run.metadata["rules"][check["rule"]]
+    is_delta = rule["of"] == "delta"
     column, table = ("difference", run.comparison) if is_delta else ("value", run.metrics)
     if table is None:
         return ""
@@ -185,7 +191,7 @@ def _worst_slice(run: Run, check: Row, is_high_bad: bool) -> str:
     )
     if rows.is_empty():
         return ""
-    better_end = pl.coalesce("lower" if is_high_bad else "upper", column)
-    row = rows.sort(better_end, descending=is_high_bad).row(0, named=True)
+    better_end = pl.coalesce("lower" if is_high_bad(rule) else "upper", column)
+    row = rows.sort(better_end, descending=is_high_bad(rule)).row(0, named=True)
     value = " ".join(with_interval(row[column], row["lower"], row["upper"])).strip()
     return f" Its worst slice is {_where(run, row)}, at {value}."

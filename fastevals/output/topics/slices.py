@@ -118,12 +118,10 @@ class Slicing:
 
     def _is_far_behind(self, row: Row) -> bool:
         """Tell whether a slice is worse than the typical one by a tenth, and beyond chance."""
-        direction, typical = (
-            better(self.run, row["metric"]),
-            self._typical[row["model"], row["metric"]],
-        )
+        direction = better(self.run, row["metric"])
         if self.size <= _FEW or not direction or row["lower"] is None:
             return False
+        typical = self._typical[row["model"], row["metric"]]
         sign, end = (1, row["upper"]) if direction == "higher" else (-1, row["lower"])
         behind, reach = sign * (typical - row["value"]), abs(end - row["value"])
         # Over so many slices, chance reaches about this many times as far as one interval does.
