@@ -28,6 +28,19 @@ def summed(bins: Array, values: Array, size: int = 0) -> Floats:
     return np.asarray(np.bincount(bins, values, size), np.float64)
 
 
+def tally(numbers: Array, span: int, counts: Array | None = None) -> Array:
+    """Return how often each number below `span` occurs. With `counts`, a row counts so often."""
+    if counts is None and span <= 16 < len(numbers) >> 8:  # comparing vectorises, counting not
+        return np.array([np.count_nonzero(numbers == value) for value in range(span)])
+    step = max(1 << 15, 8 * span)  # as bincount first copies its input to wide integers
+    parts = (slice(at, at + step) for at in range(0, len(numbers) or 1, step))
+    return np.asarray(
+        sum(
+            np.bincount(numbers[at], counts if counts is None else counts[at], span) for at in parts
+        )
+    )
+
+
 def run_starts(*columns: Array) -> Ints:
     """Where each run of equal rows begins."""
     begins = np.zeros(len(columns[0]), np.bool_)

@@ -64,16 +64,26 @@ def _ratio(top: Floats, bottom: Floats, otherwise: Floats) -> Floats:
 
 def effective_size(cells: Cells, groups: int, group_of: Callable[[Cells], Array]) -> EffectiveSize:
     slices = cells.slices
-    (mass, squares), counts = np.zeros((2, groups * slices)), np.zeros(slices)
-    for block in cut_blocks(cells, 1 << 16):
-        units, group = units_of(block), group_of(block).astype(np.int64)
-        counts += np.bincount(units.slice, minlength=slices)
-        slice_of, sizes, each = units.slice, units.sizes, units.mass
+    mass, squares = np.zeros((2, groups * slices))
+    counts = np.diff(cells.bounds) * 1.0 if cells.cluster is None else np.zeros(slices)
+    for block in cut_blocks(cells, 1 << 15):
+        group, slice_of = group_of(block).astype(np.int64), block.slice
+        total, each = block.mass, block.weight
         if block.cluster is not None:  # a cluster's cells in one group move as one
-            pairs, pair_of_cell = np.unique(units.of_cell * groups + group, return_inverse=True)
-            (unit, group), each = np.divmod(pairs, groups), summed(pair_of_cell, each)
-            slice_of, sizes = slice_of[unit], sizes[unit]
-        targets, total = group * slices + slice_of, sizes * each
+            units = units_of(block)
+            counts += np.bincount(units.slice, minlength=slices)
+            pairs, total = _pooled(units.of_cell * groups + group, total)
+            unit, each = pairs // groups, total
+            group, slice_of = pairs - unit * groups, units.slice[unit]
+        targets = group * slices + slice_of if slices > 1 else group
         mass += np.bincount(targets, total, len(mass))
         squares += np.bincount(targets, total * each, len(mass))
     return EffectiveSize(mass.reshape(groups, slices), squares.reshape(groups, slices), counts)
+
+
+def _pooled(keys: Array, values: Floats) -> tuple[Array, Floats]:
+    """Return the distinct keys, perhaps with unused ones between them, and the sum of each."""
+    if (span := int(keys.max()) + 1) <= 4 * len(keys):
+        return np.arange(span), summed(keys, values)
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    return distinct, summed(numbers, values)

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fastevals.arrays import Array, Ints, run_starts
+from fastevals.arrays import Array, run_starts, tally
+from fastevals.cells.sorting import WORD, Field, packed, sorted_rows, unpacked
 from fastevals.runtime import memory
 
 # Arrays of one length, to be sorted by in their order. Without "count", each row counts once.
 Columns = dict[Any, Array]
 
 CHUNK = 1 << 18  # rows that are sorted at once
+_FEW_WORDS = 4096  # that are quicker to tally than any rows are to sort
 TOO_MANY_CELLS = (
     "Nearly every row is a cell of its own. Use fewer --by, round the scores or weights, "
     "or keep a sample with --where."
@@ -35,64 +37,34 @@ def concat(tables: Sequence[Columns]) -> Columns:
 
 
 def condense(table: Columns) -> Columns:
-    """The distinct rows in ascending order, with their counts."""
+    """Return the distinct rows in ascending order, with their counts."""
     columns, counts, rows = _keys(table), table.get("count"), height(table)
     if rows == 0:
         return {**columns, "count": np.zeros(0, np.uint8)}
-    key, span = _sort_key(list(columns.values()))
-    if span <= 4 * rows:
-        totals = np.bincount(key, counts)
-        found = np.flatnonzero(totals)
-        a_row_of = np.empty(span, np.uint32)
-        a_row_of[key] = np.arange(rows, dtype=np.uint32)
-        examples, totals = a_row_of[found].astype(np.int64), totals[found]
+    are_whole = all(column.dtype.kind in "iu" for column in columns.values())
+    fields = list(map(Field.of, columns.values())) if are_whole else []
+    bits = sum(field.bits for field in fields)
+    if are_whole and 1 << bits <= max(rows, _FEW_WORDS):
+        totals = tally(packed(fields), 1 << bits, counts)
+        words = np.flatnonzero(totals)
+        pooled, totals = unpacked(words, fields), totals[words]
+    elif are_whole and bits <= WORD and counts is None:
+        (words := packed(fields)).sort()
+        starts = run_starts(words)
+        pooled, totals = unpacked(words[starts], fields), np.diff(starts, append=rows)
     else:
-        # Sorting values is several times faster than argsort, so the row rides in the low bits.
-        bits = rows.bit_length()
-        key <<= bits
-        key |= np.arange(rows)
-        key.sort()
-        order, starts = key & ((1 << bits) - 1), run_starts(key >> bits)
-        examples = order[starts]
-        if counts is None:
-            totals = np.diff(starts, append=rows)
-        else:
-            totals = np.add.reduceat(counts[order], starts, dtype=np.int64)
-    pooled = {name: column[examples] for name, column in columns.items()}
-    return pooled | {"count": totals.astype(np.min_scalar_type(int(totals.max())))}
+        order, begins = sorted_rows(list(columns.values()))
+        totals = np.ones(rows, np.uint8) if counts is None else counts.take(order)
+        if not begins.all():
+            starts = np.flatnonzero(begins)
+            order, totals = order[starts], np.add.reduceat(totals, starts, dtype=np.int64)
+        pooled = [column.take(order) for column in columns.values()]
+    count = totals.astype(np.min_scalar_type(int(totals.max())), copy=False)
+    return dict(zip(columns, pooled, strict=True)) | {"count": count}
 
 
 def _keys(table: Columns) -> Columns:
     return {name: column for name, column in table.items() if name != "count"}
-
-
-def _sort_key(columns: list[Array]) -> tuple[Ints, int]:
-    """One integer that sorts as the row does, and a bound on it."""
-    rows = len(columns[0])
-    key, span = np.zeros(rows, np.int64), 1
-    for column in columns:
-        codes, size = _codes(column)
-        if (span * size * rows).bit_length() > 62:
-            key, span = _ranks(key)
-        if size > 1:
-            key *= size
-            key += codes
-            span *= size
-        if size == rows and column.dtype.kind == "f":
-            break  # every row differs already
-    return (key, span) if (span * rows).bit_length() <= 62 else _ranks(key)
-
-
-def _codes(column: Array) -> tuple[Array, int]:
-    if column.dtype.kind == "f":
-        return _ranks(column)
-    lowest, highest = column.min(), column.max()
-    return (column - lowest if lowest else column), int(highest) - int(lowest) + 1
-
-
-def _ranks(values: Array) -> tuple[Ints, int]:
-    distinct, ranks = np.unique(values, return_inverse=True)
-    return ranks.astype(np.int64, copy=False), len(distinct)
 
 
 def merge(tables: Sequence[Columns]) -> Columns:

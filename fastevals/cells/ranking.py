@@ -65,9 +65,9 @@ class Areas(FewSums):
         steps, kinds = np.divmod(cells.sides[self._side]["rank_bins"], BINS_A_STEP)
         return np.asarray((steps[1:] != steps[:-1]) | (kinds[:-1] == ABOVE))
 
-    def _bins_of(self, cells: Cells) -> tuple[Ints, Ints]:
-        """For each cell, the rankings that it is in and its rank_bins there."""
-        rank_bins = by_ranking(cells, self._side).astype(np.int64, order="C")
+    def _bins_of(self, cells: Cells) -> tuple[Ints, Array]:
+        """Return the rankings that each cell is in, and its rank bins there."""
+        rank_bins = by_ranking(cells, self._side)
         if not self._is_pairwise:
             return np.broadcast_to(np.arange(self._classes)[:, None], rank_bins.shape), rank_bins
         # Ranking (a, b) has class a's score, and only the rows of a and b.
@@ -84,7 +84,10 @@ class Areas(FewSums):
                 400 * self._classes * len(block), f"Ranking {self._classes} classes", _WAY_OUT
             )
         rankings, rank_bins = self._bins_of(block)
-        runs, rank_bins = (rankings * self.slices + block.slice).ravel(), rank_bins.ravel()
+        runs, rank_bins = (
+            (rankings * self.slices + block.slice).ravel(),
+            rank_bins.astype(np.int64).ravel(),
+        )
         order = np.argsort(runs * (rank_bins.max() + 1) + rank_bins, kind="stable")
         cell = order % len(block) if len(rankings) > 1 else order
         bounds = bounds_of(np.bincount(runs, minlength=self._rankings * self.slices))
@@ -102,23 +105,18 @@ class Areas(FewSums):
         return lambda metric: (ranking,)
 
     def gradient(self, cells: Cells) -> Entries:
-        rankings, rank_bins = self._bins_of(cells)
-        own, kinds = np.divmod(rank_bins, BINS_A_STEP)
-        steps, at = self._steps[0], self._step_bounds[rankings * self.slices + cells.slice] + own
-        tp, pairs, gained, lost = np.moveaxis(steps.take(at, axis=0), -1, 0)
-        before, is_positive = np.where(own > 0, steps[at - 1, 0], 0), kinds == POSITIVE
-        beaten_by = np.where(kinds == ABOVE, before, (before + tp) / 2)
-        values = np.concatenate(
-            [
-                is_positive,
-                ~is_positive,
-                np.where(is_positive, pairs, beaten_by),
-                np.where(is_positive, gained, lost),
-            ]
-        )
+        rankings, firsts, rank_bins = self._places(cells)
+        values = np.empty((len(Ranking._fields), *rank_bins.shape))
+        kernels.cell_gradients(firsts, rank_bins, self._steps[0], values)
         rankings = rankings if self._is_pairwise else rankings[:, :1]
-        slots = np.arange(len(Ranking._fields))[:, None, None] * self._rankings + rankings
-        return slots.reshape(len(values), -1), values
+        slots = np.arange(len(values))[:, None, None] * self._rankings + rankings
+        return slots.reshape(-1, slots.shape[-1]), values.reshape(-1, len(cells))
+
+    def _places(self, cells: Cells) -> tuple[Ints, Ints, Array]:
+        """Return the cells' rankings, where their runs' steps begin, and their rank bins."""
+        rankings, rank_bins = self._bins_of(cells)
+        firsts = self._step_bounds.take(rankings * self.slices + cells.slice)
+        return rankings, np.ascontiguousarray(firsts), np.ascontiguousarray(rank_bins, np.uint32)
 
     def observed(self, cells: Cells) -> Floats:
         return self._steps[1].ravel()
@@ -150,10 +148,7 @@ class Areas(FewSums):
         memory.require(32 * bounds[-1], f"A ranking of {len(self._cells):,} cells", _WAY_OUT)
         steps, sums = np.zeros((bounds[-1], 4)), np.zeros((len(Ranking._fields), len(bounds) - 1))
         for block in cut_blocks(self._cells, 1 << 14):
-            rankings, rank_bins = self._bins_of(block)
-            own, kinds = np.divmod(rank_bins, BINS_A_STEP)
-            targets = 4 * (bounds[rankings * self.slices + block.slice] + own) + kinds
-            np.add.at(steps.ravel(), targets.ravel(), np.tile(block.mass, len(targets)))
+            kernels.weigh_steps(*self._places(block)[1:], block.mass, steps)
         kernels.area_gradients(bounds, steps, sums)
         return steps, sums
 

@@ -16,6 +16,7 @@ from fastevals.cells.cells import Cells
 KEPT = 1024  # extreme rows, at most
 MOST_SUMS = 128  # of all sides together; their covariance costs the square of it
 AT_ONCE = 1 << 14  # units, so that their sums stay in the cache
+_IN_CACHE = 256  # units, whose sums stay in the nearest cache
 
 
 def most_cells(classes: int) -> int:
@@ -27,33 +28,33 @@ class Summary:
     """Of cells whose sides hold `sums`: what a unit of weight adds to each of an accumulator's.
 
     A row is extreme when its influence of some kind is above that kind's floor: the size that only
-    a set number of rows pass. Floors only rise, and the totals are added without rounding, so the
-    order of the rows changes nothing. The kinds are the sums themselves, unless `gradients` (kinds
-    by sums) weigh them.
+    a set number of rows pass. Floors only rise, so the order of the rows does not change them.
+    The kinds are the sums themselves while a log is being read, and the totals are then added
+    without rounding. Counted cells have one order, and `gradients` (kinds by sums) weigh them.
     """
 
     def __init__(self, gradients: Floats | None = None) -> None:
         self._gradients = gradients
         self._candidates: list[Cells] = []
         # These take their shapes from the first cells.
-        self._floors = self._digits = self._products = np.zeros(())
+        self._floors = self._totals = self._products = np.zeros(())
 
     def add(self, cells: Cells) -> None:
         values = _values(cells)
         sizes = self._influence(values, len(cells.sides))
-        is_extreme = (self._floors < sizes.T).any(axis=1)
+        is_extreme = self._is_extreme(sizes)
         if np.count_nonzero(is_extreme) > KEPT:  # as at first, and where the cells come sorted
             rank = -1 - KEPT // len(sizes)
             self._floors = np.maximum(self._floors, np.partition(sizes, rank)[:, rank])
-            is_extreme = (self._floors < sizes.T).any(axis=1)
-        self._absorb(cells, values, np.asarray(~is_extreme))
+            is_extreme = self._is_extreme(sizes)
+        self._absorb(cells, values, ~is_extreme)
         self._candidates.append(cells[np.flatnonzero(is_extreme)])
         if sum(map(len, self._candidates)) > 4 * KEPT:
             self._raise_floors()
 
     def merge(self, other: "Summary") -> None:
         self._floors = np.maximum(self._floors, other._floors)
-        self._digits = self._digits + other._digits
+        self._totals = self._totals + other._totals
         self._products = self._products + other._products
         self._candidates += other._candidates
         if sum(map(len, self._candidates)) > 4 * KEPT:
@@ -67,7 +68,8 @@ class Summary:
         self._raise_floors()
         (kept,) = self._candidates
         sides, units = len(kept.sides), self._products[0, 0]
-        weight, *mean = kernels.totals_of(self._digits) / units
+        totals = kernels.totals_of(self._totals) if self._gradients is None else self._totals
+        weight, *mean = totals / units
         axes = _square_root(self._products, is_rounded)
         each = units // (2 * len(axes))
         steps = np.concatenate([np.zeros((1, len(axes))), axes, -axes]) / np.sqrt(2 * each)
@@ -84,8 +86,11 @@ class Summary:
         return Cells.concat([kept, bulk[count > 0]])
 
     def _influence(self, values: Floats, sides: int) -> Floats:
-        weighed = _apart(values, sides) if self._gradients is None else self._gradients @ values
-        return np.abs(weighed)
+        sums = values[1:]
+        return np.abs(_apart(sums, sides) if self._gradients is None else self._gradients @ sums)
+
+    def _is_extreme(self, sizes: Floats) -> Array:
+        return np.asarray((sizes > self._floors.reshape(-1, 1)).any(axis=0))
 
     def _raise_floors(self) -> None:
         cells = Cells.concat(self._candidates)
@@ -95,21 +100,33 @@ class Summary:
         is_beyond = np.cumsum(cells.count[order], axis=1) > KEPT // len(sizes)
         beyond = np.where(is_beyond, np.take_along_axis(sizes, order, axis=1), 0)
         self._floors = np.maximum(self._floors, beyond.max(axis=1, initial=0))
-        is_extreme = (self._floors < sizes.T).any(axis=1)
+        is_extreme = self._is_extreme(sizes)
         self._absorb(cells, values, ~is_extreme)
         self._candidates = [cells[is_extreme]]
 
     def _absorb(self, cells: Cells, values: Floats, is_chosen: Array) -> None:
-        counts = np.where(is_chosen, cells.count, 0.0)
-        self._digits = self._digits + kernels.digits_of(np.vstack([cells.weight, values]), counts)
-        rows = np.vstack([np.ones(len(cells)), _apart(values, len(cells.sides))])
-        with np.errstate(over="ignore", invalid="ignore"):
-            self._products = self._products + (rows * counts) @ rows.T
+        """Add the chosen cells to the moments. This uses up `values`."""
+        counts = np.multiply(cells.count, is_chosen, dtype=np.float64)
+        is_exact = self._gradients is None
+        self._totals = self._totals + (
+            kernels.digits_of(values, counts) if is_exact else np.einsum("ij,j", values, counts)
+        )
+        if len(cells.sides) == 2:
+            model, baseline = np.split(values[1:], 2)
+            model -= baseline
+        products = np.zeros((len(values), len(values)))
+        kernels.add_products(values[1:], counts, np.empty(_IN_CACHE), products)
+        self._products = self._products + products
 
 
 def _values(cells: Cells) -> Floats:
-    """What one row of each cell adds, with every side's sums on the first axis."""
-    return np.asarray(np.concatenate([side["sums"].T for side in cells.sides]) * cells.weight)
+    """Return the weight of one row of each cell, and then what it adds to every side's sums."""
+    sums = cells.sides[0]["sums"].shape[1]
+    values = np.empty((1 + len(cells.sides) * sums, len(cells)))
+    values[0] = cells.weight
+    for side, own in zip(cells.sides, values[1:].reshape(len(cells.sides), sums, -1), strict=True):
+        np.multiply(side["sums"].T, values[0], out=own)
+    return values
 
 
 def _apart(values: Floats, sides: int) -> Floats:

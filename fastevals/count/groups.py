@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Array, Ints
+from fastevals.arrays import Array, Ints, tally
 
 _WORTH_IT = 2000  # rows
-_COMPARED = 16  # codes
 
 
 class Groups(NamedTuple):
@@ -65,20 +64,11 @@ def dense_groups(columns: list[pl.Series]) -> Groups | None:
     code = np.zeros(rows, np.min_scalar_type(max(math.prod(spans), 256)))
     for digit in digits:
         digit.add_to(code)
-    sizes = _sizes(code, math.prod(spans))
+    sizes = tally(code, math.prod(spans))
     codes = np.flatnonzero(sizes)
     found = np.unravel_index(codes, spans)
     keys = pl.DataFrame([digit.values(each) for digit, each in zip(digits, found, strict=True)])
     return Groups(code, codes, as_plain(keys), sizes[codes])
-
-
-def _sizes(code: Array, span: int) -> Ints:
-    """Comparing bytes vectorises, and counting does not. Sorting is quick on few processors."""
-    if span <= _COMPARED:
-        return np.array([np.count_nonzero(code == value) for value in range(span)])
-    step = max(1 << 16, 8 * span)  # as bincount first copies its input to wide integers
-    parts = (np.bincount(code[at : at + step], minlength=span) for at in range(0, len(code), step))
-    return np.asarray(sum(parts))
 
 
 def _digit(column: pl.Series) -> _Digit | None:

@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from fastevals import kernels
-from fastevals.arrays import Array, Floats, Ints, bounds_of, run_starts
+from fastevals.arrays import Array, Floats, Ints, bounds_of, run_starts, tally
+from fastevals.cells.sorting import sorted_rows
 from fastevals.count.audit import Audit
 from fastevals.count.groups import as_plain
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
 from fastevals.count.rows import Rows, Said
 from fastevals.count.slices import Slices
+
+_IN_STEP = 512  # rows that are searched together
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Thresholds:
         for ranking, own in enumerate(columns):
             runs, positive = first_runs + np.uint32(ranking), ranking + (self.rankings == 1)
             rows = runs, np.ascontiguousarray(own), np.equal(actual, positive)
-            kernels.find_rank_bins(self.scores, self.bounds, *self.index, *rows, bins[ranking])
+            found = bins[ranking], np.empty((3, _IN_STEP), np.uint64)
+            kernels.find_rank_bins(self.scores, self.bounds, *self.index, *rows, *found)
         return bins.T.reshape(scores.shape)
 
     def score_at(self, slices: Array, steps: Array) -> Floats:
@@ -79,20 +83,20 @@ def _fewer(table: pl.DataFrame, sample: int = 4096) -> pl.DataFrame:
 
 
 def thresholds_of(tables: Sequence[pl.DataFrame], slices: Slices, rankings: int) -> Thresholds:
-    found = pl.concat(tables).sort("score")
-    lengths, pieces = [], []
+    found, lengths, pieces = pl.concat(tables), [], []
     for index in slices.indexes:
         runs, scores = index.find(found), found["score"].to_numpy()
         if rankings > 1:
             runs = runs * np.uint32(rankings) + found["ranking"].to_numpy()
         if len(index) * rankings > 1:
-            order = np.argsort(
-                runs.astype(np.min_scalar_type(len(index) * rankings)), kind="stable"
-            )
-            runs, scores = runs[order], scores[order]
-        distinct = run_starts(runs, scores)
-        lengths.append(np.bincount(runs[distinct], minlength=len(index) * rankings))
-        pieces.append(scores[distinct])
+            order, begins = sorted_rows([runs, scores])
+            distinct = order[begins]
+            lengths.append(tally(runs.take(distinct), len(index) * rankings))
+            pieces.append(scores.take(distinct))
+        else:
+            scores = np.sort(scores)
+            pieces.append(scores[run_starts(scores)])
+            lengths.append(np.array([len(pieces[-1])]))
     scores, bounds = np.concatenate(pieces), bounds_of(np.concatenate(lengths))
 
     bucket_bounds = bounds_of(np.minimum(8 * np.diff(bounds), np.diff(bounds) // 4 + (1 << 18)) + 4)

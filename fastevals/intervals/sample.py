@@ -1,13 +1,13 @@
 """A batch of slices, and the values of some metrics on it: observed, resampled and jackknifed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
 
 import numpy as np
 
-from fastevals.arrays import Array, Floats, Ints, run_starts
+from fastevals.arrays import Array, Floats, run_starts, tally
 from fastevals.cells.accumulators import Accumulator, Entries, FewSums, Totals, unit_sums
 from fastevals.cells.binning import anchors_of, binned, coarsened
 from fastevals.cells.cells import Cells, cut_blocks
@@ -35,24 +35,21 @@ def summarized(
     """`sides` are accumulators with their observed states. Each large class has its own summary."""
     accumulators, gradients = [each for each, _ in sides], _gradients(sides, metrics)
     classes = 0 if design.is_clustered else design.classes
-    sizes = _class_sizes(cells, classes) if classes else [_units(cells)]
+    sizes = tally(cells.actual, classes) if classes else [_units(cells)]
     large = (group for group, size in enumerate(sizes) if size > most_cells(classes))
     summaries, kept = {group: Summary(gradients) for group in large}, []
     for block in cut_blocks(cells, AT_ONCE * max(len(summaries) // 2, 1)):
-        units = unit_sums(block, accumulators)
-        groups = units.actual if classes else np.zeros(len(units), np.uint8)
+        if not classes and summaries:
+            summaries[0].add(unit_sums(block, accumulators))
+            continue
+        is_kept = np.ones(len(block), np.bool_)
         for group, summary in summaries.items():
-            summary.add(units[np.flatnonzero(groups == group)])
-        kept.append(units[~np.isin(groups, list(summaries))])
+            if len(rows := np.flatnonzero(block.actual == group)):
+                summary.add(unit_sums(block[rows], accumulators))
+                is_kept[rows] = False
+        if is_kept.any():
+            kept.append(unit_sums(block[is_kept], accumulators))
     return Cells.concat(kept + [summary.cells(0, group) for group, summary in summaries.items()])
-
-
-def _class_sizes(cells: Cells, classes: int) -> Ints:
-    """By blocks, as bincount first copies its input to wide integers."""
-    sizes = np.zeros(classes, np.int64)
-    for block in cut_blocks(cells):
-        sizes += np.bincount(block.actual, minlength=classes)
-    return sizes
 
 
 def _units(cells: Cells) -> int:
@@ -131,6 +128,12 @@ class Sample:
         if self.design.classes:
             return effective_size(self.cells, self.design.classes, lambda block: block.actual)
         return effective_size(self.cells, 1, lambda block: np.zeros(len(block)))
+
+    def copy(self) -> "Sample":
+        """Return a copy that shares only the cached `size`, so what it caches ends with it."""
+        fresh = replace(self)
+        vars(fresh).update({name: vars(self)[name] for name in ["size"] if name in vars(self)})
+        return fresh
 
     @cached_property
     def _bootstrap(self) -> Bootstrap:

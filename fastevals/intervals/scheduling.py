@@ -65,7 +65,7 @@ def batched(sample: Sample) -> Iterator[Sample]:
 
 def _helpers(tasks: Sequence[Sample], workers: int) -> dict[int, int]:
     """How many workers share each batch that would else keep one busy and the others idle."""
-    costs = [len(t.cells) * t.design.resamples * (not replace(t).is_large) for t in tasks]
+    costs = [len(t.cells) * t.design.resamples * (not t.is_large) for t in tasks]
     least = max(sum(costs) / (4 * workers), 2 * _WORTH_A_TASK)
     return {
         number: min(workers, cost // _WORTH_A_TASK)
@@ -113,16 +113,16 @@ def _joined(pieces: Sequence[Drawn]) -> Drawn:
 
 # These work on a copy, so that what a sample caches ends with its task.
 def _draw(task: tuple[Sample, range]) -> Drawn:
-    return draw_all(replace(task[0]), task[1])
+    return draw_all(task[0].copy(), task[1])
 
 
 def _assess(task: tuple[Sample, Drawn | None]) -> Assessed:
-    sample, drawn = replace(task[0]), task[1]
+    sample, drawn = task[0].copy(), task[1]
     return assess(sample, drawn or draw_all(sample, range(sample.design.resamples)))
 
 
 def _assess_together(task: tuple[Sample, int]) -> Assessed:
-    sample, threads = replace(task[0]), task[1]
+    sample, threads = task[0].copy(), task[1]
     with meanwhile(partial(prepare_estimates, sample)):
         drawn = draw_all(sample, range(sample.design.resamples), threads)
     return assess(sample, drawn)

@@ -27,6 +27,7 @@ Ints = Annotated[Array, _array(numba.int64)]
 Ints2 = Annotated[Array, _array(numba.int64, 2)]
 Words = Annotated[Array, _array(numba.uint64)]
 Indexes = Annotated[Array, _array(numba.uint32)]
+Indexes2 = Annotated[Array, _array(numba.uint32, 2)]
 Shorts = Annotated[Array, _array(numba.int16)]
 Shorts2 = Annotated[Array, _array(numba.int16, 2)]
 Floats = Annotated[Array, _array(numba.float64)]
@@ -69,6 +70,11 @@ def inlined(function: Function) -> Function:
 def fused(function: Function) -> Function:
     """A helper that may multiply and add in one step, with one rounding."""
     return helper(function, fastmath={"contract"})
+
+
+def in_any_order(function: Function) -> Function:
+    """Compile a helper that may add in any order, so that a sum vectorises."""
+    return helper(function, fastmath={"contract", "reassoc"})
 
 
 def kernel(function: Function) -> Function:

@@ -15,6 +15,7 @@ from fastevals.kernels.compile import (
     Ints,
     OutIndexes,
     OutWords,
+    OutWords2,
     Words,
     helper,
     kernel,
@@ -65,25 +66,43 @@ def find_rank_bins(
     scores: Floats,
     is_positive: Flags,
     rank_bins: OutIndexes,
+    scratch: OutWords2,
 ) -> None:
-    """Each row's place in its slice's ranking."""
-    for row in range(len(scores)):
-        part, score = slices[row], scores[row]
-        first, stop = np.uint64(bounds[part]), np.uint64(bounds[part + ONE])
-        low, is_tied = first, False  # low will be the first cut above the score
-        if first < stop:
-            lowest = thresholds[first]
-            distance = _ordinal(max(min(score, thresholds[stop - ONE]), lowest)) - _ordinal(lowest)
-            # Scores below every cut go to bucket 0, which is empty.
-            bucket = (
-                np.uint64(bucket_bounds[part])
-                + (distance >> shifts[part])
-                + np.uint64(score >= lowest)
-            )
-            low, high = first + below[bucket], first + below[bucket + ONE]
-            while low < high:
+    """Find each row's place in its slice's ranking.
+
+    As many rows as `scratch` has columns are searched in step, with no branch on their scores. So
+    the processor waits for many of their thresholds at once.
+    """
+    lows, highs, unsettled = scratch[0], scratch[1], scratch[2]
+    for start in range(0, len(scores), len(lows)):
+        own, parts, left = scores[start : start + len(lows)], slices[start:], np.uint64(0)
+        for row in range(len(own)):
+            part, score = parts[row], own[row]
+            first, stop = np.uint64(bounds[part]), np.uint64(bounds[part + ONE])
+            low, high = first, first
+            if first < stop:
+                lowest, highest = thresholds[first], thresholds[stop - ONE]
+                distance = _ordinal(max(min(score, highest), lowest)) - _ordinal(lowest)
+                # Scores below every threshold go to bucket 0, which is empty.
+                bucket = (distance >> shifts[part]) + np.uint64(score >= lowest)
+                bucket += np.uint64(bucket_bounds[part])
+                low, high = first + below[bucket], first + below[bucket + ONE]
+            lows[row], highs[row], unsettled[left] = low, high, row
+            left += np.uint64(low < high)
+        while left:
+            searched, left = unsettled[:left], np.uint64(0)
+            for at in searched:
+                low, high = lows[at], highs[at]
                 middle = (low + high) >> ONE
-                low, high = (middle + ONE, high) if thresholds[middle] <= score else (low, middle)
-            is_tied = thresholds[max(low, first + ONE) - ONE] == score
-        kind = POSITIVE if is_positive[row] else TIED if is_tied else ABOVE
-        rank_bins[row] = np.int64(stop - low + ONE) * BINS_A_STEP + kind
+                is_above = np.uint64(thresholds[middle] <= own[at])
+                low += is_above * (middle + ONE - low)
+                high = middle + is_above * (high - middle)
+                lows[at], highs[at], unsettled[left] = low, high, at
+                left += np.uint64(low < high)
+        positives, found = is_positive[start:], rank_bins[start:]
+        for row in range(len(own)):
+            part, low = parts[row], lows[row]  # the first threshold above the score
+            first, stop = np.uint64(bounds[part]), np.uint64(bounds[part + ONE])
+            is_tied = first < stop and thresholds[max(low, first + ONE) - ONE] == own[row]
+            kind = max(POSITIVE * positives[row], TIED * is_tied, ABOVE)
+            found[row] = np.int64(stop - low + ONE) * BINS_A_STEP + kind

@@ -68,7 +68,7 @@ def _plus_products(total: float, left: Four, right: Four) -> float:
 
 
 @helper
-def _precision(tp: float, fp: float) -> float:
+def precision(tp: float, fp: float) -> float:
     return tp / (tp + fp + 1e-300)  # the addend changes no sum, and spares the branch for 0 / 0
 
 
@@ -106,7 +106,7 @@ def sweep_areas(
                 for replicate in range(replicates):
                     tp[replicate] += mass * drawn[replicate]
                     precision_sum[replicate] += (
-                        mass * drawn[replicate] * _precision(tp[replicate], fp[replicate])
+                        mass * drawn[replicate] * precision(tp[replicate], fp[replicate])
                     )
                 continue
             held = found if kind == POSITIVE else tied
@@ -114,7 +114,7 @@ def sweep_areas(
                 held[replicate] += mass * drawn[replicate]
             for replicate in range(replicates if is_last else 0):
                 tp[replicate] += found[replicate]
-                precision_sum[replicate] += found[replicate] * _precision(
+                precision_sum[replicate] += found[replicate] * precision(
                     tp[replicate], fp[replicate]
                 )
                 concordant[replicate] += found[replicate] * tied[replicate] / 2
@@ -129,28 +129,3 @@ def running_sums(values: OutFloats2, bounds: Ints) -> None:
             previous, current = values[row - 1], values[row]
             for replicate in range(len(current)):
                 current[replicate] += previous[replicate]
-
-
-@kernel
-def area_gradients(bounds: Ints, steps: OutFloats2, sums: OutFloats2) -> None:
-    """Each run's four `sums` of a `Ranking`, and how more weight at each step would change them.
-
-    A row of `steps` comes with the weights of its rank bins. It leaves with the positives down to
-    it, the pairs and the precision that a positive there adds, and the precision a negative adds.
-    """
-    for run in range(len(bounds) - 1):
-        tp = fp = concordant = precision_sum = 0.0
-        for step in range(bounds[run], bounds[run + 1]):
-            above, tied, found = steps[step, ABOVE], steps[step, TIED], steps[step, POSITIVE]
-            concordant += (above + tied) * tp + found * tied / 2
-            tp, fp = tp + found, fp + above + tied
-            precision_sum += found * _precision(tp, fp)
-            steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3] = tp, tied, found, fp
-        sums[0, run], sums[1, run], sums[2, run], sums[3, run] = tp, fp, concordant, precision_sum
-        gains = losses = 0.0
-        for step in range(bounds[run + 1] - 1, bounds[run] - 1, -1):
-            tp, tied, found, fp = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
-            alerts = max(tp + fp, 1e-150)
-            gains, losses = gains + found * fp / alerts**2, losses + found * tp / alerts**2
-            steps[step, 1] = sums[1, run] - fp + tied / 2
-            steps[step, 2], steps[step, 3] = tp / alerts + gains, -losses
