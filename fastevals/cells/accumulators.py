@@ -54,6 +54,14 @@ Totals = Callable[[Formula], tuple[Any, ...]]  # the arguments of each metric's 
 Adder = Callable[[Array, Floats], None]
 
 
+class RowSums(Protocol):
+    """A fixed number of sums, and what each row adds to them."""
+
+    sums: int
+
+    def gradient(self, cells: Cells) -> Entries: ...
+
+
 def scatterer(unit_of_cell: Ints, targets: Ints, values: Floats) -> Adder:
     """For each term and cell, one draw adds its value to its target row of the state."""
     if targets.shape[1] == 1 and len(unit_of_cell) >= _WORTH_A_PRODUCT:

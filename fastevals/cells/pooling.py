@@ -63,6 +63,18 @@ def condense(table: Columns) -> Columns:
     return dict(zip(columns, pooled, strict=True)) | {"count": count}
 
 
+def numbered(columns: Sequence[Array]) -> tuple[list[Array], Array]:
+    """Return the distinct rows of whole numbers in ascending order, and each row's number."""
+    fields, rows = list(map(Field.of, columns)), len(columns[0])
+    if (span := 1 << sum(field.bits for field in fields)) <= max(rows, _FEW_WORDS):
+        is_present = tally(words := packed(fields), span) > 0
+        numbers = (np.cumsum(is_present) - 1).astype(np.uint32).take(words)
+        return unpacked(np.flatnonzero(is_present), fields), numbers
+    (order, begins), numbers = sorted_rows(columns), np.empty(rows, np.uint32)
+    numbers[order] = np.cumsum(begins) - 1
+    return [column.take(order[begins]) for column in columns], numbers
+
+
 def _keys(table: Columns) -> Columns:
     return {name: column for name, column in table.items() if name != "count"}
 

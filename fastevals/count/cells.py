@@ -4,8 +4,9 @@ A large slice of sums is summarized as it is read. Whether it is depends on its 
 alone, and never on how the log is cut into batches.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import polars as pl
 from fastevals.arrays import Array, Floats, run_starts
 from fastevals.cells.accumulators import unit_sums
 from fastevals.cells.cells import Cells, cells_of, columns_of
+from fastevals.cells.confusion import predictions
 from fastevals.cells.design import Design
 from fastevals.cells.pooling import Columns, concat, condense, height, merge, take
 from fastevals.cells.statistic import GroupingKey
@@ -26,8 +28,10 @@ from fastevals.count.plan import Plan
 from fastevals.count.rows import LARGEST, Rows, Said
 from fastevals.count.scan import Scan
 from fastevals.metrics import Metric
+from fastevals.runtime.runner import Item, Output, on_free_threads
 
 Summaries = dict[tuple[int, int], Summary]  # by slice and class
+_WORTH_THREADS = 100_000  # rows
 
 
 @dataclass(frozen=True)
@@ -149,13 +153,14 @@ class CellScan(Scan[list[Counted]]):
     def size(self, state: list[Counted]) -> int:
         return sum(height(columns) + KEPT * len(summaries) for columns, summaries in state)
 
-    def cells(self, state: list[Counted]) -> dict[Aggregation, Cells]:
-        return {
-            each: summarizer.cells(*counted)
+    def cells(self, state: list[Counted]) -> list[Cells]:
+        """Return the cells of each aggregation."""
+        return [
+            summarizer.cells(*counted)
             if summarizer
             else cells_of(counted.columns, len(each.models))
             for (each, summarizer), counted in zip(self.aggregations.items(), state, strict=True)
-        }
+        ]
 
     def count(self, batch: pl.DataFrame, slicings: Iterable[int], audit: Audit) -> list[Counted]:
         encoding, rows = self.encoding, Rows(batch, self.plan, self.encoding.task, audit)
@@ -167,18 +172,27 @@ class CellScan(Scan[list[Counted]]):
             rest["count"] = batch["count"].to_numpy()
         said = [Said(rows, model) for model in self.plan.models]
         pieces: list[tuple[list[Columns], Summaries]] = [([], {}) for _ in self.aggregations]
+        for_each = on_free_threads if batch.height >= _WORTH_THREADS else _in_turn
         for slicing in slicings:
             slices = encoding.slices.find(slicing, batch)
             first = {"slice": slices.astype(np.min_scalar_type(len(encoding.slices))), **clusters}
             views = {each.model: InSlices(each, slices, encoding) for each in said}
-            for (key, models), summarizer, (found, summaries) in zip(
-                self.aggregations, self.aggregations.values(), pieces, strict=True
-            ):
-                columns = columns_of(first, [key(views[model]) for model in models], rest)
-                found.append(
-                    summarizer.condensed(columns, summaries) if summarizer else condense(columns)
-                )
+            if any(each.key is not predictions for each in self.aggregations):
+                ranked = [views[m] for m in self.plan.models if m.name in encoding.thresholds]
+                for_each(attrgetter("rank_bins"), ranked)
+            keys = ([key(views[model]) for model in models] for key, models in self.aggregations)
+            tables = (columns_of(first, each, rest) for each in keys)
+            for_each(_add, list(zip(tables, self.aggregations.values(), pieces, strict=True)))
         return [Counted(concat(found), summaries) for found, summaries in pieces]
+
+
+def _add(job: tuple[Columns, Summarizer | None, tuple[list[Columns], Summaries]]) -> None:
+    rows, summarizer, (found, summaries) = job
+    found.append(summarizer.condensed(rows, summaries) if summarizer else condense(rows))
+
+
+def _in_turn(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+    return list(map(work, items))
 
 
 class InSlices:
@@ -198,7 +212,7 @@ class InSlices:
     @property
     def rank_bins(self) -> Array:
         if self._rank_bins is None:
-            thresholds = self._encoding.thresholds[self._said.model.name]
+            thresholds = self._encoding.thresholds[self._said.model.name].get()
             self._rank_bins = thresholds.rank_bins(
                 self._slices, self.scores, self._said.rows.actual
             )

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from itertools import combinations
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from fastevals.arrays import Array
+from fastevals.arrays import Array, Floats, summed
 from fastevals.cells.cells import Cells
 from fastevals.cells.confusion import predictions
-from fastevals.cells.pooling import concat
+from fastevals.cells.pooling import concat, numbered
 from fastevals.count.audit import Audit
 from fastevals.count.cells import Aggregation, CellScan, Counted, summarizer_of
 from fastevals.count.encoding import Encoding, encode
@@ -19,15 +21,31 @@ from fastevals.metrics import Metric
 from fastevals.read import Log
 from fastevals.runtime import memory
 from fastevals.runtime.caching import cached_property
+from fastevals.runtime.held import Held
 from fastevals.runtime.runner import Runner
 
 Subject = tuple[Model, ...]  # a model, or a model and its baseline
 _BYTES_A_ROW = 300  # of a table, while it is built
 
 
+class Decisions(NamedTuple):
+    """The rows and the weight of each slice's pairs of a label and a predicted class."""
+
+    slice: Array
+    actual: Array
+    predicted: Array
+    rows: Floats
+    mass: Floats
+
+    @staticmethod
+    def of(cells: Cells) -> "Decisions":
+        keys, numbers = numbered([cells.slice, cells.actual, cells.sides[0]["predicted"]])
+        return Decisions._make((*keys, summed(numbers, cells.count), summed(numbers, cells.mass)))
+
+
 @dataclass(frozen=True)
 class Counts(Encoding):
-    cells: dict[Aggregation, Cells]
+    cells: dict[Aggregation, Held[Cells]]
 
     @property
     def encoding(self) -> Encoding:
@@ -38,12 +56,18 @@ class Counts(Encoding):
     def metrics(self) -> list[Metric]:
         return self.plan.metrics(self.task)
 
-    def cells_for(self, metric: Metric, subject: Subject) -> Cells:
+    def cells_for(self, metric: Metric, subject: Subject) -> Held[Cells]:
         return self.cells[Aggregation(metric.statistic.columns, subject)]
 
-    def decisions(self, model: Model) -> Cells:
-        """The cells of labels and predictions, which every run of `count` has."""
+    def predictions(self, model: Model) -> Held[Cells]:
+        """Return the cells of labels and predictions, which every run of `count` has."""
         return self.cells[Aggregation(predictions, (model,))]
+
+    @cached_property
+    def decisions(self) -> dict[Model, Decisions]:
+        """Each model's confusion matrices, in a task of classes."""
+        held = {model: self.predictions(model).then(Decisions.of) for model in self.plan.models}
+        return {model: each.get() for model, each in held.items()}
 
     def sizes(self, metric: Metric) -> dict[str, Array]:
         """`rows` and `positives`, by class and slice. With no positive class, those are NaN."""
@@ -55,14 +79,18 @@ class Counts(Encoding):
 
     @cached_property
     def _rows(self) -> Array:
-        return self.decisions(self.plan.models[0]).total(lambda block: block.count)[None]
+        return self.predictions(self.plan.models[0]).then(_rows_of_slices).get()[None]
 
     @cached_property
     def _members(self) -> Array:
-        task, cells = self.task, self.decisions(self.plan.models[0])
-        groups = cells.actual.astype(np.int64) * cells.slices + cells.slice
-        members = np.bincount(groups, cells.count, len(task.names) * cells.slices)
-        return members.reshape(-1, cells.slices)[task.is_binary :]
+        task, found, slices = self.task, self.decisions[self.plan.models[0]], len(self.slices)
+        groups = found.actual.astype(np.int64) * slices + found.slice
+        members = summed(groups, found.rows, len(task.names) * slices)
+        return members.reshape(-1, slices)[task.is_binary :]
+
+
+def _rows_of_slices(cells: Cells) -> Floats:
+    return np.add.reduceat(cells.count, cells.bounds[:-1], dtype=np.float64)
 
 
 def subjects_of(plan: Plan, *, paired: bool) -> list[Subject]:
@@ -103,17 +131,19 @@ def count_cells(
     cells = _from_profile(encoding, [a for a in wanted if is_plain and a.key is predictions])
     if rest := {a: summarizer_of(encoding, a.key, len(a.models)) for a in wanted if a not in cells}:
         scan = CellScan(plan, encoding, rest)
-        cells |= scan.cells(encoding.rescan(scan, log, runner))
+        found = encoding.held_rescan(scan, log, runner).then(scan.cells)
+        cells |= {each: found.then(itemgetter(number)) for number, each in enumerate(rest)}
     return Counts(**vars(encoding), cells=cells)
 
 
-def _from_profile(encoding: Encoding, aggregations: list[Aggregation]) -> dict[Aggregation, Cells]:
+def _from_profile(
+    encoding: Encoding, aggregations: list[Aggregation]
+) -> dict[Aggregation, Held[Cells]]:
     """The profile's groups are a small log that holds every label and prediction."""
     scan, tables = CellScan(encoding.plan, encoding, dict.fromkeys(aggregations)), encoding.groups
     pieces = [scan.count(table, [n], Audit()) for n, table in enumerate(tables) if aggregations]
-    return scan.cells(
-        [Counted(concat([p.columns for p in each]), {}) for each in zip(*pieces, strict=True)]
-    )
+    state = [Counted(concat([p.columns for p in each]), {}) for each in zip(*pieces, strict=True)]
+    return dict(zip(aggregations, map(Held, scan.cells(state)), strict=True))
 
 
 def _check_size(encoding: Encoding, subjects: int, metrics: list[Metric]) -> None:

@@ -1,39 +1,31 @@
 """A further pass over the log, which totals some sums for each slice and day."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Array, Floats, Ints, summed
-from fastevals.cells.accumulators import Entries
+from fastevals.arrays import Array, Floats, Ints, summed, tally
+from fastevals.cells.accumulators import RowSums
 from fastevals.cells.cells import Cells, cells_of, columns_of
-from fastevals.cells.pooling import condense
+from fastevals.cells.pooling import condense, numbered
 from fastevals.count.audit import Audit
 from fastevals.count.cells import Aggregation, InSlices
 from fastevals.count.encoding import Encoding
-from fastevals.count.groups import count_groups
 from fastevals.count.plan import Plan
 from fastevals.count.rows import Rows, Said
 from fastevals.count.scan import Scan
-from fastevals.count.slices import KeyIndex
 from fastevals.read import Column, Source
 from fastevals.runtime import memory
 from fastevals.runtime.caching import cached_property
+from fastevals.runtime.held import Held
 from fastevals.runtime.runner import Runner
 
 UNDATED = -(10**6)  # the day of the rows that have no time, long before the year 1
 _AT_ONCE = 1 << 20  # floats
-
-
-class RowSums(Protocol):
-    """A fixed number of sums, and what each row adds to them."""
-
-    sums: int
-
-    def gradient(self, cells: Cells) -> Entries: ...
 
 
 class Grouped(NamedTuple):
@@ -96,14 +88,26 @@ def day_totals(
     day: Column,
     encoding: Encoding,
     runner: Runner,
-    wanted: Sequence[tuple[Aggregation, RowSums]],
+    wanted: Sequence[tuple[Aggregation, Held[RowSums]]],
+    skipped: Collection[int] = (),
 ) -> list[DayTotals]:
-    """Read the log again, and total each of the wanted sums by slice and day."""
+    """Read the log again, and total each of the wanted sums by slice and day.
+
+    The `skipped` slicings have only their rows counted.
+    """
     plan = replace(encoding.plan, columns={**encoding.plan.columns, "day": day})
-    scan = _DayScan(plan, encoding, wanted)
+    scan = _DayScan(plan, encoding, wanted, skipped)
     keys, sums = encoding.rescan(scan, plan.log(source, runner), runner)
-    each = np.split(sums[1:], np.cumsum([own.sums for _, own in wanted])[:-1])
+    sizes = [own.then(attrgetter("sums")).get() for _, own in wanted]
+    each = np.split(sums[1:], np.cumsum(sizes)[:-1])
     return [DayTotals(Grouped(keys, np.vstack([sums[:1], own]))) for own in each]
+
+
+def single_day_slicings(day: Column, plan: Plan) -> set[int]:
+    """Return the numbers of the slicings whose every slice lies within one day."""
+    columns = ((name, plan.columns[name]) for name in plan.keys)
+    keys = {n for n, c in columns if c.name == day.name and c.cut in (None, "hour", "day")}
+    return {number for number, each in enumerate(plan.slicings) if keys.intersection(each.keys)}
 
 
 def day_column(time: str | None, encoding: Encoding) -> Column | None:
@@ -121,7 +125,8 @@ def day_column(time: str | None, encoding: Encoding) -> Column | None:
 class _DayScan(Scan[Grouped]):
     plan: Plan
     encoding: Encoding
-    wanted: Sequence[tuple[Aggregation, RowSums]]
+    wanted: Sequence[tuple[Aggregation, Held[RowSums]]]
+    skipped: Collection[int]
     stage = "Comparing days"
 
     def update(self, rows: pl.DataFrame, audit: Audit) -> Grouped:
@@ -139,8 +144,12 @@ class _DayScan(Scan[Grouped]):
             distinct, groups = _groups(pl.DataFrame({"slice": slices, **keys}))
             self._check_memory(distinct.height)
             views = {each.model: InSlices(each, slices, encoding) for each in said}
-            sums: list[Array] = [np.bincount(groups, rest.get("count"), distinct.height)[None]]
-            for (key, (model,)), own in self.wanted:
+            sums: list[Array] = [tally(groups, distinct.height, rest.get("count"))[None]]
+            for (key, (model,)), held in self.wanted:
+                own = held.get()
+                if slicing in self.skipped:
+                    sums.append(np.zeros((own.sums, distinct.height)))
+                    continue
                 columns = columns_of({"group": groups}, [key(views[model])], rest)
                 if not any(each.dtype.kind == "f" for each in columns.values()):
                     columns = condense(columns)  # floats would hardly pool
@@ -158,14 +167,14 @@ class _DayScan(Scan[Grouped]):
         return state.keys.height
 
     def _check_memory(self, groups: int) -> None:
-        size = 24 * groups * sum(own.sums for _, own in self.wanted)
+        size = 24 * groups * sum(own.get().sums for _, own in self.wanted)
         memory.require(size, "Comparing each slice's days", "Use fewer slices or fewer metrics.")
 
 
 def _groups(keys: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
     """Return the distinct rows in order, and each row's number among them."""
-    distinct = count_groups(keys, keys.columns).drop("count").sort(keys.columns)
-    return distinct, KeyIndex(distinct).find(keys)
+    distinct, numbers = numbered([key.to_numpy() for key in keys])
+    return pl.DataFrame(dict(zip(keys.columns, distinct, strict=True))), numbers
 
 
 def _stacked(pieces: Sequence[Grouped]) -> Grouped:

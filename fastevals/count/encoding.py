@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from fastevals.count.plan import Plan
 from fastevals.count.profile import Profile, ProfileScan, check_slices
 from fastevals.count.rank_bins import Thresholds, thresholds_of
 from fastevals.count.reviews import reviews_of
-from fastevals.count.scan import Scan, State, run_scan
+from fastevals.count.scan import Scan, Scanned, State, held_scan, run_scan
 from fastevals.count.scores import check_scores, notes_on_unscored
 from fastevals.count.seen_classes import Seen
 from fastevals.count.slices import CHANGED, KeyIndex, Slices, index_of, text_order
@@ -23,6 +24,7 @@ from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, counted
 from fastevals.read import Log
 from fastevals.read.classes import UNLISTED
+from fastevals.runtime.held import Held
 from fastevals.runtime.runner import Runner
 
 _FEW_ALERTS = 5  # that may all be false in any log
@@ -38,7 +40,7 @@ class Encoding:
     plan: Plan
     task: Task
     slices: Slices
-    thresholds: dict[str, Thresholds]  # by model
+    thresholds: dict[str, Held[Thresholds]]  # by model
     clusters: KeyIndex | None
     groups: list[pl.DataFrame]  # as in the profile
     audit: dict[str, int]
@@ -52,17 +54,25 @@ class Encoding:
     audit_of_rows: Mapping[str, int]  # as `audit`, unless that counts groups of rows
 
     def rescan(self, scan: Scan[State], log: Log, runner: Runner) -> State:
-        """A further pass, which must meet the same rows."""
-        found = run_scan(scan, log, runner)
-        if found.state is None or found.audit.reasons() != self.audit:
-            raise InputError(CHANGED)
-        found.audit.judge()
-        return found.state
+        """Run a further pass, which must meet the same rows."""
+        return _state_of(self.audit, run_scan(scan, log, runner))
+
+    def held_rescan(self, scan: Scan[State], log: Log, runner: Runner) -> Held[State]:
+        """Run such a pass, and leave its state where that was merged."""
+        return held_scan(scan, log, runner).then(partial(_state_of, self.audit))
+
+
+def _state_of(audit: dict[str, int], found: Scanned[State]) -> State:
+    if found.state is None or found.audit.reasons() != audit:
+        raise InputError(CHANGED)
+    found.audit.judge()
+    return found.state
 
 
 def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     """Run the first pass."""
-    found = run_scan(ProfileScan(plan), log, runner)
+    held = held_scan(ProfileScan(plan), log, runner)
+    found = held.then(_without_scores).get()
     notes = log.notes + log.notes_from(found.diagnostics)
     notes += notes_on_unscored(found.audit, plan)
     found.audit.judge()
@@ -86,10 +96,8 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     unseen: Mapping[str, Bools] = {}
     if audit["unlabelled"] and task.has_classes and not (plan.grouping or "weight" in plan.columns):
         plan, unseen = _with_reviews(log, plan, task, slices, runner)
-    rankings = len(task.class_labels)
-    thresholds = {
-        name: thresholds_of(tables, slices, rankings) for name, tables in profile.thresholds.items()
-    }
+    sort = partial(_thresholds, slices, len(task.class_labels))
+    thresholds = {name: held.then(partial(sort, name)) for name in profile.thresholds}
     clusters = _cluster_index(profile.clusters[0]) if profile.clusters else None
     centres = _centres(profile.ranges[0], slices) if profile.ranges else None
     return Encoding(
@@ -108,6 +116,18 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
         unseen,
         log.audit or audit,
     )
+
+
+def _without_scores(found: Scanned[Profile]) -> Scanned[Profile]:
+    """Leave out the positives' scores, the one part of a profile that grows with the rows."""
+    profile = found.state
+    emptied = profile and profile._replace(thresholds={name: [] for name in profile.thresholds})
+    return replace(found, state=emptied)
+
+
+def _thresholds(slices: Slices, rankings: int, model: str, found: Scanned[Profile]) -> Thresholds:
+    assert found.state
+    return thresholds_of(found.state.thresholds[model], slices, rankings)
 
 
 def model_without_entries(overall: pl.DataFrame, plan: Plan, task: Task) -> Model | None:
@@ -207,4 +227,7 @@ def _centres(ranges: pl.DataFrame, slices: Slices) -> Floats:
 
 
 def _cluster_index(clusters: pl.Series) -> KeyIndex:
+    # Whole numbers from 0 sort as their text does.
+    if clusters.dtype.is_integer() and (clusters >= 0).all():
+        return KeyIndex(clusters.sort().to_frame())
     return KeyIndex(clusters.to_frame().sort(pl.lit(text_order(clusters))))

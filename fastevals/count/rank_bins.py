@@ -99,7 +99,7 @@ def thresholds_of(tables: Sequence[pl.DataFrame], slices: Slices, rankings: int)
             lengths.append(np.array([len(pieces[-1])]))
     scores, bounds = np.concatenate(pieces), bounds_of(np.concatenate(lengths))
 
-    bucket_bounds = bounds_of(np.minimum(8 * np.diff(bounds), np.diff(bounds) // 4 + (1 << 18)) + 4)
+    bucket_bounds = bounds_of(np.minimum(4 * np.diff(bounds), np.diff(bounds) // 4 + (1 << 20)) + 4)
     shifts, below = np.zeros(len(bounds) - 1, np.uint64), np.zeros(bucket_bounds[-1], np.uint32)
     kernels.index_thresholds(scores, bounds, bucket_bounds, shifts, below)
     return Thresholds(rankings, scores, bounds, (bucket_bounds, shifts, below))

@@ -11,6 +11,7 @@ from fastevals.count.audit import Audit
 from fastevals.count.checks import used_rows
 from fastevals.count.plan import Plan
 from fastevals.read import Diagnostics, Log, Part
+from fastevals.runtime.held import Held
 from fastevals.runtime.runner import Runner, accumulate
 
 State = TypeVar("State")
@@ -52,8 +53,15 @@ class Scanned(Generic[State]):
 
 
 def run_scan(scan: Scan[State], log: Log, runner: Runner) -> Scanned[State]:
+    return held_scan(scan, log, runner).get()
+
+
+def held_scan(scan: Scan[State], log: Log, runner: Runner) -> Held[Scanned[State]]:
+    """Run a scan, and leave what it found where that was merged."""
     loop = _Loop(scan)
-    found = runner.reduce(scan.stage, loop, log.parts, loop.merge) if log.parts else loop.merge([])
+    if not log.parts:
+        return Held(loop.merge([]))
+    found = runner.reduce(scan.stage, loop, log.parts, loop.merge)
     log.check_unchanged()
     return found
 

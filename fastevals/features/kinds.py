@@ -139,7 +139,7 @@ def _seen(
         return {}
     columns = {f"feature{n}": Column(name, "key", "search") for n, name in enumerate(names)}
     read = partial(_seen_in_part, list(columns), calendar)
-    found = runner.reduce("Reading columns", read, source.select(columns).parts, _merged)
+    found = runner.reduce("Reading columns", read, source.select(columns).parts, _merged).get()
     return dict(zip(names, found, strict=True))
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from fastevals.arrays import Bools, Floats, Ints
-from fastevals.cells.accumulators import Entries, FewSums
+from fastevals.cells.accumulators import Entries, FewSums, RowSums
 from fastevals.cells.cells import Cells
 from fastevals.cells.curve import Curve, CurvePoints, curve_point
 from fastevals.cells.ranking import Areas
@@ -27,27 +27,28 @@ class Linearisation(Protocol):
     are by sum, slice and group of rows, and `whole` by sum and slice. `slices` are their numbers.
     """
 
-    sums: int
-
-    def gradient(self, cells: Cells) -> Entries: ...
-
     def change(self, metric: Metric, parts: Floats, whole: Floats, slices: Ints) -> Floats:
         """Return what each group adds, by class, slice and group."""
 
 
-def linearise(sample: Sample, centres: Floats | None) -> Linearisation:
-    """Return the linearisation of one model's sample. `centres` are a regression's."""
+def linearise(centres: Floats | None, sample: Sample) -> tuple[RowSums, Linearisation]:
+    """Return the sums to take of one model's rows, and what reads them.
+
+    `centres` are a regression's. A ranking's `RowSums` are as large as its cells.
+    """
+    accumulator = sample.accumulators[0]
     if sample.statistic.accumulator is Terms:  # a summary's cells no longer hold their labels
-        return _OfSums(Terms(sample.cells, 0, sample.design, sample.metrics, centres), None)
-    (accumulator,) = sample.accumulators
+        accumulator = Terms(sample.cells, 0, sample.design, sample.metrics, centres)
     if isinstance(accumulator, CurvePoints):
-        return _OfCurve(accumulator.curve(sample.states[0]), sample)
+        return (of_curve := _OfCurve(accumulator.curve(sample.states[0]), sample)), of_curve
     if isinstance(accumulator, Quantiles):
-        return _OfQuantiles(sample)
+        return (of_quantiles := _OfQuantiles(sample)), of_quantiles
     assert isinstance(accumulator, FewSums)
-    if isinstance(accumulator, Areas):
-        return _OfSums(accumulator, accumulator.observed(sample.cells))
-    return _OfSums(accumulator, None)
+    if not isinstance(accumulator, Areas):
+        return accumulator, _OfSums(accumulator, None)
+    # Reading sums takes no cells, and the last tells how many slices there are.
+    reader = type(accumulator)(sample.cells[-1:], 0, sample.design, sample.metrics)
+    return accumulator, _OfSums(reader, accumulator.observed(sample.cells))
 
 
 def derivative(
@@ -65,11 +66,8 @@ class _OfSums:
     """A ranking's sums count pairs of rows, so they are given: its rows' sums add up to more."""
 
     def __init__(self, accumulator: FewSums, observed: Floats | None) -> None:
-        self._accumulator, self.sums = accumulator, accumulator.sums
-        self._observed = None if observed is None else observed.reshape(self.sums, -1)
-
-    def gradient(self, cells: Cells) -> Entries:
-        return self._accumulator.gradient(cells)
+        self._accumulator = accumulator
+        self._observed = None if observed is None else observed.reshape(accumulator.sums, -1)
 
     def change(self, metric: Metric, parts: Floats, whole: Floats, slices: Ints) -> Floats:
         def value(sums: Floats) -> Floats:

@@ -70,7 +70,7 @@ def _repeated(hashes: Array) -> Array:
 
 
 def sample_ids(log: Log, runner: Runner) -> IdSample:
-    return runner.reduce("Reading ids", _sample, log.parts, IdSample.merge)
+    return runner.reduce("Reading ids", _sample, log.parts, IdSample.merge).get()
 
 
 def _sample(part: Part) -> IdSample:

@@ -1,23 +1,16 @@
-"""Running work on a Dask cluster: connecting, checking the workers, and submitting tasks.
+"""Running work on a Dask cluster: connecting, checking the workers, and following tasks."""
 
-Work and results travel as pickled bytes. So Dask never looks inside them for keys of its own, and
-knows their true size.
-"""
-
+import copy
 import logging
 import os
-import pickle
 import pkgutil
-import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from typing import Any
 
-import cloudpickle
 import dask
 import polars as pl
 from distributed import Client, Future, KilledWorker, LocalCluster
@@ -27,7 +20,7 @@ from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
 from fastevals.errors import InputError
-from fastevals.runtime import memory
+from fastevals.runtime.held import Held
 from fastevals.runtime.runner import (
     Item,
     Output,
@@ -37,8 +30,7 @@ from fastevals.runtime.runner import (
     no_progress,
     usable_cores,
 )
-
-Outcome = bytes | InputError
+from fastevals.runtime.tasks import OnWorker, Parcel, combined, new_key, submit
 
 _FAN_IN = 8  # results that one task merges
 _AHEAD = 4  # tasks under way for each thread, so that none waits and results do not pile up
@@ -61,7 +53,7 @@ class Cluster:
         self._progress = progress
         with explained():
             # An adaptive cluster starts a worker for a task, and keeps it while the result is held.
-            self._demand = client.submit(int, key=_key("demand")) if client.scheduler else None
+            self._demand = client.submit(int, key=new_key("demand")) if client.scheduler else None
             await_a_worker(client, CONNECT_SECONDS)
             check_versions(client)
             self.workers = self._threads()
@@ -79,48 +71,38 @@ class Cluster:
         work: Callable[[Item], Partial],
         items: Sequence[Item],
         merge: Callable[[list[Partial]], Partial],
-    ) -> Partial:
-        merger = partial(_merge, cloudpickle.dumps(merge))
-
-        def merged(futures: list[Future]) -> Future:
-            if len(futures) == 1:
-                return futures[0]
-            return self._client.submit(merger, *futures, key=_key("merge"), priority=1)
+    ) -> Held[Partial]:
+        def merged(results: Sequence[OnWorker[Partial]]) -> OnWorker[Partial]:
+            return combined(merge, results) if results[1:] else results[0]
 
         with explained():
             # Oldest first, each with its height in the tree. Enough of one height become one.
-            pending: list[tuple[int, Future]] = []
+            pending: list[tuple[int, OnWorker[Partial]]] = []
             for future in self._finished(stage, work, items):
-                pending.append((0, future))
+                pending.append((0, OnWorker(future, self._fetch)))
                 while len(pending) >= _FAN_IN and pending[-_FAN_IN][0] == pending[-1][0]:
-                    heights, futures = zip(*pending[-_FAN_IN:], strict=True)
-                    pending[-_FAN_IN:] = [(heights[0] + 1, merged(list(futures)))]
-                self._raise_if_failed(pending[0][1])  # such as a limit that only the sum is over
-            whole: Partial = self._fetch(merged([future for _, future in pending]))
-            return whole
+                    heights, results = zip(*pending[-_FAN_IN:], strict=True)
+                    pending[-_FAN_IN:] = [(heights[0] + 1, merged(results))]
+                # Such as a limit that only the sum is over.
+                self._raise_if_failed(pending[0][1].future)
+            return merged([result for _, result in pending])
 
     def _finished(
         self, stage: str, work: Callable[[Item], Any], items: Sequence[Item]
     ) -> Iterator[Future]:
-        """Each item's task, in order, once it has succeeded. Its result stays on its worker."""
-        client, name = self._client, _key("work")
-        shared = cloudpickle.dumps(work)
+        """Yield each item's task, in order, once it has succeeded. Its worker keeps the result."""
+        client, shared, sent = self._client, Parcel(work), None
         # As a task of its own, the work is sent once and outlives any worker. But Dask would run
         # so few tasks all beside it, on one worker: those take a copy each.
         if len(items) > 2 * self.workers:
-            shared = client.submit(partial(bytes, shared), key=_key("share"))
-
-        def start(first: int, stop: int) -> Any:
-            packed = [cloudpickle.dumps(item) for item in items[first:stop]]
-            keys = [f"{name}-{first + offset}" for offset in range(len(packed))]
-            return client.map(_apply, [shared] * len(packed), packed, key=keys, pure=False)
-
+            sent = client.submit(copy.copy, shared, key=new_key("share"))
         self._progress(stage, 0, len(items))
         started: deque[Future] = deque()
         for done in range(len(items)):
             if done and not done % (_AHEAD * self.workers):  # the cluster may have grown
                 self.workers = self._threads()
-            started.extend(start(done + len(started), done + _AHEAD * self.workers))
+            ahead = items[done + len(started) : done + _AHEAD * self.workers]
+            started.extend(submit(client, shared, Parcel(item), sent) for item in ahead)
             future = started.popleft()
             self._wait(future)
             self._raise_if_failed(future)
@@ -139,39 +121,15 @@ class Cluster:
                 await_a_worker(self._client, REJOIN_SECONDS)
 
     def _raise_if_failed(self, future: Future) -> None:
-        if future.done() and future.type is not bytes:
+        if future.done() and future.type is not Parcel:
             self._fetch(future)
 
     def _fetch(self, future: Future) -> Any:
-        self._wait(future)
-        if isinstance(outcome := future.result(), InputError):
-            raise outcome
-        return pickle.loads(outcome)
-
-
-def _apply(work: bytes, item: bytes) -> Outcome:
-    return _attempt(pickle.loads(work), pickle.loads(item))
-
-
-def _merge(merge: bytes, *outcomes: Any) -> Outcome:
-    for outcome in outcomes:
-        if isinstance(outcome, InputError):
-            return outcome
-    return _attempt(pickle.loads(merge), [pickle.loads(outcome) for outcome in outcomes])
-
-
-def _attempt(function: Callable[[Any], Any], argument: Any) -> Outcome:
-    """A refusal is returned, as Dask would log a raised one with the task's data."""
-    try:
-        with memory.explained():
-            return bytes(cloudpickle.dumps(function(argument)))
-    except InputError as error:
-        return InputError(str(error))  # without its cause, which may not pickle
-
-
-def _key(kind: str) -> str:
-    """A name never used before, so that Dask reuses no result: the files may have changed."""
-    return f"fastevals-{kind}-{uuid.uuid4().hex}"
+        with explained():
+            self._wait(future)
+            if isinstance(outcome := future.result(), InputError):
+                raise outcome
+            return outcome.copy_of_value({})
 
 
 def await_a_worker(client: Client, seconds: float) -> None:

@@ -5,11 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import chain
 from typing import Protocol, TypeVar
 
 from fastevals.errors import InputError
+from fastevals.runtime.held import Held
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -19,6 +21,7 @@ Partial = TypeVar("Partial", bound=Sized)
 Progress = Callable[[str, int, int], None]
 
 MERGE_FROM_CELLS = 1 << 20
+_free_threads = ContextVar("free_threads", default=1)
 
 
 class Runner(Protocol):
@@ -36,8 +39,8 @@ class Runner(Protocol):
         work: Callable[[Item], Partial],
         items: Sequence[Item],
         merge: Callable[[list[Partial]], Partial],
-    ) -> Partial:
-        """The results merged into one, with neighbours merged in order."""
+    ) -> Held[Partial]:
+        """Merge the work's results into one, neighbours in order, and leave it where it is."""
 
 
 def usable_cores() -> int:
@@ -100,9 +103,19 @@ class Threads:
         work: Callable[[Item], Partial],
         items: Sequence[Item],
         merge: Callable[[list[Partial]], Partial],
-    ) -> Partial:
+    ) -> Held[Partial]:
         # These tasks read, and sleep while Polars' own pool decodes. A spare one fills the gaps.
-        return accumulate(self.map(stage, work, items, spare=self.workers > 1), merge)
+        token = _free_threads.set(self.workers if len(items) == 1 else 1)
+        try:
+            return Held(accumulate(self.map(stage, work, items, spare=self.workers > 1), merge))
+        finally:
+            _free_threads.reset(token)
+
+
+def on_free_threads(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+    """Map the work over the items. The only task of a `reduce` has every thread for that."""
+    threads = min(_free_threads.get(), len(items))
+    return list(_pooled(work, items, threads) if threads > 1 else map(work, items))
 
 
 def relay(rounds: Iterable[Sequence[Callable[[], None]]], threads: int) -> None:

@@ -1,6 +1,7 @@
 """From counts to every metric's assessment, for each model and each pair."""
 
 from dataclasses import fields
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fastevals.intervals.sample import Sample
 from fastevals.intervals.scheduling import assess_all
 from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
+from fastevals.runtime.held import Held
 from fastevals.runtime.runner import Runner
 from fastevals.steps.labels import allow_for_labels
 
@@ -20,7 +22,12 @@ Estimates = dict[Subject, dict[Metric, Assessment]]
 
 
 def samples_of(counts: Counts, design: Design) -> list[tuple[Subject, Sample]]:
-    """One for each subject and statistic. Models are paired where the design has a test."""
+    """Return the samples of `held_samples`, fetched to this process."""
+    return [(subject, each.get()) for (subject, _), each in held_samples(counts, design).items()]
+
+
+def held_samples(counts: Counts, design: Design) -> dict[tuple[Subject, Statistic], Held[Sample]]:
+    """Return a sample for each subject and statistic. A design with a test pairs the models."""
     groups: dict[tuple[Subject, Statistic], list[Metric]] = {}
     for subject in subjects_of(counts.plan, paired=bool(design.test)):
         for metric in counts.metrics:
@@ -28,18 +35,21 @@ def samples_of(counts: Counts, design: Design) -> list[tuple[Subject, Sample]]:
                 groups.setdefault((subject, metric.statistic), []).append(metric)
     slices = counts.slices
     keys = slices.streams(design.seed) if design.resamples else np.zeros(len(slices), np.uint64)
-    return [
-        (subject, Sample(counts.cells_for(metrics[0], subject), keys, tuple(metrics), design))
-        for (subject, _), metrics in groups.items()
-    ]
+    return {
+        (subject, statistic): counts.cells_for(metrics[0], subject).then(
+            partial(Sample, keys=keys, metrics=tuple(metrics), design=design)
+        )
+        for (subject, statistic), metrics in groups.items()
+    }
 
 
 def estimate(counts: Counts, design: Design, runner: Runner) -> Estimates:
-    subjects, samples = zip(*samples_of(counts, design), strict=True)
+    samples = held_samples(counts, design)
     found: Estimates = {
         subject: {} for subject in subjects_of(counts.plan, paired=bool(design.test))
     }
-    for subject, assessments in zip(subjects, assess_all(samples, runner), strict=True):
+    assessed = assess_all(list(samples.values()), runner)
+    for (subject, _), assessments in zip(samples, assessed, strict=True):
         found[subject] |= assessments
     metrics = counts.metrics
     return {

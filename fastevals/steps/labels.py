@@ -120,7 +120,7 @@ def _variance_ratio(delays: Delays, counts: Counts, metric: Metric, is_own: bool
     if not is_own or metric.statistic.accumulator is not Matrix:
         stand_ins = map(metric_named, ("recall", "precision"))
         return np.fmax(*(_variance_ratio(delays, counts, each, True) for each in stand_ins))
-    cells = counts.decisions(delays.model)
+    cells = counts.predictions(delays.model).get()
     places = (
         2 * cells.actual.astype(int) + cells.sides[0]["predicted"]
     ) * cells.slices + cells.slice

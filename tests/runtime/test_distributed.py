@@ -90,7 +90,9 @@ def test_map_keeps_the_order_and_tells_its_progress(client, size):
 
 @pytest.mark.parametrize("size", [1, 2, 8, 9, 75])
 def test_reduce_merges_neighbours_in_order(runner, size):
-    assert runner.reduce("stage", lambda item: [item], range(size), joined()) == list(range(size))
+    assert runner.reduce("stage", lambda item: [item], range(size), joined()).get() == list(
+        range(size)
+    )
 
 
 @pytest.mark.parametrize("size", [2, 10])
@@ -120,7 +122,7 @@ def test_the_first_refusal_in_order_is_raised_and_nothing_is_logged(runner, clie
         return [item]
 
     with pytest.raises(InputError, match=r"^Part 1 is bad\.$"):
-        runner.reduce("stage", work, range(500), joined())
+        runner.reduce("stage", work, range(500), joined()).get()
     with pytest.raises(InputError, match=r"^Part 1 is bad\.$"):
         list(runner.map("stage", work, range(3)))
     assert "is bad" not in str(client.get_worker_logs())
@@ -131,7 +133,7 @@ def test_a_refusal_in_a_merge_is_raised(runner):
         raise InputError("Too many slices.")
 
     with pytest.raises(InputError, match="Too many slices"):
-        runner.reduce("stage", lambda item: [item], range(20), merge)
+        runner.reduce("stage", lambda item: [item], range(20), merge).get()
 
 
 def test_a_bug_is_not_taken_for_bad_input(runner):
@@ -212,7 +214,7 @@ def test_killing_every_worker_in_mid_run_changes_nothing(client):
 
     ballast = os.urandom(2 << 20)
     with connect(client, progress=kill_midway) as runner:
-        found = runner.reduce("stage", lambda item: [ballast[item]], range(40), joined())
+        found = runner.reduce("stage", lambda item: [ballast[item]], range(40), joined()).get()
     assert bytes(found) == ballast[:40]
     assert client.status == "running"
 

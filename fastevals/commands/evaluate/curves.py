@@ -43,7 +43,11 @@ class CurvePointScan(Scan[pl.DataFrame]):
             for number, model in enumerate(self.plan.models):
                 if model.name in encoding.thresholds:
                     scores = Said(arrays, model).scores
-                    bins = encoding.thresholds[model.name].rank_bins(slices, scores, arrays.actual)
+                    bins = (
+                        encoding.thresholds[model.name]
+                        .get()
+                        .rank_bins(slices, scores, arrays.actual)
+                    )
                     table = {"slice": slices, "point": curve_point(bins), "threshold": scores}
                     tables.append(
                         self.merge([pl.DataFrame(table | sums).with_columns(model=number)])

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from fastevals.cells.statistic import Statistic
 from fastevals.commands.evaluate.references import References
 from fastevals.count.cells import Aggregation
 from fastevals.count.counts import Counts, Subject
-from fastevals.count.days import DayTotals, day_totals
+from fastevals.count.days import DayTotals, day_totals, single_day_slicings
 from fastevals.count.models import Model
 from fastevals.intervals.assessment import Assessment
 from fastevals.intervals.days import DayVariance, DesignEffect, freedom_of, residuals, widened
@@ -22,7 +24,7 @@ from fastevals.intervals.tails import Ends
 from fastevals.metrics import Metric
 from fastevals.read import Column, Source
 from fastevals.runtime.runner import Runner
-from fastevals.steps.estimates import Estimates, samples_of
+from fastevals.steps.estimates import Estimates, held_samples
 
 _AT_ONCE = 1 << 20  # floats
 
@@ -33,6 +35,7 @@ class _Daily(NamedTuple):
     linearisation: Linearisation
     totals: DayTotals
 
+    @np.errstate(all="ignore")
     def residuals(self, metric: Metric, parts: Floats, slices: Ints) -> Floats:
         changes = self.linearisation.change(metric, parts, parts.sum(axis=-1), slices)
         return residuals(changes, parts[0])
@@ -81,13 +84,19 @@ def count_days(
     source: Source, column: Column, counts: Counts, design: Design, runner: Runner
 ) -> Days:
     """Read the log once more, for what each day adds to each of its metrics."""
+    samples = held_samples(counts, replace(design, test=None, resamples=0))
     linear = {
-        (model, sample.statistic): linearise(sample, counts.centres)
-        for (model,), sample in samples_of(counts, replace(design, test=None, resamples=0))
+        (model, statistic): sample.then(partial(linearise, counts.centres))
+        for ((model,), statistic), sample in samples.items()
     }
-    wanted = [(Aggregation(s.columns, (model,)), each) for (model, s), each in linear.items()]
-    totals = day_totals(source, column, counts.encoding, runner, wanted)
-    return Days(column, dict(zip(linear, map(_Daily, linear.values(), totals), strict=True)))
+    wanted = [
+        (Aggregation(statistic.columns, (model,)), each.then(itemgetter(0)))
+        for (model, statistic), each in linear.items()
+    ]
+    skipped = single_day_slicings(column, counts.plan)  # one day has no variance
+    totals = day_totals(source, column, counts.encoding, runner, wanted, skipped)
+    readers = (each.then(itemgetter(1)).get() for each in linear.values())
+    return Days(column, dict(zip(linear, map(_Daily, readers, totals), strict=True)))
 
 
 def _across_days(sides: list[_Daily], metric: Metric) -> Floats | float:
@@ -98,6 +107,7 @@ def _across_days(sides: list[_Daily], metric: Metric) -> Floats | float:
     return np.asarray(np.maximum(whole - daily, 0))
 
 
+@np.errstate(all="ignore")
 def _squares(sides: list[_Daily], metric: Metric, keys: list[str]) -> Floats:
     """Return each slice's sum of the squared residuals of its groups of rows."""
     each = []

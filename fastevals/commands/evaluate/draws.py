@@ -116,12 +116,14 @@ def _samples(
             groups.setdefault((subject, metric.statistic), []).append(metric)
     wanted = [Aggregation(statistic.columns, subject) for subject, statistic in groups]
     # A large slice of sums was summarized while it was read, so its rows are counted anew.
-    cells = {key: each for key, each in counts.cells.items() if IS_SUMMARY not in each.sides[0]}
+    cells = {
+        key: each for key, each in counts.cells.items() if IS_SUMMARY not in each.get().sides[0]
+    }
     if missing := [each for each in wanted if each not in cells]:
         exact = replace(counts.encoding, plan=replace(plan, keeps_cells=True))
         cells |= count_cells(log, exact, missing, runner).cells
     for each, metrics in zip(wanted, groups.values(), strict=True):
-        yield each.models, Sample(cells[each], np.zeros(0), tuple(metrics), design)
+        yield each.models, Sample(cells[each].get(), np.zeros(0), tuple(metrics), design)
 
 
 def _draw(task: tuple[Sample, range]) -> list[Sequence[Floats]]:

@@ -48,7 +48,7 @@ def macro_averages(
 
 
 def _check_clusters(strata: Counts, overall: int) -> None:
-    cells = strata.decisions(strata.plan.models[0])
+    cells = strata.predictions(strata.plan.models[0]).get()
     if cells.cluster is not None:
         pairs = np.unique((cells.cluster + 1j * cells.slice)[cells.slice < overall])
         if len(np.unique(pairs.real)) < len(pairs):

@@ -25,6 +25,7 @@ from fastevals.intervals.sampler import Sampler
 from fastevals.intervals.scheduling import Assessed, assess_all
 from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
+from fastevals.runtime.held import Held
 from fastevals.runtime.runner import Runner
 
 _RESAMPLES, _A_TASK = 512, 256  # which settle a correlation to 2% of an interval's width
@@ -161,7 +162,7 @@ def assess_rests(
     for number in np.flatnonzero(has_rest & (shares > _MUCH)).tolist():
         cells = _cells_of_rest(sample, slices.bounds, number)
         (found,) = assess_all(
-            [replace(sample, cells=cells, keys=sample.keys[[number]] ^ _SALT)], runner
+            [Held(replace(sample, cells=cells, keys=sample.keys[[number]] ^ _SALT))], runner
         )
         for metric, assessment in found.items():
             for name, values in vars(rests[metric]).items():

@@ -50,12 +50,12 @@ def confusion_table(counts: Counts) -> pl.DataFrame:
     shape = len(counts.slices), len(models), classes, classes
     keys, rows, weights = [np.zeros(0, np.int64)], [np.zeros(0)], [np.zeros(0)]
     for number, model in enumerate(models if classes else ()):
-        cells = counts.decisions(model)
-        index = cells.slice, number, cells.actual, cells.sides[0]["predicted"]
-        keys.append(np.ravel_multi_index(index, shape))
-        rows.append(cells.count)
-        weights.append(cells.mass)
-
+        found = counts.decisions[model]
+        keys.append(
+            np.ravel_multi_index((found.slice, number, found.actual, found.predicted), shape)
+        )
+        rows.append(found.rows)
+        weights.append(found.mass)
     if classes <= _DENSE_UP_TO:
         listed, positions = np.arange(math.prod(shape)), np.concatenate(keys)
     else:

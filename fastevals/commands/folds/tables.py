@@ -110,7 +110,7 @@ class Validation:
         members = self.arrangement.apparent
         if metric.statistic.chance is None:
             return _NOTHING
-        cells = self.counts.cells_for(metric, (model,))
+        cells = self.counts.cells_for(metric, (model,)).get()
         cells = cells[np.isin(cells.slice, members.index)].renumbered()
         crossed = metric.statistic.chance(cells, self.design, metric)
         sample = Sample(crossed, np.zeros(0, np.uint64), (metric,), self.design)

@@ -7,21 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Floats, Ints, run_starts
-from fastevals.cells.accumulators import Entries
+from fastevals.cells.accumulators import Entries, RowSums
 from fastevals.cells.cells import Cells
 from fastevals.commands.thresholds.candidates import NONE, CandidateThresholds, Goal, Parted
 from fastevals.count.cells import Aggregation
-from fastevals.count.days import UNDATED, DayTotals, RowSums
+from fastevals.count.days import UNDATED, DayTotals
 from fastevals.intervals.days import DayVariance, freedom_of, residuals
 from fastevals.intervals.linearisation import derivative
 from fastevals.metrics import Metric
 from fastevals.metrics.rules import Rule
+from fastevals.runtime.held import Held
 
 _KNOTS = 24  # from each end of a slice's ranking, at growing distances
 _MONDAY = 4  # the first one, in days from 1970
 
 # Reads the log again, and totals each aggregation's sums by slice and day.
-DayCounter = Callable[[Sequence[tuple[Aggregation, RowSums]]], list[DayTotals]]
+DayCounter = Callable[[Sequence[tuple[Aggregation, Held[RowSums]]]], list[DayTotals]]
 
 
 class Knots:

@@ -25,6 +25,7 @@ from fastevals.count.cells import Aggregation
 from fastevals.count.counts import Counts
 from fastevals.count.models import Model
 from fastevals.intervals.scheduling import slice_batches
+from fastevals.runtime.held import Held
 from fastevals.runtime.runner import Runner
 from fastevals.steps.tables import MetricRows, long_table, with_slices
 
@@ -72,7 +73,7 @@ def search_all(
         chosen[model] = np.full(len(counts.slices), NONE)
         chosen[model][sweep.slice[sweep.is_chosen]] = sweep.step[sweep.is_chosen]
         columns = sweep._asdict()
-        columns["threshold"] = counts.thresholds[model.name].score_at(sweep.slice, sweep.step)
+        columns["threshold"] = counts.thresholds[model.name].get().score_at(sweep.slice, sweep.step)
         labels = {"model": model.name, "objective": goal.objective.title}
         parts.append(MetricRows(goal.objective, labels, _of_the_chosen(choice, columns)))
         table = pl.DataFrame(columns, nan_to_null=True)
@@ -91,14 +92,14 @@ def search_all(
 
 
 def _candidates(counts: Counts, model: Model, goal: Goal) -> CandidateThresholds:
-    return CandidateThresholds(counts.cells[aggregation_of(model, goal)], goal)
+    return CandidateThresholds(counts.cells[aggregation_of(model, goal)].get(), goal)
 
 
 def _variances(
     counts: Counts, goals: Mapping[Model, Goal], count_days: DayCounter
 ) -> dict[Model, VarianceAtKnots]:
     knots = {m: Knots.spread_over(_candidates(counts, m, goal)) for m, goal in goals.items()}
-    totals = count_days([(aggregation_of(m, goal), knots[m]) for m, goal in goals.items()])
+    totals = count_days([(aggregation_of(m, goal), Held(knots[m])) for m, goal in goals.items()])
     return {
         m: variance_at_knots(knots[m], own, goals[m]) for m, own in zip(goals, totals, strict=True)
     }
@@ -111,7 +112,7 @@ def _weeks(
     count_days: DayCounter,
 ) -> dict[str, Any]:
     knots = {m: knots_at(_candidates(counts, m, goal), chosen[m]) for m, goal in goals.items()}
-    totals = count_days([(aggregation_of(m, goal), knots[m]) for m, goal in goals.items()])
+    totals = count_days([(aggregation_of(m, goal), Held(knots[m])) for m, goal in goals.items()])
     slices = np.arange(min(len(counts.slices), _MOST_REACHED))
     return {
         m.name: {r.text: weeks_held(knots[m], own, r, slices).tolist() for r in goals[m].rules}
@@ -127,7 +128,10 @@ def _search(
     runner: Runner,
     days: VarianceAtKnots | None,
 ) -> tuple[Choice, Sweep]:
-    cells, thresholds = counts.cells[aggregation_of(model, goal)], counts.thresholds[model.name]
+    cells, thresholds = (
+        counts.cells[aggregation_of(model, goal)].get(),
+        counts.thresholds[model.name].get(),
+    )
     slices, keys = np.arange(cells.slices), counts.slices.streams(design.seed)
     can_stay_quiet = thresholds.score_at(slices, np.ones_like(slices)) < np.inf
     lowest = np.diff(thresholds.bounds)
