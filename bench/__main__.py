@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from bench import (
+    cluster,
     contrasts,
     days,
     decisions,
@@ -33,7 +34,14 @@ SPEED = [
     *(in_memory.confusion, in_memory.ranking, in_memory.sums, in_memory.folds),
     *(large.large_slices, large.exact_curves, scaling.options, scaling.threads, scaling.memory),
     *(processes.start_up, processes.nightly, processes.late_labels, processes.hundred_million),
-    *(processes.dask, reading.text_ids, reading.small_files, reading.new_keys, reading.checksums),
+    *(
+        cluster.dask,
+        cluster.client_memory,
+        reading.text_ids,
+        reading.small_files,
+        reading.new_keys,
+        reading.checksums,
+    ),
     *(contrasts.against, contrasts.draws, monitoring.monitor_speed, labels.label_time),
     *(
         discovery.discovery_speed,
@@ -75,12 +83,17 @@ def table_of(benchmark):
     return pl.DataFrame(rows).cast(dict.fromkeys(["theirs", "at_least", "at_most"], pl.Float64))
 
 
-parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-parser.add_argument("names", nargs="*", help=f"any of {', '.join(CHOICES)}; speed unless given")
-names = parser.parse_args().names or ["speed"]
-if unknown := set(names) - set(CHOICES):
-    parser.error(f"there is no benchmark {min(unknown)!r}; --help lists them")
-print(f"Card fraud is {logs.card_fraud_path().name}. Results go to bench/results/.\n")
-RESULTS.mkdir(exist_ok=True)
-for chosen in (benchmark for name in names for benchmark in CHOICES[name]):
-    table_of(chosen).write_parquet(RESULTS / f"{chosen.__name__}.parquet")
+def main():
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(CHOICES)}; speed unless given")
+    names = parser.parse_args().names or ["speed"]
+    if unknown := set(names) - set(CHOICES):
+        parser.error(f"there is no benchmark {min(unknown)!r}; --help lists them")
+    print(f"Card fraud is {logs.card_fraud_path().name}. Results go to bench/results/.\n")
+    RESULTS.mkdir(exist_ok=True)
+    for chosen in (benchmark for name in names for benchmark in CHOICES[name]):
+        table_of(chosen).write_parquet(RESULTS / f"{chosen.__name__}.parquet")
+
+
+if __name__ == "__main__":  # a Dask worker imports this file
+    main()

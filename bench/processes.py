@@ -78,15 +78,3 @@ def hundred_million():
     assert_allclose(written("accuracy")[0], float(theirs.output))
     work += ", confusion metrics, no intervals"
     yield Figure(work, ours.seconds, "one Polars group-by", theirs.seconds, at_most=1.1)
-
-
-def dask():
-    """The time includes starting the local cluster."""
-    clusters = [nightly_job(100, "--scheduler", "local", "--threads", count) for count in (1, 2)]
-    process(*nightly_job(100))
-    expected = fastevals.load(OUT).metrics
-    plain, one, two = side_by_side(nightly_job(100, "--threads", 2), *clusters, runs=2)
-    assert_frame_equal(fastevals.load(OUT).metrics, expected, rel_tol=1e-12)
-    work = "Nightly log of 100 million rows, two Dask workers"
-    yield Figure(work, two.seconds, "one worker", one.seconds, at_least=1.5)
-    yield Figure(work, two.seconds, "two threads", plain.seconds, at_most=1.5)

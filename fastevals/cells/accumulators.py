@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from fastevals import kernels
-from fastevals.arrays import Array, Bools, Floats, Ints, run_starts, summed, zeros
+from fastevals.arrays import Array, Bools, Floats, Ints, summed, zeros
 from fastevals.cells.cells import Cells, cut_blocks, units_of
 from fastevals.cells.design import EffectiveSize
 
@@ -174,8 +174,9 @@ def unit_sums(cells: Cells, accumulators: Sequence[FewSums]) -> Cells:
     if cells.cluster is None:
         return replace(cells, sides=tuple({"sums": each.T} for each in sums))
     units = units_of(cells)
-    starts, ones = run_starts(units.of_cell), np.ones(len(units.sizes), np.uint8)
-    sides = tuple({"sums": np.add.reduceat(s * units.mass, starts, axis=1).T} for s in sums)
+    ones = np.ones(len(units.sizes), np.uint8)
+    totals = ([summed(units.of_cell, each * units.mass) for each in side] for side in sums)
+    sides = tuple({"sums": np.array(each).T} for each in totals)
     return Cells(units.slice, ones, 0 * ones, units.sizes, None, sides)
 
 

@@ -163,7 +163,7 @@ def units_of(cells: Cells) -> Units:
         mass, sizes = np.ascontiguousarray(cells.weight), cells.count.astype(np.float64)
         return Units(np.arange(len(cells)), mass, sizes, cells.slice, cells.actual)
     begins = _begins_unit(cells)
-    slices = cells.slice[begins]
-    return Units(
-        np.cumsum(begins) - 1, cells.mass, np.ones(len(slices)), slices, cells.actual[begins]
-    )
+    starts, of_cell = np.flatnonzero(begins), begins.astype(np.int64)
+    of_cell[:1] = 0
+    slices, actual = cells.slice.take(starts), cells.actual.take(starts)
+    return Units(of_cell.cumsum(out=of_cell), cells.mass, np.ones(len(starts)), slices, actual)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastevals.arrays import Array, run_starts, tally
+from fastevals.arrays import Array, run_starts, summed, tally
 from fastevals.cells.sorting import WORD, Field, packed, sorted_rows, unpacked
 from fastevals.runtime import memory
 
@@ -66,13 +66,23 @@ def condense(table: Columns) -> Columns:
 def numbered(columns: Sequence[Array]) -> tuple[list[Array], Array]:
     """Return the distinct rows of whole numbers in ascending order, and each row's number."""
     fields, rows = list(map(Field.of, columns)), len(columns[0])
-    if (span := 1 << sum(field.bits for field in fields)) <= max(rows, _FEW_WORDS):
+    if (span := 1 << sum(field.bits for field in fields)) <= max(2 * rows, _FEW_WORDS):
         is_present = tally(words := packed(fields), span) > 0
         numbers = (np.cumsum(is_present) - 1).astype(np.uint32).take(words)
         return unpacked(np.flatnonzero(is_present), fields), numbers
     (order, begins), numbers = sorted_rows(columns), np.empty(rows, np.uint32)
     numbers[order] = np.cumsum(begins) - 1
     return [column.take(order[begins]) for column in columns], numbers
+
+
+def totalled(table: Columns, keys: Sequence[str], lowest: Sequence[str] = ()) -> Columns:
+    """Return the distinct keys in order, with the sum of each other column or its `lowest`."""
+    distinct, numbers = numbered([table[key] for key in keys])
+    found, numbers = dict(zip(keys, distinct, strict=True)), numbers.astype(np.intp)
+    for name in lowest:
+        found[name] = np.full(len(distinct[0]), np.inf)
+        np.minimum.at(found[name], numbers, table[name])
+    return found | {name: summed(numbers, table[name]) for name in table if name not in found}
 
 
 def _keys(table: Columns) -> Columns:

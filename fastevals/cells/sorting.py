@@ -63,8 +63,10 @@ def unpacked(words: Array, fields: Sequence[Field]) -> list[Array]:
     columns, below = [], sum(field.bits for field in fields)
     for numbers, lowest, bits in fields:
         below -= bits
-        column = (words >> below & (1 << bits) - 1).astype(numbers.dtype)
-        columns.append(column + lowest if lowest else column)
+        column = np.full(len(words), lowest, numbers.dtype)
+        if bits:
+            column += (words >> below & (1 << bits) - 1).astype(numbers.dtype)
+        columns.append(column)
     return columns
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from fastevals.arrays import Array, Ints, tally
 
-_WORTH_IT = 2000  # rows
+_WORTH_IT = 100  # rows
 
 
 class Groups(NamedTuple):

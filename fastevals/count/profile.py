@@ -48,7 +48,8 @@ class ProfileScan(Scan[Profile]):
     def update(self, rows: pl.DataFrame, audit: Audit) -> Profile:
         check_values(rows, self.plan, audit)
         self._check_slices_early(rows)
-        clusters = [rows[name].unique() for name in self.plan.present(["cluster"])]
+        names = self.plan.present(["cluster"])
+        clusters = [count_groups(rows[name].to_frame(), [name])[name] for name in names]
         return Profile(
             self._groups(rows),
             threshold_rows(rows, self.plan),

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fastevals import kernels
-from fastevals.arrays import Array, Floats, Ints, bounds_of, run_starts, tally
+from fastevals.arrays import Array, Bools, Floats, Ints, bounds_of, run_starts, tally
 from fastevals.cells.sorting import sorted_rows
 from fastevals.count.audit import Audit
 from fastevals.count.groups import as_plain
@@ -31,9 +31,10 @@ class Thresholds:
     def rank_bins(self, slices: Array, scores: Floats, actual: Array) -> Array:
         """Of the positive class's scores, or of each class's on a second axis."""
         columns = np.atleast_2d(scores.T)
-        bins, first_runs = np.empty(columns.shape, np.uint32), slices * np.uint32(self.rankings)
+        bins = np.empty(columns.shape, np.uint32)
         for ranking, own in enumerate(columns):
-            runs, positive = first_runs + np.uint32(ranking), ranking + (self.rankings == 1)
+            runs = slices * np.uint32(self.rankings) + ranking if self.rankings > 1 else slices
+            positive = ranking + (self.rankings == 1)
             rows = runs, np.ascontiguousarray(own), np.equal(actual, positive)
             found = bins[ranking], np.empty((3, _IN_STEP), np.uint64)
             kernels.find_rank_bins(self.scores, self.bounds, *self.index, *rows, *found)
@@ -55,25 +56,26 @@ def threshold_rows(used: pl.DataFrame, plan: Plan) -> dict[str, list[pl.DataFram
 def _threshold_rows(rows: Rows, model: Model, plan: Plan) -> list[pl.DataFrame]:
     keys, scores = [rows.batch[key] for key in plan.keys], Said(rows, model).scores
     if scores.ndim > 1:  # each row is a positive of its own class's ranking
-        own = scores[np.arange(len(scores)), rows.actual]
-        return [
-            pl.DataFrame(
-                [*keys, pl.Series("ranking", rows.actual, pl.UInt16), pl.Series("score", own)]
-            )
-        ]
+        own = pl.Series("score", scores[np.arange(len(scores)), rows.actual])
+        return [pl.DataFrame([*keys, pl.Series("ranking", rows.actual, pl.UInt16), own])]
 
-    table, is_threshold, tops = (
-        pl.DataFrame([*keys, pl.Series("score", scores)]),
-        rows.actual == 1,
-        [],
+    def table_of(where: Bools) -> pl.DataFrame:
+        at = np.flatnonzero(where)
+        return pl.DataFrame(
+            [*(key.gather(at) for key in keys), pl.Series("score", scores.take(at))]
+        )
+
+    if plan.ranked_at == "positives":
+        return [_fewer(table_of(rows.actual == 1))]
+    table = pl.DataFrame([*keys, pl.Series("score", scores)])
+    if plan.ranked_at == "all":
+        return [_fewer(table)]
+    # Wherever a best threshold could lie.
+    weighed = [table.filter(rows.batch[name] > 0) for name in plan.present(["weight"])]
+    tops = (
+        t.group_by(plan.keys).max() if keys else t.max().drop_nulls() for t in (table, *weighed)
     )
-    if plan.ranked_at == "promising":  # wherever a best threshold could lie
-        is_threshold |= np.greater(*rows.payoffs)
-        weighed = [table.filter(rows.batch[name] > 0) for name in plan.present(["weight"])]
-        tops = [
-            t.group_by(plan.keys).max() if keys else t.max().drop_nulls() for t in (table, *weighed)
-        ]
-    return [_fewer(table if plan.ranked_at == "all" else table.filter(is_threshold)), *tops]
+    return [_fewer(table_of((rows.actual == 1) | np.greater(*rows.payoffs))), *tops]
 
 
 def _fewer(table: pl.DataFrame, sample: int = 4096) -> pl.DataFrame:

@@ -20,6 +20,7 @@ from fastevals.runtime.caching import cached_property
 LARGEST = 1e150  # of a value whose square is summed
 ROUNDING = 1e-3  # by which a probability may lie outside [0, 1]: one step of a Float16
 _FEW = 200
+_MINUS_ZERO = -(2**63)  # its bits, read as a whole number
 
 
 def recode(values: pl.Series, column: str, code: Callable[[Any], Any], dtype: Any) -> pl.Series:
@@ -67,8 +68,11 @@ class Rows:
         self.batch, self._plan, self.task, self._audit = batch, plan, task, audit
 
     def numbers(self, name: str) -> Floats:
-        values: Floats = np.add(self.batch[name].to_numpy(), 0.0, dtype=np.float64)  # -0 becomes 0
-        return values
+        """Return a column as floats, with -0 as 0."""
+        values = self.batch[name].to_numpy()
+        if values.dtype == np.float64 and values.view(np.int64).min(initial=0) != _MINUS_ZERO:
+            return values
+        return np.asarray(np.add(values, 0.0, dtype=np.float64))
 
     @cached_property
     def actual(self) -> Array:

@@ -87,7 +87,8 @@ class Slices:
         return int(self.bounds[-1])
 
     def find(self, slicing: int, batch: pl.DataFrame) -> Array:
-        return self.indexes[slicing].find(batch) + np.uint32(self.bounds[slicing])
+        numbers = self.indexes[slicing].find(batch)
+        return numbers + np.uint32(self.bounds[slicing]) if slicing else numbers
 
     @cached_property
     def table(self) -> pl.DataFrame:

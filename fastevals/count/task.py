@@ -367,8 +367,10 @@ def _is_regression(source: Source, label: str | None, named: Sequence[Metric]) -
     if any(metric.tasks == (Regression.kind,) for metric in named):
         return True
     for batch in source.kept({"label": Column(label, "class", "label")}):
-        distinct = batch["label"].unique(maintain_order=True).head(MAX_CLASSES)
-        texts = [text for text in map(spelling, distinct) if text]
+        distinct = batch["label"].head(4 * MAX_CLASSES).unique(maintain_order=True)
+        if len(distinct) < MAX_CLASSES:  # or else hashing all rows would show no more
+            distinct = batch["label"].unique(maintain_order=True)
+        texts = [text for text in map(spelling, distinct.head(MAX_CLASSES)) if text]
         if not all(map(is_number, texts)) or any(map(is_fraction, texts)):
             return all(map(is_number, texts))
         if texts and not MANY_NUMBERS <= len(texts) < MAX_CLASSES:

@@ -26,7 +26,6 @@ from fastevals.runtime.runner import (
     Output,
     Partial,
     Progress,
-    Runner,
     no_progress,
     usable_cores,
 )
@@ -49,7 +48,7 @@ class Cluster:
     shares_memory = False
 
     def __init__(self, client: Client, progress: Progress = no_progress) -> None:
-        self._client = client
+        self.client = client
         self._progress = progress
         with explained():
             # An adaptive cluster starts a worker for a task, and keeps it while the result is held.
@@ -91,7 +90,7 @@ class Cluster:
         self, stage: str, work: Callable[[Item], Any], items: Sequence[Item]
     ) -> Iterator[Future]:
         """Yield each item's task, in order, once it has succeeded. Its worker keeps the result."""
-        client, shared, sent = self._client, Parcel(work), None
+        client, shared, sent = self.client, Parcel(work), None
         # As a task of its own, the work is sent once and outlives any worker. But Dask would run
         # so few tasks all beside it, on one worker: those take a copy each.
         if len(items) > 2 * self.workers:
@@ -110,7 +109,7 @@ class Cluster:
             yield future
 
     def _threads(self) -> int:
-        return sum(self._client.nthreads().values()) or 1
+        return sum(self.client.nthreads().values()) or 1
 
     def _wait(self, future: Future) -> None:
         while not future.done():
@@ -118,7 +117,7 @@ class Cluster:
                 # This waits, and leaves the result where it is.
                 future.exception(timeout=CONNECT_SECONDS)
             except TimeoutError:
-                await_a_worker(self._client, REJOIN_SECONDS)
+                await_a_worker(self.client, REJOIN_SECONDS)
 
     def _raise_if_failed(self, future: Future) -> None:
         if future.done() and future.type is not Parcel:
@@ -187,7 +186,7 @@ def explained() -> Iterator[None]:
 @contextmanager
 def connect(
     scheduler: Any, threads: int | None = None, progress: Progress = no_progress
-) -> Iterator[Runner]:
+) -> Iterator[Cluster]:
     """Run on the cluster at an address, on a `local` one of `threads` workers, or on a Client."""
     with ExitStack() as stack:
         if isinstance(scheduler, Client):

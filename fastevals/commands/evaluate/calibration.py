@@ -2,14 +2,15 @@
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, Floats, bounds_of, run_starts
+from fastevals.cells.pooling import Columns, concat, height, numbered, totalled
 from fastevals.count import histograms
 from fastevals.count.audit import Audit
 from fastevals.count.encoding import Encoding
@@ -33,6 +34,15 @@ _ROUNDING = 1e-6  # by which a sum of class scores may pass 1
 _RANGES = 20  # of a regression's predictions
 
 _SQUARES = ("ww", "wwy", "wwyy")
+_SUMS = {
+    "rows": (),
+    "w": ("weight",),
+    "w_said": ("weight", "said"),
+    "wy": ("weight", "y"),
+    "ww": ("weight", "weight"),
+    "wwy": ("weight", "weight", "y"),
+    "wwyy": ("weight", "weight", "y", "y"),
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +73,7 @@ def starts_of(predictions: Histogram) -> Floats:
 
 
 @dataclass(frozen=True)
-class CalibrationScan(Scan[pl.DataFrame]):
+class CalibrationScan(Scan[Columns]):
     """For each of KEYS and any cluster: `rows`, and sums of the weight w and the label y.
 
     A regression's y is measured from where its bin starts, so that its square keeps its digits.
@@ -74,58 +84,67 @@ class CalibrationScan(Scan[pl.DataFrame]):
     starts: Sequence[Floats]  # of each model's bins, in a regression
     stage = "Calibrating"
 
-    def update(self, rows: pl.DataFrame, audit: Audit) -> pl.DataFrame:
+    def update(self, rows: pl.DataFrame, audit: Audit) -> Columns:
         encoding, arrays = self.encoding, Rows(rows, self.plan, self.encoding.task, audit)
-        count = pl.col("count") if "count" in rows.columns else None
-        weight = pl.col("weight") if "weight" in rows.columns else None
-        base = {name: arrays.numbers(name) for name in ["weight"] if name in rows}
-        base |= {name: rows[name].to_numpy() for name in self.plan.present(["count"])}
+        factors = {name: arrays.numbers(name) for name in ("count", "weight") if name in rows}
         clusters = {} if encoding.clusters is None else {"cluster": encoding.clusters.find(rows)}
         slicings = [encoding.slices.find(n, rows) for n in self.plan.slicings_of(rows)]
         tables = []
-        for model, class_label, columns in self._binned(arrays):
-            table = pl.DataFrame(base | columns | clusters)
+        for model, class_label, bins, said, y in self._binned(arrays):
             for slices in slicings:
-                groups = table.with_columns(slice=slices).group_by("slice", "bin", *clusters)
-                found = groups.agg(**_sums(count, weight))
-                tables.append(found.with_columns(model=model, class_label=class_label))
-        return pl.concat(tables)
+                keys = {"slice": slices, "bin": bins, **clusters}
+                distinct, groups = numbered(list(keys.values()))
+                own = {"model": model, "class_label": class_label}
+                tables.append(
+                    dict(zip(keys, distinct, strict=True))
+                    | {name: np.full(len(distinct[0]), n, np.uint16) for name, n in own.items()}
+                    | _sums(groups.astype(np.intp), factors | {"said": said, "y": y})
+                )
+        return concat(tables)
 
-    def merge(self, states: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        return (
-            pl.concat(states, how="diagonal").group_by(*KEYS, *self.plan.present(["cluster"])).sum()
-        )
+    def merge(self, states: Sequence[Columns]) -> Columns:
+        return totalled(concat(states), [*KEYS, *self.plan.present(["cluster"])])
 
-    def size(self, state: pl.DataFrame) -> int:
-        return state.height
+    def size(self, state: Columns) -> int:
+        return height(state)
 
-    def _binned(self, rows: Rows) -> Iterator[tuple[int, int, dict[str, Array]]]:
-        """For each model and class: the rows' bins, what was said, and y."""
+    def _binned(self, rows: Rows) -> Iterator[tuple[int, int, Array, Floats, Floats]]:
+        """Yield each model and class with the rows' bins, their scores or predictions, and y."""
         for number, model in enumerate(self.plan.models):
             said = Said(rows, model)
             if self.starts:
-                bins = np.searchsorted(self.starts[number], said.predicted, side="right") - 1
+                bins = _edges_below(said.predicted, np.nextafter(self.starts[number][1:], -np.inf))
                 y = rows.actual - self.starts[number][bins]
-                yield number, 0, {"bin": bins, "said": said.predicted, "y": y}
+                yield number, 0, bins, said.predicted, y
             elif model.kind != "prediction":
                 for each, scores in enumerate(np.atleast_2d(said.scores.T)):
                     is_inside = (scores >= 0) & (scores <= 1 + _ROUNDING)
                     scores = scores.clip(0, 1)
-                    bins = np.where(is_inside, _EDGES.searchsorted(scores.astype("f4")), OUTSIDE)
+                    bins = np.where(is_inside, _edges_below(scores.astype("f4"), _EDGES), OUTSIDE)
                     y = rows.actual == (1 if rows.task.is_binary else each)
-                    yield number, each, {"bin": bins, "said": scores, "y": y.astype(np.float64)}
+                    yield number, each, bins, scores, y.astype(np.float64)
 
 
-def _sums(count: pl.Expr | None, weight: pl.Expr | None) -> dict[str, pl.Expr]:
-    def total(*factors: pl.Expr | None) -> pl.Expr:
-        given = [factor for factor in (count, *factors) if factor is not None]
-        return reduce(operator.mul, given).sum() if given else pl.len()
+def _edges_below(values: Array, edges: Array) -> Array:
+    """Count the edges under each value. With so few, that is quicker than a search."""
+    below = np.zeros(len(values), np.int8)
+    for edge in edges:
+        below += (values > edge).view(np.int8)
+    return below
 
-    w, y = weight, pl.col("y")
-    sums = {"w": [w], "w_said": [w, pl.col("said")], "wy": [w, y]}
-    sums |= {"ww": [w, w], "wwy": [w, w, y], "wwyy": [w, w, y, y]}
-    floats = {name: total(*factors).cast(pl.Float64) for name, factors in sums.items()}
-    return {"rows": total().cast(pl.Int64), **floats}
+
+def _sums(groups: Array, factors: Mapping[str, Floats]) -> Columns:
+    """Return each group's _SUMS. A factor that is not given is 1, and `count` is in every sum."""
+
+    @cache
+    def total(*names: str) -> Floats:
+        product = reduce(operator.mul, map(factors.get, names)) if names else None
+        return np.asarray(np.bincount(groups, product), np.float64)
+
+    return {
+        name: total(*(each for each in ("count", *names) if each in factors))
+        for name, names in _SUMS.items()
+    }
 
 
 def calibration_table(
@@ -135,7 +154,7 @@ def calibration_table(
     plan, task, starts = encoding.plan, encoding.task, []
     if not task.has_classes:
         starts = list(map(starts_of, encoding.rescan(PredictionScan(plan), log, runner)))
-    sums = encoding.rescan(CalibrationScan(plan, encoding, starts), log, runner)
+    sums = _by_bin(encoding.rescan(CalibrationScan(plan, encoding, starts), log, runner))
     unfit = sums.filter(bin=OUTSIDE)["model"].unique().sort().to_list()
     notes += [
         Note.remark(
@@ -143,7 +162,7 @@ def calibration_table(
         )
         for n in unfit
     ]
-    bins = _by_bin(sums.filter(~pl.col("model").is_in(unfit))).filter(pl.col("w") > 0).sort(KEYS)
+    bins = sums.filter(~pl.col("model").is_in(unfit), pl.col("w") > 0)
     with np.errstate(all="ignore"):
         found = _means(bins, starts, tail) if starts else _shares(bins, tail)
     table = bins.with_columns(
@@ -156,13 +175,12 @@ def calibration_table(
     return with_slices(table, table["slice"], encoding.slices)
 
 
-def _by_bin(sums: pl.DataFrame) -> pl.DataFrame:
-    """With the squares of whole units too, which are clusters or else rows."""
-    w, wy = pl.col("w"), pl.col("wy")
-    is_clustered = "cluster" in sums.columns
-    squares = [w * w, w * wy, wy * wy] if is_clustered else map(pl.col, _SQUARES)
+def _by_bin(sums: Columns) -> pl.DataFrame:
+    """Add up each bin, with the squares of whole units too, which are clusters or else rows."""
+    w, wy, is_clustered = sums["w"], sums["wy"], sums.pop("cluster", None) is not None
+    squares = [w * w, w * wy, wy * wy] if is_clustered else [sums[name] for name in _SQUARES]
     units = {f"unit_{name}": each for name, each in zip(_SQUARES, squares, strict=True)}
-    return sums.with_columns(**units).drop("cluster", strict=False).group_by(KEYS).sum()
+    return pl.DataFrame(totalled(sums | units, KEYS))
 
 
 def _spread(bins: pl.DataFrame, prefix: str) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ import polars as pl
 from fastevals.arrays import run_starts
 from fastevals.cells.accumulators import running_sums
 from fastevals.cells.curve import Curve, curve_point
+from fastevals.cells.pooling import Columns, concat, height, totalled
 from fastevals.count.audit import Audit
 from fastevals.count.encoding import Encoding
 from fastevals.count.plan import Plan
@@ -20,45 +21,42 @@ from fastevals.runtime.runner import Runner
 from fastevals.steps.tables import named, with_slices
 
 KEYS = ("slice", "model", "point")
-SUMS = ("tp", "fp", "tp_weight", "fp_weight")
 
 
 @dataclass(frozen=True)
-class CurvePointScan(Scan[pl.DataFrame]):
-    """For each of KEYS: its `threshold`, and what it adds to SUMS."""
+class CurvePointScan(Scan[Columns]):
+    """Finds the `threshold` of each of KEYS, and what it adds to the rows and their weight."""
 
     plan: Plan
     encoding: Encoding
     stage = "Tracing curves"
 
-    def update(self, rows: pl.DataFrame, audit: Audit) -> pl.DataFrame:
+    def update(self, rows: pl.DataFrame, audit: Audit) -> Columns:
         encoding, tables = self.encoding, []
         arrays = Rows(rows, self.plan, encoding.task, audit)
-        count = rows["count"].to_numpy() if "count" in rows.columns else np.int64(1)
-        weight = arrays.numbers("weight") if "weight" in rows.columns else 1.0
-        tp, fp = count * (arrays.actual == 1), count * (arrays.actual != 1)
-        sums = dict(zip(SUMS, (tp, fp, tp * weight, fp * weight), strict=True))
+        count = rows["count"].to_numpy() if "count" in rows.columns else 1.0
+        sums = {"tp": count * (arrays.actual == 1), "fp": count * (arrays.actual != 1)}
+        if "weight" in rows.columns:
+            sums |= {
+                f"{name}_weight": each * arrays.numbers("weight") for name, each in sums.items()
+            }
         for slicing in self.plan.slicings_of(rows):
             slices = encoding.slices.find(slicing, rows)
             for number, model in enumerate(self.plan.models):
                 if model.name in encoding.thresholds:
                     scores = Said(arrays, model).scores
-                    bins = (
-                        encoding.thresholds[model.name]
-                        .get()
-                        .rank_bins(slices, scores, arrays.actual)
-                    )
-                    table = {"slice": slices, "point": curve_point(bins), "threshold": scores}
-                    tables.append(
-                        self.merge([pl.DataFrame(table | sums).with_columns(model=number)])
-                    )
-        return pl.concat(tables)
+                    thresholds = encoding.thresholds[model.name].get()
+                    points = curve_point(thresholds.rank_bins(slices, scores, arrays.actual))
+                    keys = slices, np.full(rows.height, number, np.uint16), points
+                    table: Columns = dict(zip(KEYS, keys, strict=True))
+                    tables.append(self.merge([table | {"threshold": scores} | sums]))
+        return tables[0] if len(tables) == 1 else self.merge(tables)
 
-    def merge(self, states: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(states).group_by(KEYS).agg(pl.min("threshold"), pl.sum(*SUMS))
+    def merge(self, states: Sequence[Columns]) -> Columns:
+        return totalled(concat(states), KEYS, lowest=["threshold"])
 
-    def size(self, state: pl.DataFrame) -> int:
-        return state.height
+    def size(self, state: Columns) -> int:
+        return height(state)
 
 
 def with_curves(plan: Plan) -> Plan:
@@ -72,24 +70,31 @@ def with_curves(plan: Plan) -> Plan:
 
 
 def curves_table(log: Log, encoding: Encoding, runner: Runner) -> pl.DataFrame:
-    """Counts are of rows, and rates follow the weights."""
-    points = encoding.rescan(CurvePointScan(encoding.plan, encoding), log, runner)
-    origins = points.select("slice", "model").unique().with_columns(threshold=np.inf)
-    points = pl.concat([origins, points], how="diagonal").fill_null(0).sort(KEYS)
-    starts = run_starts(points["slice"].to_numpy(), points["model"].to_numpy())
-    bounds = np.append(starts, points.height)
-    tp, fp, *weights = running_sums(points.select(SUMS).cast(pl.Float64).to_numpy(), bounds).T
-    rows, weighed = Curve(tp, fp, bounds), Curve(weights[0], weights[1], bounds)
+    """Return the table. Its counts are of rows, and its rates follow the weights."""
+    found = encoding.rescan(CurvePointScan(encoding.plan, encoding), log, runner)
+    starts = run_starts(found["slice"], found["model"])
+    origins = {name: found[name][starts] for name in KEYS[:2]} | {"threshold": np.inf}
+    found = {name: np.insert(each, starts, origins.get(name, 0)) for name, each in found.items()}
+    bounds = np.append(starts + np.arange(len(starts)), height(found))
+
+    def curve(suffix: str) -> Curve:
+        tp, fp = (
+            running_sums(found[name + suffix], bounds, in_place=True) for name in ("tp", "fp")
+        )
+        return Curve(tp, fp, bounds)
+
+    rows = curve("")
+    weighed = curve("_weight") if "tp_weight" in found else rows
     with np.errstate(invalid="ignore"):
         columns = {
-            "tp": tp,
-            "fp": fp,
-            "fn": rows.positives - tp,
-            "tn": rows.negatives - fp,
+            "tp": rows.tp.astype(np.int64),
+            "fp": rows.fp.astype(np.int64),
+            "fn": (rows.positives - rows.tp).astype(np.int64),
+            "tn": (rows.negatives - rows.fp).astype(np.int64),
             "precision": weighed.tp / (weighed.tp + weighed.fp),
             "recall": weighed.tp / weighed.positives,
             "fpr": weighed.fp / weighed.negatives,
         }
-    points = points.with_columns(pl.DataFrame(columns, nan_to_null=True))
+    points = pl.DataFrame(found | columns, nan_to_null=True)
     points = named(points, "model", [model.name for model in encoding.plan.models])
     return with_slices(points, points["slice"], encoding.slices)
