@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import dask
@@ -26,12 +27,14 @@ from fastevals.runtime.runner import (
     Output,
     Partial,
     Progress,
+    accumulate,
     no_progress,
     usable_cores,
 )
 from fastevals.runtime.tasks import OnWorker, Parcel, combined, new_key, submit
 
 _FAN_IN = 8  # results that one task merges
+_TASKS_A_THREAD = 16  # beyond which a task takes several items, as each costs the client 10 ms
 _AHEAD = 4  # tasks under way for each thread, so that none waits and results do not pile up
 
 CONNECT_SECONDS = 5.0  # for a scheduler to answer, and for its first worker to appear
@@ -41,6 +44,12 @@ SCALE_SECONDS = 600.0  # for a worker that the client's cluster has asked for
 _MUST_MATCH = ("fastevals", "polars")
 _CLOSED = "The connection to the Dask scheduler is closed. Check the cluster, and run again."
 
+# A local cluster has no dashboard, so nothing would read what these sample all the time.
+_NO_DASHBOARD = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
 _POOLS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
@@ -74,10 +83,12 @@ class Cluster:
         def merged(results: Sequence[OnWorker[Partial]]) -> OnWorker[Partial]:
             return combined(merge, results) if results[1:] else results[0]
 
+        size = min(max(len(items) // (_TASKS_A_THREAD * self.workers), 1), _FAN_IN)
+        runs = [items[at : at + size] for at in range(0, len(items), size)]
         with explained():
             # Oldest first, each with its height in the tree. Enough of one height become one.
             pending: list[tuple[int, OnWorker[Partial]]] = []
-            for future in self._finished(stage, work, items):
+            for future in self._finished(stage, partial(_reduced, work, merge), runs):
                 pending.append((0, OnWorker(future, self._fetch)))
                 while len(pending) >= _FAN_IN and pending[-_FAN_IN][0] == pending[-1][0]:
                     heights, results = zip(*pending[-_FAN_IN:], strict=True)
@@ -129,6 +140,14 @@ class Cluster:
             if isinstance(outcome := future.result(), InputError):
                 raise outcome
             return outcome.copy_of_value({})
+
+
+def _reduced(
+    work: Callable[[Item], Partial],
+    merge: Callable[[list[Partial]], Partial],
+    items: Sequence[Item],
+) -> Partial:
+    return accumulate(map(work, items), merge)
 
 
 def await_a_worker(client: Client, seconds: float) -> None:
@@ -241,7 +260,8 @@ def _environment_for_workers() -> Iterator[None]:
     # After Ctrl-C, Python's helper process would complain of the semaphores that it clears up.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     try:
-        with dask.config.set({"distributed.nanny.pre-spawn-environ": dict.fromkeys(_POOLS, 1)}):
+        pools = {"distributed.nanny.pre-spawn-environ": dict.fromkeys(_POOLS, 1)}
+        with dask.config.set(pools | _NO_DASHBOARD):
             yield
     finally:
         for name in os.environ.keys() - environment.keys():
