@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastevals.arrays import Array, run_starts, summed, tally
+from fastevals.arrays import Array, summed, tally
 from fastevals.cells.sorting import WORD, Field, packed, sorted_rows, unpacked
 from fastevals.runtime import memory
 
@@ -41,17 +41,16 @@ def condense(table: Columns) -> Columns:
     columns, counts, rows = _keys(table), table.get("count"), height(table)
     if rows == 0:
         return {**columns, "count": np.zeros(0, np.uint8)}
-    are_whole = all(column.dtype.kind in "iu" for column in columns.values())
+    are_whole = all(column.dtype.kind in "iu" for column in table.values())
     fields = list(map(Field.of, columns.values())) if are_whole else []
     bits = sum(field.bits for field in fields)
+    of_counts = [Field.of(counts)] if are_whole and counts is not None else []
     if are_whole and 1 << bits <= max(rows, _FEW_WORDS):
         totals = tally(packed(fields), 1 << bits, counts)
         words = np.flatnonzero(totals)
         pooled, totals = unpacked(words, fields), totals[words]
-    elif are_whole and bits <= WORD and counts is None:
-        (words := packed(fields)).sort()
-        starts = run_starts(words)
-        pooled, totals = unpacked(words[starts], fields), np.diff(starts, append=rows)
+    elif are_whole and bits + sum(field.bits for field in of_counts) <= WORD:
+        pooled, totals = _pooled_by_sorting(fields, of_counts)
     else:
         order, begins = sorted_rows(list(columns.values()))
         totals = np.ones(rows, np.uint8) if counts is None else counts.take(order)
@@ -61,6 +60,18 @@ def condense(table: Columns) -> Columns:
         pooled = [column.take(order) for column in columns.values()]
     count = totals.astype(np.min_scalar_type(int(totals.max())), copy=False)
     return dict(zip(columns, pooled, strict=True)) | {"count": count}
+
+
+def _pooled_by_sorting(keys: list[Field], of_counts: list[Field]) -> tuple[list[Array], Array]:
+    """Return the distinct keys and their totals. A row's count rides in its word's low bits."""
+    (words := packed(keys + of_counts)).sort()
+    counts = unpacked(words, of_counts)
+    words >>= sum(field.bits for field in of_counts)
+    if (begins := words[1:] != words[:-1]).all():
+        return unpacked(words, keys), counts[0] if counts else np.ones(len(words), np.uint8)
+    lasts = np.flatnonzero(np.append(begins, True))
+    running = counts[0].astype(np.int64).cumsum().take(lasts) if counts else lasts + 1
+    return unpacked(words.take(lasts), keys), np.diff(running, prepend=0)
 
 
 def numbered(columns: Sequence[Array]) -> tuple[list[Array], Array]:

@@ -108,14 +108,15 @@ class Areas(FewSums):
         rankings, firsts, rank_bins = self._places(cells)
         values = np.empty((len(Ranking._fields), *rank_bins.shape))
         kernels.cell_gradients(firsts, rank_bins, self._steps[0], values)
-        rankings = rankings if self._is_pairwise else rankings[:, :1]
         slots = np.arange(len(values))[:, None, None] * self._rankings + rankings
         return slots.reshape(-1, slots.shape[-1]), values.reshape(-1, len(cells))
 
     def _places(self, cells: Cells) -> tuple[Ints, Ints, Array]:
         """Return the cells' rankings, where their runs' steps begin, and their rank bins."""
         rankings, rank_bins = self._bins_of(cells)
-        firsts = self._step_bounds.take(rankings * self.slices + cells.slice)
+        rankings = rankings if self._is_pairwise else rankings[:, :1]
+        runs = rankings * self.slices + cells.slice if self.slices > 1 else rankings
+        firsts = self._step_bounds.take(runs)
         return rankings, np.ascontiguousarray(firsts), np.ascontiguousarray(rank_bins, np.uint32)
 
     def observed(self, cells: Cells) -> Floats:

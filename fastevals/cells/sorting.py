@@ -63,10 +63,12 @@ def unpacked(words: Array, fields: Sequence[Field]) -> list[Array]:
     columns, below = [], sum(field.bits for field in fields)
     for numbers, lowest, bits in fields:
         below -= bits
-        column = np.full(len(words), lowest, numbers.dtype)
+        column = np.zeros(len(words), f"u{numbers.itemsize}")
         if bits:
-            column += (words >> below & (1 << bits) - 1).astype(numbers.dtype)
-        columns.append(column)
+            np.right_shift(words, below, out=column, casting="unsafe")
+            column &= (1 << bits) - 1
+        column = column.view(numbers.dtype)
+        columns.append(np.add(column, lowest, out=column) if lowest else column)
     return columns
 
 

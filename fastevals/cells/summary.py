@@ -15,7 +15,7 @@ from fastevals.cells.cells import Cells
 
 KEPT = 1024  # extreme rows, at most
 MOST_SUMS = 128  # of all sides together; their covariance costs the square of it
-AT_ONCE = 1 << 14  # units, so that their sums stay in the cache
+AT_ONCE = 1 << 15  # units, so that their sums stay in the cache
 _IN_CACHE = 256  # units, whose sums stay in the nearest cache
 
 

@@ -4,7 +4,7 @@ A large slice of sums is summarized as it is read. Whether it is depends on its 
 alone, and never on how the log is cut into batches.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -28,10 +28,9 @@ from fastevals.count.plan import Plan
 from fastevals.count.rows import LARGEST, Rows, Said
 from fastevals.count.scan import Scan
 from fastevals.metrics import Metric
-from fastevals.runtime.runner import Item, Output, on_free_threads
+from fastevals.runtime.runner import on_free_threads
 
 Summaries = dict[tuple[int, int], Summary]  # by slice and class
-_WORTH_THREADS = 100_000  # rows
 
 
 @dataclass(frozen=True)
@@ -141,14 +140,8 @@ class CellScan(Scan[list[Counted]]):
         return self.count(rows, self.plan.slicings_of(rows), audit)
 
     def merge(self, states: Sequence[list[Counted]]) -> list[Counted]:
-        found = []
-        for summarizer, *pieces in zip(self.aggregations.values(), *states, strict=True):
-            summaries = merged([piece.summaries for piece in pieces])
-            columns = merge([piece.columns for piece in pieces])
-            found.append(
-                Counted(summarizer.moved(columns, summaries) if summarizer else columns, summaries)
-            )
-        return found
+        jobs = list(zip(self.aggregations.values(), zip(*states, strict=True), strict=True))
+        return on_free_threads(_merged_counts, jobs, sum(map(self.size, states)))
 
     def size(self, state: list[Counted]) -> int:
         return sum(height(columns) + KEPT * len(summaries) for columns, summaries in state)
@@ -172,17 +165,17 @@ class CellScan(Scan[list[Counted]]):
             rest["count"] = batch["count"].to_numpy()
         said = [Said(rows, model) for model in self.plan.models]
         pieces: list[tuple[list[Columns], Summaries]] = [([], {}) for _ in self.aggregations]
-        for_each = on_free_threads if batch.height >= _WORTH_THREADS else _in_turn
         for slicing in slicings:
             slices = encoding.slices.find(slicing, batch)
             first = {"slice": slices.astype(np.min_scalar_type(len(encoding.slices))), **clusters}
             views = {each.model: InSlices(each, slices, encoding) for each in said}
             if any(each.key is not predictions for each in self.aggregations):
                 ranked = [views[m] for m in self.plan.models if m.name in encoding.thresholds]
-                for_each(attrgetter("rank_bins"), ranked)
+                on_free_threads(attrgetter("rank_bins"), ranked, batch.height)
             keys = ([key(views[model]) for model in models] for key, models in self.aggregations)
             tables = (columns_of(first, each, rest) for each in keys)
-            for_each(_add, list(zip(tables, self.aggregations.values(), pieces, strict=True)))
+            jobs = zip(tables, self.aggregations.values(), pieces, strict=True)
+            on_free_threads(_add, list(jobs), batch.height)
         return [Counted(concat(found), summaries) for found, summaries in pieces]
 
 
@@ -191,8 +184,11 @@ def _add(job: tuple[Columns, Summarizer | None, tuple[list[Columns], Summaries]]
     found.append(summarizer.condensed(rows, summaries) if summarizer else condense(rows))
 
 
-def _in_turn(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
-    return list(map(work, items))
+def _merged_counts(job: tuple[Summarizer | None, Sequence[Counted]]) -> Counted:
+    summarizer, pieces = job
+    summaries = merged([piece.summaries for piece in pieces])
+    columns = merge([piece.columns for piece in pieces])
+    return Counted(summarizer.moved(columns, summaries) if summarizer else columns, summaries)
 
 
 class InSlices:

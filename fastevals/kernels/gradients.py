@@ -1,7 +1,7 @@
 """How more weight in a cell would change a ranking's sums, and the products of such gradients.
 
 Rows `bounds[r]` to `bounds[r + 1]` of `steps` are the steps of run r. `firsts` holds, for each
-ranking and cell, the row at which the cell's run begins.
+ranking and cell, the row at which the cell's run begins. One column of it serves all cells.
 """
 
 from fastevals.kernels.compile import (
@@ -27,7 +27,9 @@ def weigh_steps(firsts: Ints2, rank_bins: Indexes2, masses: Floats, steps: OutFl
         starts, bins = firsts[ranking], rank_bins[ranking]
         for cell in range(len(bins)):
             step = bins[cell] // BINS_A_STEP
-            steps[starts[cell] + step, bins[cell] - step * BINS_A_STEP] += masses[cell]
+            steps[starts[min(cell, len(starts) - 1)] + step, bins[cell] - step * BINS_A_STEP] += (
+                masses[cell]
+            )
 
 
 @kernel
@@ -64,7 +66,7 @@ def cell_gradients(firsts: Ints2, rank_bins: Indexes2, steps: Floats2, found: Ou
         pairs, precisions = found[2, ranking], found[3, ranking]
         for cell in range(len(bins)):
             step = bins[cell] // BINS_A_STEP
-            kind, at = bins[cell] - step * BINS_A_STEP, starts[cell] + step
+            kind, at = bins[cell] - step * BINS_A_STEP, starts[min(cell, len(starts) - 1)] + step
             own, before = steps[at], (step > 0) * steps[max(at - 1, 0), 0]
             # Products, as a branch on the class of balanced rows would be mispredicted.
             is_positive, is_tied = 1.0 * (kind == POSITIVE), 1.0 * (kind == TIED)

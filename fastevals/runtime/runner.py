@@ -21,6 +21,7 @@ Partial = TypeVar("Partial", bound=Sized)
 Progress = Callable[[str, int, int], None]
 
 MERGE_FROM_CELLS = 1 << 20
+_WORTH_THREADS = 100_000  # rows
 _free_threads = ContextVar("free_threads", default=1)
 
 
@@ -105,16 +106,18 @@ class Threads:
         merge: Callable[[list[Partial]], Partial],
     ) -> Held[Partial]:
         # These tasks read, and sleep while Polars' own pool decodes. A spare one fills the gaps.
-        token = _free_threads.set(self.workers if len(items) == 1 else 1)
+        token = _free_threads.set(self.workers)
         try:
             return Held(accumulate(self.map(stage, work, items, spare=self.workers > 1), merge))
         finally:
             _free_threads.reset(token)
 
 
-def on_free_threads(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
-    """Map the work over the items. The only task of a `reduce` has every thread for that."""
-    threads = min(_free_threads.get(), len(items))
+def on_free_threads(
+    work: Callable[[Item], Output], items: Sequence[Item], rows: int
+) -> list[Output]:
+    """Map work on so many rows over the items. A `reduce`'s merge or only task has all threads."""
+    threads = min(_free_threads.get(), len(items)) if rows >= _WORTH_THREADS else 1
     return list(_pooled(work, items, threads) if threads > 1 else map(work, items))
 
 
