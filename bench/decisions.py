@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 import fastevals
 from bench import logs
-from fastevals.commands.thresholds.search import Search
+from fastevals.commands.thresholds.search import ThresholdSearch
 from fastevals.metrics.rules import rule
 
 PROFIT = {"profit": ["tp=amount", "fp=-5"]}
@@ -195,6 +195,6 @@ def binned_against_exact(rows=50_000, resamples=4000, goals=GOALS):
     found = []
     for name in goals:
         binned = measured(GOALS[name])
-        with mock.patch.object(Search, "_is_large", False):
+        with mock.patch.object(ThresholdSearch, "_is_large", False):
             found.append((name, *binned / measured(GOALS[name])))
     return pl.DataFrame(found, ["objective", "width", "optimism", "near_best"], orient="row")

@@ -132,7 +132,7 @@ def evaluate(
         test: auto, bootstrap, mcnemar or delong.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
-        repeat: The attempt at an --id, or in folds the repeat.
+        repeat: The attempt at an --id.
         per: Compute each metric within these groups, such as queries or COL:day, and average.
         entity: The rows of one card or user become one row.
         listed: Every id in --labels is a positive.
@@ -262,7 +262,7 @@ def monitor(
         cluster: Rows that share this card, user or shop stay together; or COL:day.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
-        repeat: The attempt at an --id, or in folds the repeat.
+        repeat: The attempt at an --id.
         per: Compute each metric within these groups, such as queries or COL:day, and average.
         entity: The rows of one card or user become one row.
         listed: Every id in --labels is a positive.
@@ -699,7 +699,7 @@ def folds(
         test: auto, corrected_t, 5x2_f or 5x2_t.
         labels: Labels that arrived later, joined on --id. One or a list.
         id: What identifies a row.
-        repeat: The attempt at an --id, or in folds the repeat.
+        repeat: The repeat of the split that the row belongs to.
         listed: Every id in --labels is a positive.
         unlisted: A row not in --labels is a negative.
         label_time: When each label became known. Reports that are still to come are estimated.

@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 import fastevals
 from fastevals.api import job
 from fastevals.commands import COMMANDS
-from fastevals.read import Column, ReadOptions, open_source
+from fastevals.read import Column, ReadOptions, Source
 from fastevals.resolve import resolve
 
 pytestmark = pytest.mark.slow
@@ -180,7 +180,7 @@ def test_a_page_that_aborts_polars_is_refused_by_name():
 
 
 def test_a_worker_with_another_file_at_the_path_is_noticed(log):
-    source = open_source(log, ReadOptions())
+    source = Source(log, ReadOptions())
     (part,) = source.select({"score": Column("score", "number", "score")}).parts
     log_of(2500).write_parquet(log)
     with pytest.raises(fastevals.InputError, match="differs between machines"):

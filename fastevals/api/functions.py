@@ -42,7 +42,10 @@ def _with_keywords(options: Mapping[str, Declaration]) -> Callable[[Function], F
             for name, declaration in declared.items()
         ]
         vars(function)["__signature__"] = signature.replace(parameters=[*own, *parameters])
-        lines = [f"    {n}: {d.help}{' One or a list.' * d.repeats}" for n, d in declared.items()]
+        lines = [
+            f"    {name}: {each.help}" + (" One or a list." if each.repeats else "")
+            for name, each in declared.items()
+        ]
         function.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
         return function
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fastevals.api.tables import Table
+from fastevals.api.tables import WideFrame
 from fastevals.command import Command
 from fastevals.commands import COMMANDS
 from fastevals.errors import InputError, counted
@@ -30,7 +30,7 @@ class Result(Run):
 
     def __getattr__(self, name: str) -> pl.DataFrame | None:
         table = super().__getattr__(name)
-        return None if table is None else Table(table)
+        return None if table is None else WideFrame(table)
 
     @property
     def charts(self) -> "dict[str, Picture]":

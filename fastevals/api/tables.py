@@ -3,7 +3,7 @@
 import polars as pl
 
 
-class Table(pl.DataFrame):
+class WideFrame(pl.DataFrame):
     """A Polars frame that prints all its columns. Polars would elide those of the values."""
 
     def __str__(self) -> str:

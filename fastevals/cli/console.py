@@ -48,7 +48,7 @@ def warn(message: str) -> None:
 @contextmanager
 def working(quiet: bool) -> Iterator[Progress]:
     """While the work lasts, pass on what it logs and warns of, and show how far it is."""
-    logger, handler = logging.getLogger("fastevals"), _Teller()
+    logger, handler = logging.getLogger("fastevals"), _LogHandler()
     level = logger.level
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     logger.addHandler(handler)
@@ -64,7 +64,7 @@ def working(quiet: bool) -> Iterator[Progress]:
             _write(sys.stderr, _ERASE_LINE)
 
 
-class _Teller(logging.Handler):
+class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         (warn if record.levelno >= logging.WARNING else tell)(record.getMessage())
 

@@ -52,7 +52,7 @@ def carry_out(command: Command, log: Any, options: Options) -> int:
         remarks += [note.text for note in result.notes if not note.is_warning]
         remarks += _closing(command, result, options)
     if remarks:
-        console.tell("\n" * (bool(summary) and console.is_interactive()) + "\n".join(remarks))
+        console.tell(("\n" if summary and console.is_interactive() else "") + "\n".join(remarks))
     return VERDICT_CODES[result.verdict]
 
 
@@ -73,6 +73,6 @@ def _summary(command: Command, result: "Result", options: Options) -> str:
 
 def _closing(command: Command, result: "Result", options: Options) -> list[str]:
     if options.out:
-        written = ", ".join([*result.tables, *["report.html"] * options.report])
+        written = ", ".join([*result.tables, *(["report.html"] if options.report else [])])
         return [f"Wrote {written} to {result.metadata['options']['out']}"]
     return [command.hint_without_out] if command.hint_without_out else []

@@ -25,7 +25,7 @@ from fastevals.count.audit import Audit, Fault
 from fastevals.count.encoding import Encoding
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
-from fastevals.count.rows import LARGEST, Rows, Said
+from fastevals.count.rows import LARGEST, Predictions, Rows
 from fastevals.count.scan import Scan
 from fastevals.metrics import Metric
 from fastevals.runtime.runner import on_free_threads
@@ -163,7 +163,7 @@ class CellScan(Scan[list[Counted]]):
             rest["weight"] = rows.numbers("weight")
         if "count" in batch.columns:
             rest["count"] = batch["count"].to_numpy()
-        said = [Said(rows, model) for model in self.plan.models]
+        said = [Predictions(rows, model) for model in self.plan.models]
         pieces: list[tuple[list[Columns], Summaries]] = [([], {}) for _ in self.aggregations]
         for slicing in slicings:
             slices = encoding.slices.find(slicing, batch)
@@ -194,7 +194,7 @@ def _merged_counts(job: tuple[Summarizer | None, Sequence[Counted]]) -> Counted:
 class InSlices:
     """A statistic's `ModelRows`. Only the rank bins differ between slicings."""
 
-    def __init__(self, said: Said, slices: Array, encoding: Encoding) -> None:
+    def __init__(self, said: Predictions, slices: Array, encoding: Encoding) -> None:
         self._said, self._slices, self._encoding = said, slices, encoding
         self._rank_bins: Array | None = None
         self.numbers, self.model_key = said.rows.numbers, said.model.key

@@ -16,7 +16,7 @@ from fastevals.count.audit import Audit
 from fastevals.count.cells import Aggregation, InSlices
 from fastevals.count.encoding import Encoding
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.scan import Scan
 from fastevals.read import Column, Source
 from fastevals.runtime import memory
@@ -131,7 +131,7 @@ class _DayScan(Scan[Grouped]):
 
     def update(self, rows: pl.DataFrame, audit: Audit) -> Grouped:
         encoding, arrays = self.encoding, Rows(rows, self.plan, self.encoding.task, audit)
-        said = [Said(arrays, model) for model in self.plan.models]
+        said = [Predictions(arrays, model) for model in self.plan.models]
         keys = {"day": rows["day"].cast(pl.Int32).fill_null(UNDATED).to_numpy()}
         if encoding.clusters is not None:
             keys["cluster"] = encoding.clusters.find(rows)

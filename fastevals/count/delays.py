@@ -18,7 +18,7 @@ from fastevals.count.audit import Audit, Fault
 from fastevals.count.groups import as_plain, count_groups
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.scan import Scan, run_scan
 from fastevals.read import Column, Source
 from fastevals.read.classes import UNLISTED
@@ -31,14 +31,14 @@ _LAST_PART, _STILL_ARRIVING = 0.75, 0.05  # of the greatest age, and of the repo
 EPOCH = date(1970, 1, 1)
 
 
-class Curve(NamedTuple):
+class DelayCurve(NamedTuple):
     """By age in days, up to the log's greatest."""
 
     reported: Floats  # F
     variances: Floats  # that the step up to each age adds to log F of all lesser ages
 
     @classmethod
-    def of(cls, delays: Array, ages: Array, counts: Array, oldest: int) -> "Curve":
+    def of(cls, delays: Array, ages: Array, counts: Array, oldest: int) -> "DelayCurve":
         arrived, left = (np.bincount(each, counts, oldest + 1) for each in (delays, ages))
         # Reports with a delay of at most k, from rows whose age is at least k.
         at_risk = arrived.cumsum() - left.cumsum() + left
@@ -65,7 +65,7 @@ class Delays:
     plan: Plan
     model: Model  # whose alerts have a curve of their own
     horizon: int  # the last day with reports, counted from 1970
-    curves: tuple[Curve, ...]
+    curves: tuple[DelayCurve, ...]
     youngest: int  # the least age that is used
     rates: pl.DataFrame  # the keys and each model's decision, with the `rate` of positives
     is_cut_short: bool  # reports still arrive at the log's greatest age
@@ -119,7 +119,7 @@ def _days(dates: pl.Series) -> Array:
 def _outcomes(rows: pl.DataFrame, plan: Plan) -> tuple[pl.DataFrame, Array]:
     """Return each row's keys with each model's decision, and whether it is a positive."""
     arrays = Rows(rows, plan, plan.presumed, Audit())
-    said = (pl.Series(m.key, Said(arrays, m).predicted, pl.UInt8) for m in plan.models)
+    said = (pl.Series(m.key, Predictions(arrays, m).predicted, pl.UInt8) for m in plan.models)
     return as_plain(rows.select(*plan.keys, *said)), arrays.actual == 1
 
 
@@ -169,10 +169,10 @@ def delays_of(
     table = table.with_columns(age=pl.max_horizontal(horizon - pl.col("day"), "delay", 0))
     oldest = int(table["age"].to_numpy().max())
 
-    def curve_of(reports: pl.DataFrame) -> Curve:
+    def curve_of(reports: pl.DataFrame) -> DelayCurve:
         reports = reports if reports["count"].sum() >= _FEW_REPORTS else table.filter(is_report)
         delays, ages, counts = (reports[name].to_numpy() for name in ("delay", "age", "count"))
-        return Curve.of(delays, ages, counts, oldest)
+        return DelayCurve.of(delays, ages, counts, oldest)
 
     curves = tuple(curve_of(table.filter(is_report, pl.col(model.key) == n)) for n in (0, 1))
     youngest = max(curve.quantile(_MATURE) for curve in curves)

@@ -73,7 +73,7 @@ def encode(log: Log, plan: Plan, runner: Runner) -> Encoding:
     """Run the first pass."""
     held = held_scan(ProfileScan(plan), log, runner)
     found = held.then(_without_scores).get()
-    notes = log.notes + log.notes_from(found.diagnostics)
+    notes = log.notes + log.notes_from(found.noticed)
     notes += notes_on_unscored(found.audit, plan)
     found.audit.judge()
     audit = found.audit.reasons()

@@ -12,7 +12,7 @@ from fastevals.arrays import Array, Ints, tally
 _WORTH_IT = 100  # rows
 
 
-class Groups(NamedTuple):
+class CodedGroups(NamedTuple):
     of_row: Array  # each row's code
     codes: Array  # those that occur
     keys: pl.DataFrame  # a row for each of those
@@ -53,7 +53,7 @@ def count_groups(batch: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     return as_plain(batch.group_by(keys).agg(count)) if keys else batch.select(count)
 
 
-def dense_groups(columns: list[pl.Series]) -> Groups | None:
+def dense_groups(columns: list[pl.Series]) -> CodedGroups | None:
     """None unless the columns are stored as whole numbers with few combinations, and no nulls."""
     if not columns or (rows := len(columns[0])) < _WORTH_IT:
         return None
@@ -68,7 +68,7 @@ def dense_groups(columns: list[pl.Series]) -> Groups | None:
     codes = np.flatnonzero(sizes)
     found = np.unravel_index(codes, spans)
     keys = pl.DataFrame([digit.values(each) for digit, each in zip(digits, found, strict=True)])
-    return Groups(code, codes, as_plain(keys), sizes[codes])
+    return CodedGroups(code, codes, as_plain(keys), sizes[codes])
 
 
 def _digit(column: pl.Series) -> _Digit | None:
@@ -106,3 +106,7 @@ def varies_within(rows: pl.DataFrame, keys: Sequence[str], names: Sequence[str])
     """Return whether some rows that share the keys differ in the named columns."""
     others = [name for name in names if name not in keys]
     return bool(others) and rows.n_unique([*keys, *others]) > rows.n_unique(list(keys))
+
+
+def key_text(keys: pl.Series) -> pl.Series:
+    return keys.dt.to_string() if keys.dtype == pl.Duration else keys.cast(pl.String)

@@ -9,8 +9,9 @@ import polars as pl
 from fastevals.arrays import Floats
 from fastevals.count.models import Model, ModelOptions, model_named, models_in
 from fastevals.count.payoffs import Payoff, payoffs_of
+from fastevals.count.presumed_task import presume
 from fastevals.count.summands import summand_columns
-from fastevals.count.task import TASKS, Task, TaskOptions, presume
+from fastevals.count.task import TASKS, Task, TaskOptions
 from fastevals.errors import InputError, Note
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.metrics.rules import rule

@@ -35,7 +35,7 @@ class Profile(NamedTuple):
 @dataclass(frozen=True)
 class ProfileScan(Scan[Profile]):
     plan: Plan
-    stage, diagnoses = "Reading", True
+    stage, takes_notes = "Reading", True
 
     @property
     def columns(self) -> list[str]:

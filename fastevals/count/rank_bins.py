@@ -13,7 +13,7 @@ from fastevals.count.audit import Audit
 from fastevals.count.groups import as_plain
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.slices import Slices
 
 _IN_STEP = 512  # rows that are searched together
@@ -54,7 +54,7 @@ def threshold_rows(used: pl.DataFrame, plan: Plan) -> dict[str, list[pl.DataFram
 
 
 def _threshold_rows(rows: Rows, model: Model, plan: Plan) -> list[pl.DataFrame]:
-    keys, scores = [rows.batch[key] for key in plan.keys], Said(rows, model).scores
+    keys, scores = [rows.batch[key] for key in plan.keys], Predictions(rows, model).scores
     if scores.ndim > 1:  # each row is a positive of its own class's ranking
         own = pl.Series("score", scores[np.arange(len(scores)), rows.actual])
         return [pl.DataFrame([*keys, pl.Series("ranking", rows.actual, pl.UInt16), own])]

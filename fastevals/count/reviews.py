@@ -17,7 +17,7 @@ from fastevals.count.checks import missing_in
 from fastevals.count.groups import as_plain, count_groups
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.scan import Scan, run_scan
 from fastevals.count.slices import Slices
 from fastevals.count.task import Task
@@ -37,7 +37,7 @@ _ROWS, _LABELLED = pl.col("count").sum(), pl.col("count").filter("labelled").sum
 
 def _codes(rows: pl.DataFrame, model: Model, plan: Plan, task: Task) -> Array:
     """Return each row's predicted class, or its place along the score and then its alert."""
-    said = Said(Rows(rows, plan, task, Audit()), model)
+    said = Predictions(Rows(rows, plan, task, Audit()), model)
     if model.kind != "score":
         return said.predicted.astype(np.int64)
     # The logit, but for its ends, so that it goes on rising beyond 0 and 1.
@@ -171,7 +171,9 @@ class _SideScan(_LabelScan):
         if not self.reviews:
             return count_groups(table, table.columns[:-1])
         arrays = Rows(rows, self.plan, self.task, audit)
-        said = (pl.Series(m.key, Said(arrays, m).predicted, pl.Int64) for m in self.plan.models)
+        said = (
+            pl.Series(m.key, Predictions(arrays, m).predicted, pl.Int64) for m in self.plan.models
+        )
         model = self.reviews.model
         lowest = arrays.numbers(model.columns[0]) if model.kind == "score" else 0.0
         return self.merge(

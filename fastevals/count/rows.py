@@ -125,7 +125,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Said:
+class Predictions:
     """What one model said of those rows."""
 
     rows: Rows

@@ -10,7 +10,7 @@ import polars as pl
 from fastevals.count.audit import Audit
 from fastevals.count.checks import used_rows
 from fastevals.count.plan import Plan
-from fastevals.read import Diagnostics, Log, Part
+from fastevals.read import Log, Part
 from fastevals.runtime.held import Held
 from fastevals.runtime.runner import Runner, accumulate
 
@@ -22,7 +22,7 @@ class Scan(ABC, Generic[State]):
 
     stage: str  # as the progress bar calls it
     plan: Plan
-    diagnoses = False  # whether the reader should take notes, as it does in the first pass
+    takes_notes = False  # whether the reader should take notes, as it does in the first pass
 
     @property
     def columns(self) -> list[str]:
@@ -44,7 +44,7 @@ class Scan(ABC, Generic[State]):
 @dataclass(frozen=True)
 class Scanned(Generic[State]):
     audit: Audit
-    diagnostics: Diagnostics
+    noticed: set[str]
     state: State | None = None  # where no row was used
     size: int = 0
 
@@ -74,19 +74,19 @@ class _Loop(Generic[State]):
         return accumulate(self._batches(part), self.merge)
 
     def _batches(self, part: Part) -> Iterator[Scanned[State]]:
-        scan, audit, diagnostics = self.scan, Audit(part.name), Diagnostics()
+        scan, audit, noticed = self.scan, Audit(part.name), set[str]()
         weighed = (name for each in scan.plan.weightings for name in each.columns)
         columns = list(dict.fromkeys([*scan.columns, *weighed]))
-        for batch in part.batches(columns, diagnostics if scan.diagnoses else None):
+        for batch in part.batches(columns, noticed if scan.takes_notes else None):
             if (rows := used_rows(batch, scan.plan, audit)).height:
                 state = scan.update(rows, audit)
-                yield Scanned(Audit(), Diagnostics(), state, scan.size(state))
-        yield Scanned(audit, diagnostics)
+                yield Scanned(Audit(), set[str](), state, scan.size(state))
+        yield Scanned(audit, noticed)
 
     def merge(self, found: Sequence[Scanned[State]]) -> Scanned[State]:
         audit = Audit.merge([each.audit for each in found])
-        diagnostics = Diagnostics.merge([each.diagnostics for each in found])
+        noticed = {text for each in found for text in each.noticed}
         if not (states := [each.state for each in found if each.state is not None]):
-            return Scanned(audit, diagnostics)
+            return Scanned(audit, noticed)
         state = states[0] if len(states) == 1 else self.scan.merge(states)
-        return Scanned(audit, diagnostics, state, self.scan.size(state))
+        return Scanned(audit, noticed, state, self.scan.size(state))

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from fastevals.arrays import Bools, Floats
-from fastevals.count.groups import as_plain
+from fastevals.count.groups import as_plain, key_text
 from fastevals.errors import InputError, counted, quoted
 
 
@@ -43,7 +43,7 @@ class SliceThresholds:
     @property
     def facts(self) -> dict[str, Any]:
         """For a run's metadata."""
-        keys = pl.DataFrame(map(_text, self.keys)).rows()
+        keys = pl.DataFrame(map(key_text, self.keys)).rows()
         slices = [[*key, each] for key, each in zip(keys, self.thresholds, strict=True)]
         return {"slicing": self.slicing, "overall": self.overall, "slices": slices}
 
@@ -68,9 +68,5 @@ def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Serie
 
 def _as_value(keys: pl.Series) -> pl.Series:
     """Text in which 7, 007 and 7.0 agree, and so do True and true."""
-    text = _text(keys).str.strip_chars().str.to_lowercase()
+    text = key_text(keys).str.strip_chars().str.to_lowercase()
     return text.str.replace(r"^\+?(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", "${1}${2}${3}")
-
-
-def _text(keys: pl.Series) -> pl.Series:
-    return keys.dt.to_string() if keys.dtype == pl.Duration else keys.cast(pl.String)

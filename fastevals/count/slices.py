@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Array, bounds_of
-from fastevals.count.groups import as_plain, dense_groups
+from fastevals.count.groups import as_plain, dense_groups, key_text
 from fastevals.count.plan import Plan
 from fastevals.errors import InputError, Note, listing
 from fastevals.read.keys import WHOLE_KEY
@@ -50,13 +50,9 @@ class KeyIndex:
         return numbers.to_numpy()
 
 
-def as_text(keys: pl.Series) -> pl.Series:
-    return keys.dt.to_string() if keys.dtype == pl.Duration else keys.cast(pl.String)
-
-
 def text_order(keys: pl.Series) -> pl.Series:
     """Sorts them as text, short before long, so that CSV and Parquet give the same draws."""
-    text = as_text(keys)
+    text = key_text(keys)
     return pl.DataFrame({"size": text.str.len_bytes(), "text": text}).to_struct()
 
 
@@ -119,7 +115,7 @@ class Slices:
         names = [
             repr((seed, slicing.title, *keys))
             for slicing, index in zip(self.plan.slicings, self.indexes, strict=True)
-            for keys in (pl.DataFrame(map(as_text, index.keys)).rows() if slicing.keys else [()])
+            for keys in (pl.DataFrame(map(key_text, index.keys)).rows() if slicing.keys else [()])
         ]
         digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
         return np.frombuffer(b"".join(digests), "<u8")

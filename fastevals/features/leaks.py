@@ -10,7 +10,7 @@ from fastevals.arrays import Array, Floats, log_likelihood
 from fastevals.count.audit import Audit
 from fastevals.count.groups import as_plain
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.scan import Scan, run_scan
 from fastevals.count.task import Task
 from fastevals.features.kinds import Feature
@@ -40,7 +40,7 @@ class _SampleScan(Scan[pl.DataFrame]):
 
     def update(self, rows: pl.DataFrame, audit: Audit) -> pl.DataFrame:
         arrays = Rows(rows, self.plan, self.task, audit)
-        said = {model.key: Said(arrays, model).predicted for model in self.plan.models}
+        said = {model.key: Predictions(arrays, model).predicted for model in self.plan.models}
         first = next(iter(said.values()))
         outcomes = (
             2 * (arrays.actual == first) + (arrays.actual > 0)

@@ -8,7 +8,7 @@ import numpy as np
 from fastevals.arrays import Array, Floats
 from fastevals.intervals import policy
 from fastevals.intervals.formulas import symmetric
-from fastevals.intervals.method import FEW, Drawn, Estimate, Interval, Method
+from fastevals.intervals.method import FEW, ComputedInterval, Drawn, Estimate, Method
 from fastevals.intervals.sample import APPROXIMATIONS, EXACT, Sample
 from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
@@ -113,7 +113,7 @@ def _with_interval(found: Assessment, estimate: Estimate) -> Assessment:
     status = status | method.doubts(estimate)
     for better, holds in policy.better_intervals(estimate):
         pairs = zip(_applied(better, estimate), interval, strict=True)
-        interval = Interval(*(np.where(holds, *pair) for pair in pairs))
+        interval = ComputedInterval(*(np.where(holds, *pair) for pair in pairs))
     if design.is_clustered and design.interval == policy.AUTO and method.needs_jackknife:
         interval = _for_few_clusters(interval, estimate)
     if smoothing := method.smoothing(metric, design):
@@ -128,7 +128,7 @@ def _with_interval(found: Assessment, estimate: Estimate) -> Assessment:
     return replace(found, status=status, lower=lower, upper=upper, std_error=std_error, method=used)
 
 
-def _for_few_clusters(interval: Interval, estimate: Estimate) -> Interval:
+def _for_few_clusters(interval: ComputedInterval, estimate: Estimate) -> ComputedInterval:
     """Widen an interval to Student's, as a few clusters' resamples end at the furthest one."""
     freedom = np.where(estimate.freedom < FEW - 1, estimate.freedom, np.nan)
     variance = interval.std_error**2 * (freedom + 1) / freedom
@@ -138,7 +138,7 @@ def _for_few_clusters(interval: Interval, estimate: Estimate) -> Interval:
     )
 
 
-def _applied(method: Method[Interval], estimate: Estimate) -> Interval:
+def _applied(method: Method[ComputedInterval], estimate: Estimate) -> ComputedInterval:
     """With its variant as an index into the names of all methods."""
     interval = method.apply(estimate)
     variant = interval.variant + policy.NAMES.index(method.names[0])

@@ -12,7 +12,7 @@ import numpy as np
 from fastevals.arrays import Floats
 from fastevals.cells.accumulators import FewSums
 from fastevals.intervals.jackknife import jackknife
-from fastevals.intervals.method import Estimate, Interval, Method
+from fastevals.intervals.method import ComputedInterval, Estimate, Method
 from fastevals.intervals.replicates import measure
 from fastevals.intervals.sample import Sample
 from fastevals.metrics import Metric
@@ -37,15 +37,15 @@ class _Noise(NamedTuple):
     freedom: Floats
 
 
-class CalibrationError(Method[Interval]):
+class CalibrationError(Method[ComputedInterval]):
     names, needs_jackknife = ("debiased",), True
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         from scipy.special import stdtrit
 
         least, most, std_error, freedom = _noise(estimate)
         radius = -stdtrit(freedom, estimate.design.tail) * std_error
-        return Interval(least - radius, most + radius, std_error)
+        return ComputedInterval(least - radius, most + radius, std_error)
 
 
 def _noise(estimate: Estimate) -> _Noise:

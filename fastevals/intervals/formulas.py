@@ -7,8 +7,8 @@ from fastevals.cells.confusion import Outcomes
 from fastevals.cells.design import Design
 from fastevals.intervals.method import (
     FEW,
+    ComputedInterval,
     Estimate,
-    Interval,
     Method,
     Significance,
     conflict_of_formulas,
@@ -21,13 +21,13 @@ SMALLEST_P = float(np.finfo(np.float64).tiny)
 _MISRANKED = 5  # rows' worth; with fewer, a difference in AUC is too skewed for DeLong's interval
 
 
-def symmetric(estimate: Floats, variance: Floats, freedom: Floats, tail: float) -> Interval:
+def symmetric(estimate: Floats, variance: Floats, freedom: Floats, tail: float) -> ComputedInterval:
     """On Student's t, which with infinite `freedom` is the normal distribution."""
     from scipy.special import stdtrit
 
     std_error = np.sqrt(variance)
     radius = -stdtrit(freedom, tail) * std_error
-    return Interval(estimate - radius, estimate + radius, std_error)
+    return ComputedInterval(estimate - radius, estimate + radius, std_error)
 
 
 def student(difference: Floats, variance: Floats, freedom: Floats) -> Significance:
@@ -41,7 +41,7 @@ def student(difference: Floats, variance: Floats, freedom: Floats) -> Significan
     )
 
 
-class Wilson(Method[Interval]):
+class Wilson(Method[ComputedInterval]):
     names, scope = ("wilson",), "proportions, such as recall and accuracy"
 
     def fits(self, metric: Metric) -> bool:
@@ -51,7 +51,7 @@ class Wilson(Method[Interval]):
         paired = "the difference from a --baseline" if design.test else None
         return conflict_of_formulas(design) or ("--stratify" if design.stratify else paired)
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         from scipy.special import ndtri
 
         (totals,), tail = estimate.sample.totals, estimate.design.tail
@@ -64,7 +64,7 @@ class Wilson(Method[Interval]):
             np.where(share > 0, centre - radius, 0),
             np.where(share < 1, centre + radius, 1),
         )
-        return Interval(lower, upper, np.sqrt(share * (1 - share) / trials))
+        return ComputedInterval(lower, upper, np.sqrt(share * (1 - share) / trials))
 
 
 class _DeLong:
@@ -85,8 +85,8 @@ class _DeLong:
         return variance, np.where(is_few, rarest - 1, np.inf)
 
 
-class DeLongInterval(_DeLong, Method[Interval]):
-    def apply(self, estimate: Estimate) -> Interval:
+class DeLongInterval(_DeLong, Method[ComputedInterval]):
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         return symmetric(estimate.value, *self.variance(estimate), estimate.design.tail)
 
     def holds(self, estimate: Estimate) -> Bools:

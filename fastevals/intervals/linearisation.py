@@ -126,7 +126,7 @@ class _OfCurve:
 
 
 @dataclass(frozen=True)
-class _Probe(Curve):
+class _SliceProbe(Curve):
     """A curve that notes, for each slice, the point at which a formula is decided."""
 
     points: list[Ints] = field(default_factory=list)
@@ -146,7 +146,7 @@ class _Probe(Curve):
 
 
 def _deciding_points(curve: Curve, metric: Metric) -> Ints:
-    metric(probe := _Probe(curve.tp, curve.fp, curve.bounds))
+    metric(probe := _SliceProbe(curve.tp, curve.fp, curve.bounds))
     return probe.points[0]
 
 

@@ -21,7 +21,7 @@ Drawn = Mapping[Smoothing, Mapping[Metric, Floats]]
 FEW = 30  # rows of the rarer class, or clusters, below which large-sample methods fail
 
 
-class Interval(NamedTuple):
+class ComputedInterval(NamedTuple):
     lower: Floats
     upper: Floats
     std_error: Floats

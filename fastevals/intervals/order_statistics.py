@@ -10,7 +10,7 @@ import numpy as np
 
 from fastevals.arrays import Array, Floats
 from fastevals.cells.design import effective_size
-from fastevals.intervals.method import Estimate, Interval, Method
+from fastevals.intervals.method import ComputedInterval, Estimate, Method
 from fastevals.intervals.sample import Sample
 from fastevals.intervals.status import Status
 from fastevals.intervals.tails import Ends, difference_of
@@ -46,15 +46,15 @@ def _quantile(estimate: Estimate, metric: Metric, side: int) -> _Quantile:
     return _Quantile(ends, deviations, variance, (ranks[0] < 1) | (ranks[1] > rows))
 
 
-class OrderStatistics(Method[Interval]):
+class OrderStatistics(Method[ComputedInterval]):
     names = ("order_statistics",)
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         from scipy.special import ndtri
 
         found = np.array([self._ends(estimate, metric) for metric in estimate.metrics])
         lower, upper = found[:, 1, None], found[:, 2, None]
-        return Interval(lower, upper, (lower - upper) / (2 * ndtri(estimate.design.tail)))
+        return ComputedInterval(lower, upper, (lower - upper) / (2 * ndtri(estimate.design.tail)))
 
     def _ends(self, estimate: Estimate, metric: Metric) -> Ends:
         first = _quantile(estimate, metric, 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastevals.arrays import Floats
 from fastevals.cells.design import Design
-from fastevals.intervals.method import Estimate, Interval
+from fastevals.intervals.method import ComputedInterval, Estimate
 from fastevals.intervals.quantiles import Accelerated
 from fastevals.intervals.replicates import Replicates
 from fastevals.intervals.sample import Smoothing
@@ -47,11 +47,11 @@ class Padded(Accelerated):
             for effect in self.effects(estimate)
         ]
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         lower, upper, std_error, _ = super().apply(estimate)
         (lowered, raised), tail = self._padded(estimate), estimate.design.tail
         lower = np.minimum(lower, lowered.quantile(tail))
-        return Interval(lower, np.maximum(upper, raised.quantile(1 - tail)), std_error)
+        return ComputedInterval(lower, np.maximum(upper, raised.quantile(1 - tail)), std_error)
 
 
 class HeavyTailed(Padded):
@@ -83,7 +83,7 @@ class WorstRow(Padded):
 
     name = "worst_row"
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         found = super().apply(estimate)
         if not estimate.design.is_binary:
             return found

@@ -8,7 +8,7 @@ from fastevals.cells.design import Design
 from fastevals.errors import InputError, suggest
 from fastevals.intervals.calibration_error import CalibrationError
 from fastevals.intervals.formulas import DeLongInterval, DeLongTest, McNemar, Wilson
-from fastevals.intervals.method import Estimate, Interval, Method, Significance
+from fastevals.intervals.method import ComputedInterval, Estimate, Method, Significance
 from fastevals.intervals.order_statistics import OrderStatistics
 from fastevals.intervals.padding import HeavyTailed, WorstRow
 from fastevals.intervals.quantiles import Accelerated, Basic, Percentile, Smoothed
@@ -20,7 +20,7 @@ AUTO = "auto"
 MANY_UNDEFINED = 0.05  # of the resamples
 
 # Those that only `auto` gives, by the name that a metric's `interval` has for them.
-_AUTOMATIC: Mapping[str, Method[Interval]] = {
+_AUTOMATIC: Mapping[str, Method[ComputedInterval]] = {
     method.names[0]: method
     for method in (
         Smoothed(),
@@ -33,12 +33,12 @@ _AUTOMATIC: Mapping[str, Method[Interval]] = {
 }
 
 
-def automatic_interval(metric: Metric) -> Method[Interval]:
+def automatic_interval(metric: Metric) -> Method[ComputedInterval]:
     return _AUTOMATIC[metric.interval or ("smoothed" if metric.statistic.prior else "expanded_bca")]
 
 
 _DELONG = DeLongInterval()
-INTERVALS: Mapping[str, Method[Interval]] = {
+INTERVALS: Mapping[str, Method[ComputedInterval]] = {
     method.names[0]: method
     for method in (Percentile(), Basic(), Accelerated(is_expanded=False), Wilson(), _DELONG)
 }
@@ -51,11 +51,11 @@ _METHODS = (*_AUTOMATIC.values(), *INTERVALS.values())
 NAMES = (None, *APPROXIMATIONS, *(name for method in _METHODS for name in method.names))
 
 
-def interval_of(metric: Metric, design: Design) -> Method[Interval]:
+def interval_of(metric: Metric, design: Design) -> Method[ComputedInterval]:
     return automatic_interval(metric) if design.interval == AUTO else INTERVALS[design.interval]
 
 
-def better_intervals(estimate: Estimate) -> Iterator[tuple[Method[Interval], Bools]]:
+def better_intervals(estimate: Estimate) -> Iterator[tuple[Method[ComputedInterval], Bools]]:
     """The methods that `auto` prefers in some slices, each with where it does."""
     design = estimate.design
     is_pair = design.interval == AUTO and estimate.sample.is_paired
@@ -87,7 +87,8 @@ def replicates_needed(
     needed: dict[Smoothing, list[Metric]] = {}
     for metric in metrics if design.resamples else ():
         methods: list[Method[Any]] = [interval_of(metric, design)]
-        methods += [test_of(metric, design)] * is_paired
+        if is_paired:
+            methods.append(test_of(metric, design))
         for smoothing in dict.fromkeys(method.smoothing(metric, design) for method in methods):
             if smoothing:
                 needed.setdefault(smoothing, []).append(metric)

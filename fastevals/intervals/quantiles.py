@@ -8,7 +8,7 @@ from fastevals.arrays import Floats
 from fastevals.cells.design import Design
 from fastevals.cells.priors import DIRICHLET_UP_TO
 from fastevals.intervals.jackknife import Influence
-from fastevals.intervals.method import Estimate, Interval, Method
+from fastevals.intervals.method import ComputedInterval, Estimate, Method
 from fastevals.intervals.replicates import Replicates
 from fastevals.intervals.sample import Sample, Smoothing
 from fastevals.metrics import Metric
@@ -17,29 +17,31 @@ from fastevals.runtime.caching import cached_property
 _OPTIMISM = 0.75  # standard errors by which a maximum over thresholds exceeds the truth, roughly
 
 
-def percentile(replicates: Replicates, tail: Floats | float) -> Interval:
-    return Interval(replicates.quantile(tail), replicates.quantile(1 - tail), replicates.std_error)
+def percentile(replicates: Replicates, tail: Floats | float) -> ComputedInterval:
+    return ComputedInterval(
+        replicates.quantile(tail), replicates.quantile(1 - tail), replicates.std_error
+    )
 
 
-class Percentile(Method[Interval]):
+class Percentile(Method[ComputedInterval]):
     names: tuple[str, ...] = ("percentile",)
 
     def smoothing(self, metric: Metric, design: Design) -> Smoothing:
         return Smoothing.NONE
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         return percentile(estimate.replicates[Smoothing.NONE], estimate.design.tail)
 
 
 class Basic(Percentile):
     names = ("basic",)
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         lower, upper, std_error, _ = super().apply(estimate)
-        return Interval(2 * estimate.value - upper, 2 * estimate.value - lower, std_error)
+        return ComputedInterval(2 * estimate.value - upper, 2 * estimate.value - lower, std_error)
 
 
-class Smoothed(Method[Interval]):
+class Smoothed(Method[ComputedInterval]):
     """The percentile interval of resamples that hold pseudo-rows.
 
     Those pull the resamples away from the estimate, and the end behind them follows. That end is
@@ -53,7 +55,7 @@ class Smoothed(Method[Interval]):
         is_per_class = metric.per_class and not design.is_binary
         return Smoothing.EACH_CLASS if is_per_class else Smoothing.SHARED
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         value, metric, sample = estimate.value, estimate.metrics[0], estimate.sample
         replicates = estimate.replicates[self.smoothing(metric, sample.design)]
         lower, upper, std_error, _ = percentile(replicates, _share_at(sample.design.tail, sample))
@@ -66,7 +68,7 @@ class Smoothed(Method[Interval]):
         upper = np.maximum(moved_back(upper, estimate.bounds[1]), value)
         if metric.is_optimistic and not sample.is_paired:
             lower = lower - _OPTIMISM * std_error
-        return Interval(lower, upper, std_error, sample.size.units <= DIRICHLET_UP_TO)
+        return ComputedInterval(lower, upper, std_error, sample.size.units <= DIRICHLET_UP_TO)
 
 
 def _share_at(level: float, sample: Sample) -> Floats | float:
@@ -98,7 +100,7 @@ class Accelerated(Percentile):
             estimate.sample.is_paired,
         )
 
-    def apply(self, estimate: Estimate) -> Interval:
+    def apply(self, estimate: Estimate) -> ComputedInterval:
         return self.bca(estimate).interval(estimate.design.tail)
 
 
@@ -131,7 +133,7 @@ class Bca:
     def _expansion(self) -> Floats:
         return np.sqrt(self.influence.size / np.maximum(self.influence.size - 1, 1))
 
-    def interval(self, tail: float) -> Interval:
+    def interval(self, tail: float) -> ComputedInterval:
         from scipy.special import ndtr, ndtri, stdtrit
 
         freedom = self.influence.freedom
@@ -142,4 +144,4 @@ class Bca:
             return [self.replicates.quantile(ndtr(level)) for level in levels]
 
         lower, upper = np.min(ends(reach), axis=0), np.max(ends(-reach), axis=0)
-        return Interval(lower, upper, self.replicates.std_error)
+        return ComputedInterval(lower, upper, self.replicates.std_error)

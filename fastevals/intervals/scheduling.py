@@ -74,8 +74,8 @@ class _Outline(NamedTuple):
         return _Outline(list(spans), design.resamples, len(sample.cells.sides))
 
 
-class _Task(NamedTuple):
-    batch: Held[Sample]
+class _Batch(NamedTuple):
+    sample: Held[Sample]
     cells: int
     resamples: int
     sides: int
@@ -84,7 +84,7 @@ class _Task(NamedTuple):
     def draws(self) -> int:
         """Its cells times its resamples, or 0 where a small model is resampled in its place."""
         is_long = self.cells > most_cells(1)
-        is_large = is_long and self.batch.then(attrgetter("is_large")).get()
+        is_large = is_long and self.sample.then(attrgetter("is_large")).get()
         return 0 if is_large else self.cells * self.resamples
 
 
@@ -92,7 +92,7 @@ def assess_all(samples: Sequence[Held[Sample]], runner: Runner) -> list[Assessed
     """Assess each sample where its cells are. It may hold any number of slices."""
     outlines = [each.get() for each in [sample.then(_Outline.of) for sample in samples]]
     tasks = [
-        _Task(sample.then(partial(_batch, span)), span[0].stop - span[0].start, resamples, sides)
+        _Batch(sample.then(partial(_batch, span)), span[0].stop - span[0].start, resamples, sides)
         for sample, (spans, resamples, sides) in zip(samples, outlines, strict=True)
         for span in spans
     ]
@@ -111,7 +111,7 @@ def assess_all(samples: Sequence[Held[Sample]], runner: Runner) -> list[Assessed
     ]
 
 
-def _helpers(tasks: Sequence[_Task], workers: int) -> dict[int, int]:
+def _helpers(tasks: Sequence[_Batch], workers: int) -> dict[int, int]:
     """Return how many workers share each batch that would else leave the others idle."""
     costs = [task.draws for task in tasks] if workers > 1 else []
     least = max(sum(costs) / (4 * workers), 2 * _WORTH_A_TASK)
@@ -119,29 +119,31 @@ def _helpers(tasks: Sequence[_Task], workers: int) -> dict[int, int]:
 
 
 def _on_threads(
-    tasks: Sequence[_Task], helpers: dict[int, int], stage: str, runner: Runner
+    tasks: Sequence[_Batch], helpers: dict[int, int], stage: str, runner: Runner
 ) -> list[Assessed]:
     """Assess the heavy batches one after another, each on all its threads, and then the others."""
     found: dict[int, Assessed] = {}
     for number, threads in helpers.items():
-        (found[number],) = runner.map(stage, _assess_together, [(tasks[number].batch, threads)])
+        (found[number],) = runner.map(stage, _assess_together, [(tasks[number].sample, threads)])
     if light := [number for number in range(len(tasks)) if number not in helpers]:
-        jobs = [(tasks[number].batch, None) for number in light]
+        jobs = [(tasks[number].sample, None) for number in light]
         found |= zip(light, runner.map(stage, _assess, jobs), strict=True)
     return [found[number] for number in range(len(tasks))]
 
 
 def _on_processes(
-    tasks: Sequence[_Task], helpers: dict[int, int], stage: str, runner: Runner
+    tasks: Sequence[_Batch], helpers: dict[int, int], stage: str, runner: Runner
 ) -> list[Assessed]:
     """Give each helper of a heavy batch all its cells, and a run of its resamples to draw."""
     shares = [(n, run) for n in helpers for run in divided(tasks[n].resamples, helpers[n])]
     pieces: dict[int, list[Drawn]] = {}
-    found = runner.map(stage, _draw, [(tasks[n].batch, run) for n, run in shares]) if shares else ()
+    found = (
+        runner.map(stage, _draw, [(tasks[n].sample, run) for n, run in shares]) if shares else ()
+    )
     for (number, _), piece in zip(shares, found, strict=True):
         pieces.setdefault(number, []).append(piece)
     drawn = {number: _joined(each) for number, each in pieces.items()}
-    jobs = [(task.batch, drawn.get(number)) for number, task in enumerate(tasks)]
+    jobs = [(task.sample, drawn.get(number)) for number, task in enumerate(tasks)]
     return list(runner.map(stage, _assess, jobs))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastevals.arrays import Floats
 from fastevals.cells.design import Design
-from fastevals.intervals.method import Estimate, Interval, Method, Significance
+from fastevals.intervals.method import ComputedInterval, Estimate, Method, Significance
 from fastevals.intervals.sample import Smoothing
 from fastevals.intervals.tails import Ends, Tail, p_value_at
 from fastevals.metrics import Metric
@@ -17,7 +17,7 @@ class BootstrapTest(Method[Significance]):
 
     names = ("bootstrap",)
 
-    def __init__(self, interval_of: Callable[[Metric], Method[Interval]]) -> None:
+    def __init__(self, interval_of: Callable[[Metric], Method[ComputedInterval]]) -> None:
         self._interval_of = interval_of
 
     def smoothing(self, metric: Metric, design: Design) -> Smoothing | None:

@@ -51,7 +51,7 @@ _ANY = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
-class Formula:
+class OwnFormula:
     """Its variables are the counts, or else `sum0`, `sum1` and so on, and the rows' `weight`."""
 
     steps: tuple[Step, ...]  # in postfix order
@@ -96,7 +96,7 @@ class Formula:
         return np.asarray(stack[0], float), one
 
 
-def parse(text: str) -> Formula:
+def parse(text: str) -> OwnFormula:
     """Raises a ValueError that continues a sentence about the text."""
     too_long = f"is over the limit of {MAX_LENGTH:,} characters or {MAX_PARTS} parts. Shorten it."
     if len(text) > MAX_LENGTH:
@@ -115,7 +115,7 @@ def parse(text: str) -> Formula:
     steps = tuple(_steps(tree.body, (*sums, "weight") if summands else COUNTS))
     if not any(isinstance(step, str) for step in steps):
         raise ValueError(f"is a constant. {_WAY_OUT}")
-    return Formula(steps, summands)
+    return OwnFormula(steps, summands)
 
 
 def _without_sql(text: str) -> tuple[str, tuple[str, ...]]:
@@ -223,11 +223,11 @@ def _metric(text: str, option: str, better: Literal["higher", "lower"]) -> Metri
     return _as_ratio(metric, *ratio) if (ratio := formula.linear_ratio()) else metric
 
 
-def _of_counts(formula: Formula, outcomes: Outcomes) -> Floats:
+def _of_counts(formula: OwnFormula, outcomes: Outcomes) -> Floats:
     return formula.value(outcomes._asdict())
 
 
-def _of_sums(formula: Formula, *sums: Floats) -> Floats:
+def _of_sums(formula: OwnFormula, *sums: Floats) -> Floats:
     return formula.value({f"sum{n}": each for n, each in enumerate(sums)} | {"weight": sums[-1]})
 
 

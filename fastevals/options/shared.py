@@ -131,7 +131,7 @@ class Options:
         needs=("id",),
     )
     id: str | None = option("COL", "What identifies a row.")
-    repeat: str | None = option("COL", "The attempt at an --id, or in folds the repeat.")
+    repeat: str | None = option("COL", "The attempt at an --id.", needs=("value",))
     per: str | None = option(
         "COL", "Compute each metric within these groups, such as queries or COL:day, and average."
     )

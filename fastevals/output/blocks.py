@@ -25,7 +25,7 @@ class Text:
     is_best: bool = False  # of the models, or it cannot be told from the best
 
 
-class Rest(Text):
+class Omission(Text):
     """A line that owns up to what a bounded list leaves out."""
 
 
@@ -70,4 +70,4 @@ def remark(text: str) -> Text:
 
 def rest(total: int, shown: int, table: str) -> list[Text]:
     words = f"{total - shown:,} more {'is' if total - shown == 1 else 'are'} in the {table} table."
-    return [Rest(words, tone="faint")] if total > shown else []
+    return [Omission(words, tone="faint")] if total > shown else []

@@ -78,7 +78,7 @@ class BucketFolder(Folder):
         return {"Bucket": self._bucket, "Key": self._prefix + name}
 
 
-class _Held(NamedTuple):
+class _Ownership(NamedTuple):
     owner: bytes
     version: str
     age: float  # in seconds
@@ -132,16 +132,16 @@ class _Lease:
                 self.confirm()
                 _delete(self._address)
 
-    def _read(self) -> _Held | None:
+    def _read(self) -> _Ownership | None:
         with suppress(FileNotFoundError), s3.s3() as client:
             reply = client.get_object(**self._address)
             # Both times are the server's, so our own clock may be wrong.
             now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
             age = (now - reply["LastModified"]).total_seconds()
-            return _Held(reply["Body"].read().partition(b" ")[0], reply["ETag"], age)
+            return _Ownership(reply["Body"].read().partition(b" ")[0], reply["ETag"], age)
         return None
 
-    def _write_over(self, held: _Held | None) -> bool:
+    def _write_over(self, held: _Ownership | None) -> bool:
         condition = {"IfMatch": held.version} if held else {"IfNoneMatch": "*"}
         body = self._owner + b" " + uuid.uuid4().hex.encode()  # so that the ETag changes
         began = time.monotonic()

@@ -174,7 +174,7 @@ def first_slices(run: Run, table: pl.DataFrame, most: int) -> tuple[pl.DataFrame
     kept = kept.with_columns(slice=pl.Series([slice_name(run, row) for row in kept.to_dicts()]))
     rows = table.join(kept, on=keys, nulls_equal=True, maintain_order="left")
     cut = f"To keep the page small, this offers {kept.height:,} of {counted(len(slices), 'slice')}."
-    return rows, [cut] * (kept.height < slices.height)
+    return rows, [cut] if kept.height < slices.height else []
 
 
 def forest(caption: str, rows: pl.DataFrame, x: Spec, colour: Spec, under: Sequence[Spec]) -> Chart:
@@ -199,4 +199,4 @@ def forest(caption: str, rows: pl.DataFrame, x: Spec, colour: Spec, under: Seque
 def first_charts(names: list[str], noun: str) -> tuple[list[str], list[str]]:
     """As many as get a chart, and a remark on the others."""
     cut = f"These are {_MOST_CHARTS} of {counted(len(names), noun)}."
-    return names[:_MOST_CHARTS], [cut] * (len(names) > _MOST_CHARTS)
+    return names[:_MOST_CHARTS], [cut] if len(names) > _MOST_CHARTS else []

@@ -33,7 +33,7 @@ def with_interval(
         decimals += 1
     form = ".2e" if size and not 1e-7 <= size < 1e15 else f",.{min(decimals, _MOST_DECIMALS)}f"
     # Adding 0 takes the sign off -0.0.
-    first, *ends = (format(number + 0.0, "+" * signed + form) for number in numbers)
+    first, *ends = (format(number + 0.0, ("+" if signed else "") + form) for number in numbers)
     return first, f"[{', '.join(ends)}]" if ends else ""
 
 

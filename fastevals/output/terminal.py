@@ -11,11 +11,11 @@ _GAP = "  "
 
 
 def render(sections: Sequence[Section], colour: bool = False) -> str:
-    pen = _Pen(_STYLES if colour else {})
+    pen = _Styler(_STYLES if colour else {})
     return "\n\n".join("\n".join(pen.section(section)) for section in sections)
 
 
-class _Pen:
+class _Styler:
     def __init__(self, styles: dict[str, str]) -> None:
         self._styles = styles
 

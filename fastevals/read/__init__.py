@@ -1,11 +1,10 @@
 """From whatever the user calls a log to checked, typed batches of the columns that a run needs."""
 
 from fastevals.read.columns import Column, match
-from fastevals.read.diagnostics import Diagnostics
 from fastevals.read.log import Log, Part
 from fastevals.read.options import ReadOptions
 from fastevals.read.selection import FILTERED, IMMATURE, KEPT, REASON
-from fastevals.read.source import Source, open_source
+from fastevals.read.source import Source
 from fastevals.read.sql import sql_equals, sql_name, sql_value
 from fastevals.read.strings import is_blank
 
@@ -15,14 +14,12 @@ __all__ = [
     "KEPT",
     "REASON",
     "Column",
-    "Diagnostics",
     "Log",
     "Part",
     "ReadOptions",
     "Source",
     "is_blank",
     "match",
-    "open_source",
     "sql_equals",
     "sql_name",
     "sql_value",

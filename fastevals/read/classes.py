@@ -10,12 +10,11 @@ import polars as pl
 from fastevals.read.conversion import wrong_type
 from fastevals.read.formats.reader import ParseOptions
 from fastevals.read.numbers import COMMA
-from fastevals.read.strings import MISSING, TEXT_TYPES, as_text
+from fastevals.read.strings import MISSING, TEXT_TYPES, TRUTHS, as_text
 
 POSITIVE, NEGATIVE = "1", "0"
 # What --listed and --unlisted give a row, whatever the classes are called.
 LISTED, UNLISTED = "\0listed", "\0unlisted"
-_WORDS = {"true": POSITIVE, "yes": POSITIVE, "false": NEGATIVE, "no": NEGATIVE}
 # As NumPy and R write it. A code such as 1e5 has no sign.
 _EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE][+-]\d\d")
 _WHOLE = re.compile(r"\+?(0|-?[1-9]\d*)(\.0*)?")
@@ -44,7 +43,7 @@ def spelling(value: object) -> str | None:
 def class_of(value: object) -> str | None:
     """The class that a label stands for: its spelling, with true and yes as 1, and so on."""
     text = spelling(value)
-    return text and _WORDS.get(text.lower(), text)
+    return text and TRUTHS.get(text.lower(), text)
 
 
 def spellings(values: pl.Series) -> pl.Series:

@@ -11,16 +11,15 @@ import polars as pl
 from fastevals.read.conventions import Choice
 from fastevals.read.conversion import ConversionError, lost, refuse_any
 from fastevals.read.numbers import DECIMAL_MARK, NUMBER_LIKE, to_number
-from fastevals.read.strings import as_text, present
+from fastevals.read.strings import TRUTHS, as_text, present
 from fastevals.read.times import DATE_ORDER, NUMERIC_DATE, OFFSET, TIME_LIKE, Calendar
 
 Kind = Literal["time", "number", "truth", "text"]
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 # What text looks like when it holds each kind of value.
 LOOKS: dict[Kind, str] = {
     "time": TIME_LIKE,
     "number": NUMBER_LIKE,
-    "truth": f"(?i)^({'|'.join(_TRUTHS)})$",
+    "truth": f"(?i)^({'|'.join(TRUTHS)})$",
 }
 
 
@@ -39,7 +38,7 @@ class ColumnType:
 
 def to_truth(text: pl.Series) -> pl.Series:
     words = present(text).str.to_lowercase()
-    truths = words.replace_strict(_TRUTHS, default=None, return_dtype=pl.Boolean)
+    truths = words.replace_strict(TRUTHS, default=None, return_dtype=pl.String) == "1"
     refuse_any(lost(words, truths), "is not true or false", "Compare it with text.")
     return truths
 

@@ -11,7 +11,6 @@ from fastevals.read.catalog import Catalog, Located
 from fastevals.read.classes import LISTED, NEGATIVE, POSITIVE, UNLISTED, class_of
 from fastevals.read.column_types import ColumnType
 from fastevals.read.columns import MODEL_OPTIONS, Column, match
-from fastevals.read.diagnostics import Diagnostics
 from fastevals.read.fragments import about
 from fastevals.read.keys import id_type
 from fastevals.read.late_labels import ID, LABEL, LateLabels, comparable_labels, late_name
@@ -108,13 +107,13 @@ def with_own_labels(located: Located, late: LateLabels | None) -> Located:
 
 def _read(files: Catalog, reading: Projection, has_classes: bool) -> tuple[pl.DataFrame, list[str]]:
     dtypes = pl.Schema({name: each.dtype for name, each in reading.types.items() if name != LABEL})
-    diagnostics = Diagnostics()
+    noticed = set[str]()
     batches = [pl.DataFrame(schema={**dtypes, LABEL: pl.String if has_classes else pl.Float64})]
     for part in parts_of(files.locate(reading.needs(reading.columns)), reading):
-        for batch in part.batches(list(reading.columns), diagnostics):
+        for batch in part.batches(list(reading.columns), noticed):
             labels = [comparable_labels(batch[LABEL], has_classes)] if LABEL in batch else []
             batches.append(batch.cast(dtypes).with_columns(labels))
-    return pl.concat(batches, how="diagonal"), sorted(diagnostics.notes)
+    return pl.concat(batches, how="diagonal"), sorted(noticed)
 
 
 def _own_label(log: Catalog, options: ReadOptions) -> str | None:

@@ -105,11 +105,11 @@ def _join(keys: pl.DataFrame, parts: Sequence[tuple[int, Part]]) -> tuple[pl.Dat
     """Return the rows that have an entry or no id, and a sample of all the ids."""
     found, sample = [], IdSample()
     for rows in _numbered_ids(parts, keys.schema[ID], keys.height):
-        sample = IdSample.merge([sample, IdSample.of(rows[ID])])
         rows = rows.with_columns(split_zeros(rows[ID]))
         # Joining the hashes and comparing the ids afterwards is twice as fast for text.
         hashes = rows[ID].hash().to_frame(_HASH).with_row_index(_PLACE)
-        pairs = hashes.join(keys.drop(ID), _HASH).sort(_PLACE)
+        sample = IdSample.merge([sample, IdSample.of(hashes[_HASH].filter(rows[ID].is_not_null()))])
+        pairs = hashes.join(keys.drop(ID), _HASH, maintain_order="left")
         matched = rows[pairs[_PLACE]].with_columns(pairs[_ENTRY])
         is_same = matched[ID] == keys[ID].gather(pairs[_ENTRY])
         found += [matched.drop(ID).filter(is_same), rows.filter(rows[ID].is_null()).drop(ID)]

@@ -11,7 +11,6 @@ from fastevals.read import keys
 from fastevals.read.catalog import Catalog
 from fastevals.read.column_types import ColumnType
 from fastevals.read.conversion import ConversionError
-from fastevals.read.diagnostics import Diagnostics
 from fastevals.read.formats.frames import Frame
 from fastevals.read.formats.reader import BATCH_ROWS, Together, batch_rows, outermost, ranges
 from fastevals.read.fragments import Fragment, Layout, StoredBatch
@@ -46,14 +45,14 @@ class Part:
         return f"{first} and {counted(others, 'more file')}" if others else first
 
     def batches(
-        self, names: Sequence[str], diagnostics: Diagnostics | None = None
+        self, names: Sequence[str], noticed: set[str] | None = None
     ) -> Iterator[pl.DataFrame]:
         """The named columns, and REASON if the options leave rows out. No row is dropped."""
         for file in (each.file for each in self.fragments if each.file):
             file.check_same_size()
         addresses = [self.layout[name].address for name in self._needs(names)]
         columns, readers = outermost(addresses), [each.reader for each in self.fragments]
-        batch, seen = None, None if diagnostics is None else Diagnostics()
+        batch = None
         with suppress(InputError):  # one by one, the file at fault gets named
             held, key = {} if self.held is None else self.held, (*columns, () in addresses)
             if readers[1:] and key not in held:
@@ -61,10 +60,8 @@ class Part:
                 held[key] = readers[0].read_together(readers, columns, () in addresses)
             if read := held.get(key):
                 stored = StoredBatch(self.fragments, self.layout, *read)
-                batch = self.projection.batch(stored, names, seen, self._entries_of(stored, 0))
+                batch = self.projection.batch(stored, names, noticed, self._entries_of(stored, 0))
         if batch is not None:
-            if diagnostics and seen:
-                diagnostics.add(seen)
             yield batch
             return
         start = 0
@@ -73,7 +70,7 @@ class Part:
                 for span in ranges(frame.height, batch_rows(names)):  # a list makes many columns
                     stored = StoredBatch([fragment], self.layout, frame.slice(*span))
                     entries = self._entries_of(stored, start)
-                    yield self.projection.batch(stored, names, diagnostics, entries)
+                    yield self.projection.batch(stored, names, noticed, entries)
                     start += stored.frame.height
 
     def ids(self) -> Iterator[pl.Series]:
@@ -107,7 +104,7 @@ class _HeldPart(Part):
         return self.log
 
     def batches(
-        self, names: Sequence[str], diagnostics: Diagnostics | None = None
+        self, names: Sequence[str], noticed: set[str] | None = None
     ) -> Iterator[pl.DataFrame]:
         yield self.frame
 
@@ -171,10 +168,10 @@ class Log:
         ]
         return replace(self, parts=parts, projection=projection)
 
-    def collect(self, diagnostics: Diagnostics, names: Sequence[str] = ()) -> pl.DataFrame:
+    def collect(self, names: Sequence[str] = (), noticed: set[str] | None = None) -> pl.DataFrame:
         """Return every row with its REASON, each column in a type that holds all files' values."""
         names, calendar = names or list(self.projection.columns), self.projection.calendar
-        batches = [batch for part in self.parts for batch in part.batches(names, diagnostics)]
+        batches = [batch for part in self.parts for batch in part.batches(names, noticed)]
         dtypes = {
             name: keys.common_type(b[name].dtype for b in batches) for name in batches[0].columns
         }
@@ -206,5 +203,5 @@ class Log:
         except ConversionError as fault:
             raise InputError(f"{self.name}: --time {column!r} {fault}") from None
 
-    def notes_from(self, diagnostics: Diagnostics) -> list[Note]:
-        return [Note(text, kind="log") for text in sorted(diagnostics.notes)]
+    def notes_from(self, noticed: set[str]) -> list[Note]:
+        return [Note(text, kind="log") for text in sorted(noticed)]

@@ -8,7 +8,6 @@ import polars as pl
 from fastevals.errors import InputError, counted, quoted
 from fastevals.options import flag
 from fastevals.read.columns import Column
-from fastevals.read.diagnostics import Diagnostics
 from fastevals.read.late_labels import ID
 from fastevals.read.log import Log
 from fastevals.read.repeated_ids import (
@@ -57,8 +56,8 @@ def widened(log: Log, columns: Mapping[str, Column], on_repeats: Callable[[], No
 
     `log` has the `long_columns` of `columns`, with ID and MODEL.
     """
-    own, diagnostics = log.projection.columns, Diagnostics()
-    rows = log.collect(diagnostics).with_columns(pl.col(MODEL).cast(pl.String))
+    own, noticed = log.projection.columns, set[str]()
+    rows = log.collect(noticed=noticed).with_columns(pl.col(MODEL).cast(pl.String))
     memory.require(3 * rows.estimated_size(), "--model-column", "Give each model a column.")
     kept = rows.filter(pl.col(REASON) == KEPT)
     for name in (ID, MODEL):
@@ -89,7 +88,7 @@ def widened(log: Log, columns: Mapping[str, Column], on_repeats: Callable[[], No
     left_out = left_out.sort(pl.col(REASON) == FILTERED, MODEL).unique(event, keep="first")
     copies = copies.unique([*event, _COPY]).drop(_COPY)
     wide = pl.concat([wide, left_out, copies], how="diagonal").drop(MODEL)
-    notes = [*log.notes, *log.notes_from(diagnostics)]
+    notes = [*log.notes, *log.notes_from(noticed)]
     notes += [note_on_copies(len(copies), own)] if len(copies) else []
     return replace(log.holding([wide.select(*columns, REASON)]), notes=notes)
 

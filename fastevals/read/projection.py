@@ -10,18 +10,15 @@ from fastevals.read.classes import to_class
 from fastevals.read.column_types import ColumnType, WholeColumn
 from fastevals.read.columns import Column
 from fastevals.read.conversion import ConversionError
-from fastevals.read.diagnostics import Diagnostics
 from fastevals.read.formats.reader import Stored
 from fastevals.read.fragments import StoredBatch
 from fastevals.read.keys import to_id, to_key
 from fastevals.read.late_labels import HAS_ENTRY, LABEL, LateLabels, Unknown, comparable_labels
 from fastevals.read.selection import KEPT, REASON, Selection
 from fastevals.read.sql import Sql
-from fastevals.read.strings import blanked
+from fastevals.read.strings import TRUTHS, blanked
 from fastevals.read.times import Calendar, within_calendar
 from fastevals.read.vectors import as_lists, is_vector, one_hot_classes, score_of
-
-_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def type_of(column: Column, stored: WholeColumn, calendar: Calendar) -> ColumnType:
@@ -71,7 +68,7 @@ class Projection:
         self,
         batch: StoredBatch,
         names: Sequence[str],
-        diagnostics: Diagnostics | None,
+        noticed: set[str] | None,
         entries: pl.DataFrame | None = None,
     ) -> pl.DataFrame:
         """Convert a batch. With --labels, `entries` holds the entry of each of its rows."""
@@ -80,9 +77,9 @@ class Projection:
         reasons = self.selection.reasons(batch) if self.selection else None
         kept = None if reasons is None else reasons == KEPT
         columns = {
-            name: self._labels(batch, kept, diagnostics, entries)
+            name: self._labels(batch, kept, noticed, entries)
             if name == LABEL
-            else self.column(batch, name, kept, diagnostics)
+            else self.column(batch, name, kept, noticed)
             for name in names
         }
         if reasons is not None:
@@ -96,16 +93,16 @@ class Projection:
         self,
         batch: StoredBatch,
         kept: pl.Series | None,
-        diagnostics: Diagnostics | None,
+        noticed: set[str] | None,
         entries: pl.DataFrame | None,
     ) -> pl.Series:
         later = self.unknown.later(batch)
         if not self.late or entries is None:
-            labels = self.column(batch, LABEL, kept, diagnostics)
+            labels = self.column(batch, LABEL, kept, noticed)
             return self.unknown.unblocked(
                 labels if later is None else blanked(labels, later), batch, None
             )
-        own = self._own_labels(batch, kept, diagnostics)
+        own = self._own_labels(batch, kept, noticed)
         if later is not None and later.any():
             entries = pl.DataFrame(blanked(entries[name], later) for name in (LABEL, HAS_ENTRY))
             own = None if own is None else blanked(own, later)
@@ -113,11 +110,11 @@ class Projection:
         return self.unknown.unblocked(labels, batch, entries[HAS_ENTRY].is_not_null())
 
     def _own_labels(
-        self, batch: StoredBatch, kept: pl.Series | None, diagnostics: Diagnostics | None
+        self, batch: StoredBatch, kept: pl.Series | None, noticed: set[str] | None
     ) -> pl.Series | None:
         if not self.late or self.late.own_label not in batch.layout:
             return None
-        labels = self.column(batch, LABEL, kept, diagnostics)
+        labels = self.column(batch, LABEL, kept, noticed)
         return comparable_labels(labels, self.columns[LABEL].role == "class")
 
     def column(
@@ -125,25 +122,25 @@ class Projection:
         batch: StoredBatch,
         name: str,
         kept: pl.Series | None = None,
-        diagnostics: Diagnostics | None = None,
+        noticed: set[str] | None = None,
     ) -> pl.Series:
         column, stored = self.columns[name], batch.columns(self._inputs(name))
         with batch.about(column.option, column.name):
             try:
-                return self._converted(name, stored, batch, diagnostics)
+                return self._converted(name, stored, batch, noticed)
             except ConversionError:
                 if kept is None:
                     raise
             # What a row holds does not matter once it is left out.
             stored = {key: (blanked(values, ~kept), how) for key, (values, how) in stored.items()}
-            return self._converted(name, stored, batch, diagnostics)
+            return self._converted(name, stored, batch, noticed)
 
     def _converted(
         self,
         name: str,
         stored: Mapping[str, Stored],
         batch: StoredBatch,
-        diagnostics: Diagnostics | None,
+        noticed: set[str] | None,
     ) -> pl.Series:
         column = self.columns[name]
         if column.role == "sql":
@@ -157,7 +154,7 @@ class Projection:
             case "number":
                 if column.option == "value" and values.dtype == pl.String:
                     words = values.str.strip_chars().str.to_lowercase()
-                    values = words.replace_strict(_TRUTHS, default=values)
+                    values = words.replace_strict(TRUTHS, default=values)
                 return self.types[name].numbers(values)
             case "time":
                 return self.types[name].calendar.instants(values)
@@ -171,8 +168,8 @@ class Projection:
                 return to_id(values, self.types[name].dtype)
         values = one_hot_classes(values, self.classes)
         classes, missing = to_class(values, parsing, self.declared_classes)
-        if diagnostics is not None:
-            diagnostics.notes.update(
+        if noticed is not None:
+            noticed.update(
                 f"{word.strip()!r} in {column.name!r} was read as a missing value. "
                 "If it is a class, name it in --classes, --positive or --negative."
                 for word in missing

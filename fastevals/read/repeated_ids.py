@@ -16,7 +16,6 @@ from fastevals.arrays import Array
 from fastevals.errors import InputError, Note, counted, listing, quoted
 from fastevals.read.classes import meanings
 from fastevals.read.columns import Column
-from fastevals.read.diagnostics import Diagnostics
 from fastevals.read.late_labels import ID, LABEL
 from fastevals.read.log import Log, Part
 from fastevals.read.selection import FILTERED, KEPT, REASON
@@ -39,8 +38,8 @@ class IdSample:
     hashes: Array = field(default_factory=lambda: np.empty(0, np.uint64))
 
     @classmethod
-    def of(cls, ids: pl.Series) -> Self:
-        return cls._lowest(ids.drop_nulls().hash().to_numpy())
+    def of(cls, hashes: pl.Series) -> Self:
+        return cls._lowest(hashes.to_numpy())
 
     @classmethod
     def merge(cls, samples: Sequence["IdSample"]) -> Self:
@@ -76,7 +75,7 @@ def sample_ids(log: Log, runner: Runner) -> IdSample:
 def _sample(part: Part) -> IdSample:
     sample = IdSample()
     for ids in part.ids():
-        sample = IdSample.merge([sample, IdSample.of(ids)])
+        sample = IdSample.merge([sample, IdSample.of(ids.drop_nulls().hash())])
     return sample
 
 
@@ -126,10 +125,10 @@ class _PartWithCopies(Part):
     repeated: pl.DataFrame  # the hashes of its rows that repeat, and whether it keeps one of each
 
     def batches(
-        self, names: Sequence[str], diagnostics: Diagnostics | None = None
+        self, names: Sequence[str], noticed: set[str] | None = None
     ) -> Iterator[pl.DataFrame]:
         to_keep = self.repeated.filter("keeps_one")[_HASH]
-        for batch in super().batches(list(dict.fromkeys([*names, *self.identity])), diagnostics):
+        for batch in super().batches(list(dict.fromkeys([*names, *self.identity])), noticed):
             hashes = _comparable(batch, self.identity, self).hash_rows()
             reasons = batch.get_column(REASON, default=pl.Series([KEPT], dtype=pl.UInt8))
             hashes = blanked(hashes, (reasons != KEPT) | is_blank(batch[ID]))

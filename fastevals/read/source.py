@@ -39,6 +39,8 @@ _MOST_SPELLINGS = 5000
 
 
 class Source:
+    """Opens a path, glob, folder or s3:// URL, a list of them, or a frame in memory."""
+
     def __init__(self, log: Any, options: ReadOptions, runner: Runner | None = None) -> None:
         check_not_forked()
         self._given, self._options, self._runner = log, options, runner or Threads()
@@ -127,7 +129,7 @@ class Source:
 
     def select(self, columns: Mapping[str, Column]) -> Log:
         """The log with these columns, under the caller's own names for them."""
-        columns = {name: self._completed(column, columns) for name, column in columns.items()}
+        columns = {name: self._with_details(column, columns) for name, column in columns.items()}
         if any(column.model for column in columns.values()):
             if any(column.name == self._options.model_column for column in columns.values()):
                 raise InputError("The column of --model-column is no slice. Use it nowhere else.")
@@ -159,7 +161,7 @@ class Source:
             raise InputError("--model-column needs --id, the column that pairs the models' rows.")
         return {ID: Column(id, "key", "id"), MODEL: Column(model, "key", "model_column")}
 
-    def _completed(self, column: Column, columns: Mapping[str, Column]) -> Column:
+    def _with_details(self, column: Column, columns: Mapping[str, Column]) -> Column:
         """With the class of a score, the bucket of a cluster, or the edges of quantiles."""
         if column.option == "score":
             positives = self._options.positive or (POSITIVE,)
@@ -328,8 +330,3 @@ def _with_whole_keys(projection: Projection, located: Located, names: list[str])
             has_twins = seen.str.strip_suffix(".0").is_duplicated().any()
             types[name] = replace(types[name], strips_zero=has_twins)
     return replace(projection, types=types)
-
-
-def open_source(log: Any, options: ReadOptions, runner: Runner | None = None) -> Source:
-    """A path, glob, folder or s3:// URL, a list of them, or a frame in memory."""
-    return Source(log, options, runner)

@@ -11,6 +11,7 @@ TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Binary)
 CODED = pl.Categorical(pl.Categories("fastevals"))
 # As R, Excel, pandas, SQL and Hive write them. "None" is left out, as it is often a real class.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N", "\\\\N")
+TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NO_VALUE = [*MISSING, "", "None", "Null", "na", "NaT"]
 # UTF-8 with no control character, in hex.
 _PRINTABLE = r"^([2-7].|(c[2-9a-f]|d.)[89ab].|e.([89ab].){2}|f0([89ab].){3})*$"

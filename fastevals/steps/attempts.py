@@ -11,7 +11,7 @@ from fastevals.count.plan import Plan
 from fastevals.errors import InputError, Note, counted
 from fastevals.metrics import Metric
 from fastevals.options import Options
-from fastevals.read import KEPT, REASON, Column, Diagnostics, Log, Source
+from fastevals.read import KEPT, REASON, Column, Log, Source
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
 
@@ -33,7 +33,7 @@ class _Items:
     def log(self, source: Source, plan: Plan, runner: Runner) -> Log:
         """Return a log with each item's mean, and its value of each metric of attempts."""
         log = source.select(plan.columns)
-        rows = log.collect(Diagnostics(), list(plan.columns))
+        rows = log.collect(list(plan.columns))
         memory.require(3 * rows.estimated_size(), "--repeat", "Keep fewer rows with --where.")
         keys = [name for name, each in plan.columns.items() if each.option in ("id", "by", "macro")]
         kept = rows.filter(pl.col(REASON) == KEPT)
@@ -60,7 +60,9 @@ class _Items:
                     pl.Series(GroupValues(metric.title).column(model.key), found)
                 )
         left_out = rows.join(kept, keys, "anti", nulls_equal=True).unique(keys, maintain_order=True)
-        dropped = f", without {rows.height - kept.height:,} more" * (kept.height < rows.height)
+        dropped = (
+            f", without {rows.height - kept.height:,} more" if kept.height < rows.height else ""
+        )
         note = f"A row is an item, with the mean of its attempts: {kept.height:,} in all{dropped}."
         items = pl.concat([items, left_out], how="diagonal_relaxed")
         return replace(log.holding([items]), notes=[*log.notes, Note.remark(note)])

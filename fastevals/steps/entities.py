@@ -9,10 +9,10 @@ from fastevals.count.audit import Audit
 from fastevals.count.encoding import Encoding
 from fastevals.count.groups import varies_within
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.task import Task
 from fastevals.errors import InputError
-from fastevals.read import Column, Diagnostics, Source, match
+from fastevals.read import Column, Source, match
 
 _SUMMED = "summed "  # before the name of a column that --profit or a formula reads
 
@@ -63,7 +63,7 @@ def entities_of(
         return pl.col(name).get(pl.col(f"{name} number").arg_max())
 
     said = [
-        positive_if_any(model.columns[0], Said(arrays, model).predicted)
+        positive_if_any(model.columns[0], Predictions(arrays, model).predicted)
         if model.kind == "prediction"
         else pl.max(model.columns[0])
         for model in plan.models
@@ -88,6 +88,6 @@ def entities_of(
     found = rows.group_by(keys, maintain_order=True).agg(*said, *sums, *least)
     if formulas := _formulas(plan):
         inputs = found.select(keys[0], *(pl.col(name).alias(c.name) for name, c in read.items()))
-        values = source.of_frame(inputs).select(formulas).collect(Diagnostics(), list(formulas))
+        values = source.of_frame(inputs).select(formulas).collect(list(formulas))
         found = found.with_columns(values.select(*formulas))
     return found.drop(*read)

@@ -13,7 +13,7 @@ from fastevals.count.audit import Audit
 from fastevals.count.counts import count
 from fastevals.count.models import Model
 from fastevals.count.plan import OVERALL, Plan, Slicing, check_inputs, with_metrics
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.task import Task
 from fastevals.errors import InputError, Note, counted
 from fastevals.intervals.scheduling import batched
@@ -83,7 +83,7 @@ def _rankings(rows: pl.DataFrame, model: Model, plan: Plan, task: Task) -> Ranki
     table = pl.DataFrame(
         {
             _GROUP: rows[_GROUP],
-            "score": Said(arrays, model).scores,
+            "score": Predictions(arrays, model).scores,
             "is_positive": arrays.actual.astype(np.int8),
             "gain": arrays.gains,
         }

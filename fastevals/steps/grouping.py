@@ -17,7 +17,7 @@ from fastevals.count.task import Values
 from fastevals.errors import InputError, Note, counted
 from fastevals.metrics import Metric, metric_named
 from fastevals.options import Options
-from fastevals.read import FILTERED, KEPT, REASON, Diagnostics, Log, Source, is_blank
+from fastevals.read import FILTERED, KEPT, REASON, Log, Source, is_blank
 from fastevals.runtime import memory
 from fastevals.runtime.runner import Runner
 from fastevals.steps.attempts import with_attempts
@@ -86,7 +86,7 @@ class Groups:
         size = self.rows.audit["read"] * len(columns) * _BYTES_A_VALUE
         memory.require(size, "--per and --entity", "Keep fewer rows with --where or --since.")
         log = source.select(columns)
-        frame = log.collect(Diagnostics(), list(columns))
+        frame = log.collect(list(columns))
         used = used_rows(frame, inner, Audit()).drop(REASON)
         identity = inner.present(["per", "entity"])
         for name in identity:

@@ -10,7 +10,7 @@ from fastevals.errors import InputError
 from fastevals.metrics import Metric, metric_named, own_metrics
 from fastevals.metrics.rules import rule
 from fastevals.options import Options
-from fastevals.read import ReadOptions, Source, open_source
+from fastevals.read import ReadOptions, Source
 from fastevals.read.selection import day_after
 from fastevals.runtime.runner import Runner
 from fastevals.steps.grouping import with_grouping
@@ -29,7 +29,7 @@ def open_plan(
     if options.time and options.as_of and "as_of" in options.given and not options.until:
         # A run for a past day must not see what happened after that day.
         options = options.replace(until=str(day_after(options.as_of)))
-    source = open_source(given, options.narrow(ReadOptions), runner)
+    source = Source(given, options.narrow(ReadOptions), runner)
     plan = plan_of(source, options.narrow(PlanOptions), needs_labels, rules)
     if options.test != "auto" and not plan.baseline:
         raise InputError("--test compares models, so it needs --baseline. Give both, or neither.")

@@ -9,7 +9,7 @@ import pytest
 from fastevals.commands import COMMANDS
 from fastevals.count.groups import as_plain
 from fastevals.errors import InputError
-from fastevals.read import Column, Diagnostics, ReadOptions, open_source
+from fastevals.read import Column, ReadOptions, Source
 from fastevals.resolve import resolve
 
 LABEL = Column("label", "class", "label")
@@ -23,13 +23,13 @@ def key(name, bucket=None):
 
 def select(log, columns=SCORED, **options):
     log, options = resolve(COMMANDS["evaluate"], log, {"label": "label", **options})
-    return open_source(log, options.narrow(ReadOptions)).select(columns)
+    return Source(log, options.narrow(ReadOptions)).select(columns)
 
 
-def batches(log, names, diagnostics=None):
+def batches(log, names, noticed=None):
     """Each part is read from a copy, as a worker would read it."""
     parts = pickle.loads(pickle.dumps(log.parts))
-    return [as_plain(batch) for part in parts for batch in part.batches(list(names), diagnostics)]
+    return [as_plain(batch) for part in parts for batch in part.batches(list(names), noticed)]
 
 
 def read(log, columns=SCORED, **options):
@@ -47,10 +47,10 @@ def reasons(log, **options):
 
 def notes(log, columns=SCORED, **options):
     selected = select(log, columns, **options)
-    collected = [Diagnostics() for _ in selected.parts]
-    for part, diagnostics in zip(selected.parts, collected, strict=True):
-        list(part.batches(list(columns), diagnostics))
-    merged = Diagnostics.merge(pickle.loads(pickle.dumps(collected)))
+    collected = [set[str]() for _ in selected.parts]
+    for part, noticed in zip(selected.parts, collected, strict=True):
+        list(part.batches(list(columns), noticed))
+    merged = set().union(*collected)
     return "\n".join(note.text for note in selected.notes + selected.notes_from(merged))
 
 

@@ -3,13 +3,13 @@ import polars as pl
 import pytest
 
 import fastevals
-from fastevals.read import Column, ReadOptions, open_source
+from fastevals.read import Column, ReadOptions, Source
 from fastevals.read.bins import quantile_edges
 from tests.read.reading import values, write
 
 
 def bins(log, text, **options):
-    (column,) = open_source(log, ReadOptions()).slicing(text)
+    (column,) = Source(log, ReadOptions()).slicing(text)
     return values(log, column, **options)
 
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import feather
 
-from fastevals.read import Column, ReadOptions, open_source
+from fastevals.read import Column, ReadOptions, Source
 from fastevals.read.formats.reader import BATCH_ROWS
 from tests.read.reading import (
     LABEL,
@@ -95,7 +95,7 @@ def test_any_name_is_a_column(name):
     frame = pl.DataFrame({"s": [1], name: [2]})
     files = write("a.parquet", frame), write("a.json", frame.write_ndjson())
     for log in (frame, frame.lazy(), frame.to_arrow(), *files):
-        (column,) = open_source(log, ReadOptions()).slicing(name)
+        (column,) = Source(log, ReadOptions()).slicing(name)
         assert values(log, column) == [2]
         assert reasons(log, where=f'"{name}" = 2') == [0]
     if name == name.strip():
@@ -103,7 +103,7 @@ def test_any_name_is_a_column(name):
 
 
 def test_a_slicing_has_keys_and_buckets():
-    source = open_source({"a": [1], "ts": [1]}, ReadOptions())
+    source = Source({"a": [1], "ts": [1]}, ReadOptions())
     assert [column.title for column in source.slicing("a, ts:day")] == ["by_a", "by_ts_day"]
     with pytest.raises(ValueError, match="Did you mean 'day'"):
         source.slicing("ts:days")
@@ -111,7 +111,7 @@ def test_a_slicing_has_keys_and_buckets():
 
 def test_a_struct_offers_its_fields():
     write("a.parquet", {"m": [{"v": {"score": 0.5}}, None]})
-    assert open_source("a.parquet", ReadOptions()).names == ["m", "m.v", "m.v.score"]
+    assert Source("a.parquet", ReadOptions()).names == ["m", "m.v", "m.v.score"]
     assert values("a.parquet", Column("m.v.score", "number", "score")) == [0.5, None]
 
 
@@ -210,9 +210,9 @@ def test_parquet_and_frames_import_no_heavy_library():
     write("a.parquet", {"label": [1], "score": [0.5]})
     script = """
 import sys, polars as pl
-from fastevals.read import Column, ReadOptions, open_source
+from fastevals.read import Column, ReadOptions, Source
 for log in "a.parquet", pl.read_parquet("a.parquet"):
-    log = open_source(log, ReadOptions(where="label = 1"))
+    log = Source(log, ReadOptions(where="label = 1"))
     log = log.select({"s": Column("score", "number", "")})
     list(log.parts[0].batches(["s"]))
 assert not {"pyarrow", "pandas", "numba", "scipy"} & set(sys.modules)

@@ -93,7 +93,7 @@ class Candidates:
         return np.hstack([np.zeros((2, bounds[-1]), np.int32), *pairs])
 
     def of(self, number: int, parents: Array) -> Candidate:
-        singles = parents[:, number] if parents[0, number] else [number] * (number > 0)
+        singles = parents[:, number] if parents[0, number] else ([number] if number > 0 else [])
         features = self._bounds.searchsorted(singles, "right") - 1
         binnings = tuple(self.binnings[feature] for feature in features)
         places = zip(binnings, singles - self._bounds[features], strict=True)
@@ -124,7 +124,7 @@ class Candidates:
         return np.hstack(singles + pairs, dtype=np.float64)
 
 
-class _Pack(NamedTuple):
+class _PackedFeatures(NamedTuple):
     """The bins of a few features as the digits of one number, so that one count serves them all."""
 
     features: tuple[int, ...]
@@ -140,13 +140,13 @@ class _Pack(NamedTuple):
         return [table.sum(axis=tuple(axes - {axis})) for axis in later]
 
 
-def _packs(bins: Sequence[Array], sizes: Sequence[int]) -> list[_Pack]:
-    packs: list[_Pack] = []
+def _packs(bins: Sequence[Array], sizes: Sequence[int]) -> list[_PackedFeatures]:
+    packs: list[_PackedFeatures] = []
     for feature, size in enumerate(sizes):
         has_room = packs and math.prod(packs[-1].sizes) * size <= _PACKED_BINS
-        last = packs.pop() if has_room else _Pack((), (), np.zeros(1, np.uint16))
+        last = packs.pop() if has_room else _PackedFeatures((), (), np.zeros(1, np.uint16))
         numbers = last.numbers * np.uint16(size) + bins[feature]
-        packs.append(_Pack((*last.features, feature), (*last.sizes, size), numbers))
+        packs.append(_PackedFeatures((*last.features, feature), (*last.sizes, size), numbers))
     return packs
 
 

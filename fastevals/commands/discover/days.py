@@ -19,7 +19,7 @@ DAY = "day"
 
 
 @dataclass(frozen=True)
-class DayScan(Scan[pl.DataFrame]):
+class TrialDayScan(Scan[pl.DataFrame]):
     """Sums each day's trials and failures, in a slice and in the other rows that are left."""
 
     plan: Plan

@@ -18,7 +18,7 @@ from fastevals.commands.discover.candidates import (
     SizeScan,
     pairing_of,
 )
-from fastevals.commands.discover.days import DAY, DayScan, p_value_within_days
+from fastevals.commands.discover.days import DAY, TrialDayScan, p_value_within_days
 from fastevals.commands.discover.search import Search, failure_interval
 from fastevals.commands.discover.trials import ErrorScan, Trials, TrialValueScan, UnitScan
 from fastevals.count.scan import Scan, State, run_scan
@@ -89,7 +89,7 @@ class Searcher:
         is_paired = len(trials.models) == 2
         if DAY not in trials.plan.columns or (is_paired and not self.are_days_clusters):
             return -math.inf
-        days = self._run(DayScan(trials.plan, trials, found, (*removed,)), trials)
+        days = self._run(TrialDayScan(trials.plan, trials, found, (*removed,)), trials)
         return math.log(p_value_within_days(days, is_paired, self.are_days_clusters))
 
     def discoveries(self, trials: Trials, candidates: Candidates) -> Discoveries:

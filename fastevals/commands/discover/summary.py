@@ -145,7 +145,7 @@ def discovery_figures(run: Run, most: int) -> Iterator[Figure]:
     other = f"{baseline} in the same rows" if baseline else "the value in all other rows"
     key = f"A dot is the slice, with its interval. A ring is {other}."
     is_cut = sum(chart.rows.height for chart in charts) < run.discoveries.height
-    yield Figure("Slice by slice", charts, [key, *[f"The first {MOST_LINES}."] * is_cut])
+    yield Figure("Slice by slice", charts, [key, *([f"The first {MOST_LINES}."] if is_cut else [])])
 
 
 LAYOUT = Layout((ROWS, STORED_THRESHOLDS, Topic("Weak slices", weak_slices, [discovery_figures])))

@@ -14,7 +14,7 @@ from fastevals.count.encoding import Encoding
 from fastevals.count.histograms import Histogram, of_numbers
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.scan import Scan
 from fastevals.count.task import Values
 from fastevals.features.kinds import ValueScan, histograms_of
@@ -79,7 +79,7 @@ class Trials:
         """With no positive class, a right row counts as a tp and a wrong one as a fn."""
         if not rows.task.has_classes:
             return np.where(errors(rows, model) >= self.large_from, 2, 3)
-        predicted = Said(rows, model).predicted
+        predicted = Predictions(rows, model).predicted
         if rows.task.is_binary:
             return np.asarray(2 * rows.actual + predicted)
         return np.where(predicted == rows.actual, 3, 2)
@@ -114,7 +114,7 @@ def ones_or(batch: pl.DataFrame, name: str) -> Floats:
 
 def errors(rows: Rows, model: Model) -> Floats:
     """Rounded, so that 0.3 - 0.2 and 0.2 - 0.1 are one error."""
-    sizes = pl.Series(Said(rows, model).predicted - rows.actual)
+    sizes = pl.Series(Predictions(rows, model).predicted - rows.actual)
     if isinstance(rows.task, Values):  # the worse a value, the larger its error
         sizes = sizes if rows.task.better == "lower" else -sizes
     else:

@@ -16,7 +16,7 @@ from fastevals.count.audit import Audit
 from fastevals.count.encoding import Encoding
 from fastevals.count.histograms import Histogram
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.scan import Scan
 from fastevals.errors import Note
 from fastevals.read import Log
@@ -111,7 +111,7 @@ class CalibrationScan(Scan[Columns]):
     def _binned(self, rows: Rows) -> Iterator[tuple[int, int, Array, Floats, Floats]]:
         """Yield each model and class with the rows' bins, their scores or predictions, and y."""
         for number, model in enumerate(self.plan.models):
-            said = Said(rows, model)
+            said = Predictions(rows, model)
             if self.starts:
                 bins = _edges_below(said.predicted, np.nextafter(self.starts[number][1:], -np.inf))
                 y = rows.actual - self.starts[number][bins]

@@ -13,7 +13,7 @@ from fastevals.cells.pooling import Columns, concat, height, totalled
 from fastevals.count.audit import Audit
 from fastevals.count.encoding import Encoding
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.scan import Scan
 from fastevals.errors import InputError
 from fastevals.read import Log
@@ -44,7 +44,7 @@ class CurvePointScan(Scan[Columns]):
             slices = encoding.slices.find(slicing, rows)
             for number, model in enumerate(self.plan.models):
                 if model.name in encoding.thresholds:
-                    scores = Said(arrays, model).scores
+                    scores = Predictions(arrays, model).scores
                     thresholds = encoding.thresholds[model.name].get()
                     points = curve_point(thresholds.rank_bins(slices, scores, arrays.actual))
                     keys = slices, np.full(rows.height, number, np.uint16), points

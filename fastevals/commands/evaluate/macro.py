@@ -33,7 +33,7 @@ def macro_averages(
         metric.title
         for assessed in estimates.values()
         for metric, found in assessed.items()
-        if np.isnan(found.value[:, owners == 0]).any()
+        if np.isnan(found.value).any()
     }
     if lacking:
         notes.append(Note.remark(f"Left out where undefined: {', '.join(sorted(lacking))}."))

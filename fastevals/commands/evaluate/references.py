@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from fastevals.arrays import Ints
+from fastevals.count.groups import key_text
 from fastevals.count.plan import Plan
-from fastevals.count.slices import Slices, as_text
+from fastevals.count.slices import Slices
 from fastevals.errors import InputError, Note, counted, quoted, suggest
 from fastevals.read.columns import folded
 
@@ -100,7 +101,7 @@ def references_of(against: Against, slices: Slices, notes: list[Note]) -> Refere
 
 def _is_named(keys: pl.Series, against: Against) -> pl.Series:
     """Which keys are the value: as it was typed, or else the only one that it can mean."""
-    texts = as_text(keys)
+    texts = key_text(keys)
     if (is_exact := texts.eq_missing(against.value)).any():
         return is_exact
     distinct, wanted = texts.unique(maintain_order=True), _meaning(against.value)

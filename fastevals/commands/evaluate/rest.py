@@ -35,7 +35,7 @@ _MUCH = 0.3  # of any sum; below it, borrowing widens a difference's interval by
 _SALT = np.uint64(0x589965CC75374CC3)  # so that a rest is not drawn as its slice is
 
 
-class Rest(Accumulator):
+class RestOfLog(Accumulator):
     """Slice 0 is the whole log, and reads as itself. Every other slice reads as its rest."""
 
     def __init__(
@@ -90,7 +90,7 @@ def _moments(task: tuple[Sample, Ints | None, range]) -> dict[Metric, Array]:
     sample, references, resamples = replace(task[0]), *task[1:]
     cells, accumulators = sample.cells, sample.accumulators[:1]
     if references is None:
-        accumulators.append(Rest(cells, sample.statistic, sample.design, sample.metrics))
+        accumulators.append(RestOfLog(cells, sample.statistic, sample.design, sample.metrics))
     assert cells.cluster is not None
     unit_of_cell = cells.cluster.astype(np.int64)
     adders = [each.adder(cells, unit_of_cell, cells.mass) for each in accumulators]
@@ -141,7 +141,7 @@ def assess_rests(
     shared: dict[Metric, Covariation] | None,
     runner: Runner,
 ) -> Assessed:
-    accumulator = Rest(sample.cells, sample.statistic, sample.design, sample.metrics)
+    accumulator = RestOfLog(sample.cells, sample.statistic, sample.design, sample.metrics)
     state = np.zeros((accumulator.rows, 1))
     for block in cut_blocks(sample.cells, 1 << 16):
         accumulator.adder(block, np.arange(len(block)), block.mass)(np.ones((len(block), 1)), state)

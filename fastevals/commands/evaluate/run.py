@@ -31,7 +31,7 @@ from fastevals.count.plan import Plan, with_metrics
 from fastevals.count.task import Regression
 from fastevals.errors import InputError, Note
 from fastevals.intervals.policy import check_methods
-from fastevals.read import Column, Log, ReadOptions, Source, open_source
+from fastevals.read import Column, Log, ReadOptions, Source
 from fastevals.runtime.runner import Runner
 from fastevals.steps.estimates import Estimates, estimate, with_nulls
 from fastevals.steps.findings import Findings, findings
@@ -177,7 +177,7 @@ def _planned(
 ) -> tuple[Source, Plan, list[Gate], Against | None]:
     """Plan the run, and refuse whatever can be refused before a row is read."""
     if not any(getattr(options, kind) for kind in KINDS):
-        raise no_model_given(open_source(given, options.narrow(ReadOptions), runner), given)
+        raise no_model_given(Source(given, options.narrow(ReadOptions), runner), given)
     rules = options.require + options.require_each + options.fail_if
     source, plan = open_plan(given, options, runner, options.curves, rules)
     gates = gates_of(plan, options.narrow(GateOptions))
@@ -198,7 +198,6 @@ def _checked_for_groups(plan: Plan, options: EvaluateOptions, against: Against |
     """Refuse the options that do not combine, and add the column of --macro."""
     is_rest = bool(against and against.is_rest)
     conflicts = {
-        "--repeat without --value": options.repeat and not options.value,
         "--curves with --value or --per": options.curves and (options.value or options.per),
         "--budget with --per": options.budget and options.per,
         "--draws with --macro": options.draws and options.macro,

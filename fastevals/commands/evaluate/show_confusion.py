@@ -41,7 +41,7 @@ def matrices(run: Run, most: int) -> list[Section]:
         blocks += [_matrix(title, cells, classes)] if is_small else _mistakes(title, cells, most)
     if blocks and option(run, "weight"):
         blocks.append(remark("These count rows. The confusion table also has their weights."))
-    return [Section("Confusion", blocks)] * bool(blocks)
+    return [Section("Confusion", blocks)] if blocks else []
 
 
 def uses_threshold(run: Run) -> bool:

@@ -46,7 +46,7 @@ def _blocks(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
     real = table.filter(pl.col("finding") != _CHANCE)
     by_chance, untested = table.filter(finding=_CHANCE).height, table["finding"].null_count()
     totals = f"{counted(table.height, 'gap')}: {real.height:,} real, {by_chance:,} within chance"
-    blocks: list[Block] = [Text(totals + f", {untested:,} not tested" * bool(untested) + ".")]
+    blocks: list[Block] = [Text(totals + (f", {untested:,} not tested" if untested else "") + ".")]
     # With one slice to compare, as in an A/B test, how large each gap could be is the answer.
     is_pair = table.select("^(slicing|by_.*)$").n_unique() == 1 and table.height <= most
     shown, notes = _largest(real, most), Footnotes()
@@ -106,6 +106,6 @@ def gap_figures(run: Run, most: int) -> Iterator[Figure]:
     cut = f"Each choice shows its {MOST_LINES} surest gaps at most."
     remarks = [
         f"Each is the slice minus its reference. {FINDINGS_KEY}",
-        *[cut] * (rows.height < table.height),
+        *([cut] if rows.height < table.height else []),
     ]
     yield Figure("Gap by gap", [chart], remarks, choices=["metric", "slicing", "model"])

@@ -78,7 +78,7 @@ def curves(run: Run, most: int) -> Iterator[Figure]:
         # Steps, as in average precision: a straight line between points would flatter.
         chart("Precision and recall", recall, precision, pl.col("recall"), "step-before"),
     ]
-    remarks = ["A dot marks the model's threshold."] * bool(dots.height)
+    remarks = ["A dot marks the model's threshold."] if dots.height else []
     yield Figure("Curves", charts, remarks, legend, topic="Curves")
 
 

@@ -85,7 +85,7 @@ def _table(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
     ]
     if not rows:
         return [Text("No slice could be judged.", tone="doubt")]
-    header = _HEADER + ["to decide it"] * any(row[-1].text for row in rows)
+    header = _HEADER + (["to decide it"] if any(row[-1].text for row in rows) else [])
     return [Table(header, [row[: len(header)] for row in rows]), *notes.lines()]
 
 
@@ -174,7 +174,7 @@ def _reason(run: Run, checks: pl.DataFrame) -> str:
     if row["value"] is not None:
         numbers = row["value"], row["lower"], row["upper"]
         value = " ".join(with_interval(*numbers, apart_from=[rule["bound"]])).strip()
-    others = f", and in {counted(len(checks) - 1, 'more check')}" * (len(checks) > 1)
+    others = f", and in {counted(len(checks) - 1, 'more check')}" if len(checks) > 1 else ""
     sentence = f"{_named(run, row['rule'])} {said} for {row['model']} {place}, at {value}{others}."
     return sentence + (_worst_slice(run, row) if row["slicing"] == "overall" else "")
 

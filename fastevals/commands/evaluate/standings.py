@@ -18,7 +18,7 @@ from fastevals.count.audit import Audit
 from fastevals.count.cells import InSlices
 from fastevals.count.checks import used_rows
 from fastevals.count.counts import Counts
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.intervals.days import FEWEST_DAYS
 from fastevals.intervals.status import Status
 from fastevals.metrics import Metric
@@ -71,7 +71,7 @@ def _rows(log: Log, counts: Counts, metric: Metric, has_days: bool) -> Iterator[
         if (rows := used_rows(batch, plan, Audit())).height:
             arrays = Rows(rows, plan, counts.task, Audit())
             sides = [
-                metric.statistic.columns(InSlices(Said(arrays, m), np.zeros(0), counts))
+                metric.statistic.columns(InSlices(Predictions(arrays, m), np.zeros(0), counts))
                 for m in plan.models
             ]
             values = [np.where(s.get("defined", 1), s["predicted"], np.nan) for s in sides]

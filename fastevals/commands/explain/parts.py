@@ -19,7 +19,7 @@ _STEP = 1e-6
 _AT_ONCE = 1 << 18  # cells times resamples
 
 
-class Estimate(NamedTuple):
+class Contribution(NamedTuple):
     value: Floats
     error: Floats  # the standard one
     freedom: Floats
@@ -37,9 +37,9 @@ class Split(NamedTuple):
     bins: Array
     rows: Floats  # by side and slice
     values: Floats  # the same
-    parts: Estimate  # by part
-    contributions: Estimate  # by part and slice
-    excess: Estimate  # by slice: its change within, beyond an even share of all slices'
+    parts: Contribution  # by part
+    contributions: Contribution  # by part and slice
+    excess: Contribution  # by slice: its change within, beyond an even share of all slices'
 
 
 @np.errstate(all="ignore")
@@ -89,9 +89,9 @@ def split_of(measure: Measure, sums: Sums, resamples: int, seed: int) -> Split:
         bins,
         sums.rows.sum(axis=0),
         np.where(by_class[0].sum(axis=0) > 0, measure.value(by_class[1:].sum(axis=1)), np.nan),
-        Estimate(*parts),
-        Estimate(*contributions.reshape(3, 4, -1)),
-        Estimate(*excess),
+        Contribution(*parts),
+        Contribution(*contributions.reshape(3, 4, -1)),
+        Contribution(*excess),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fastevals.commands.explain import ExplainOptions
-from fastevals.commands.explain.parts import PARTS, Estimate, Split, split_of
+from fastevals.commands.explain.parts import PARTS, Contribution, Split, split_of
 from fastevals.commands.explain.sums import DAY, GROUPS, SIDE, Measure, SumScan
 from fastevals.count.plan import Plan, with_metrics
 from fastevals.count.task import Task
@@ -17,6 +17,7 @@ from fastevals.errors import InputError
 from fastevals.features.binning import Binning, binning_of, why_not_tried
 from fastevals.features.kinds import ValueScan
 from fastevals.read import Column, Source, sql_equals, sql_name, sql_value
+from fastevals.read.classes import POSITIVE, meanings
 from fastevals.read.selection import bound_of
 from fastevals.read.times import Calendar
 from fastevals.runtime import memory
@@ -99,7 +100,7 @@ def _after(source: Source, options: ExplainOptions) -> tuple[str, str]:
         raise InputError(f"--against takes KEY=VALUE, such as arm=control, not {key!r}.")
     dtype, value = source.column(key, "against").dtype, pl.Series([text])
     if dtype == pl.Boolean:
-        value = value.str.to_lowercase().is_in(["true", "1", "yes"])
+        value = meanings(value) == POSITIVE
     elif dtype.is_numeric():
         value = value.cast(pl.Float64, strict=False).fill_null(np.inf)
     return key, f"NOT ({sql_equals(key, value.item())})"
@@ -121,7 +122,7 @@ def _is_one_sided(split: Split) -> bool:
     return bool(lacking.sum() > sizes.sum() / 2 or (lacking > _ALL_OF_A_SIDE * sizes).any())
 
 
-def _beyond_chance(found: Estimate, tail: float) -> Any:
+def _beyond_chance(found: Contribution, tail: float) -> Any:
     return np.nan_to_num(np.abs(found.value) - np.nan_to_num(found.reach(tail))).clip(0)
 
 
@@ -166,7 +167,7 @@ def _ranked(
             sizes = {f"rows_{side}": split.rows[number], f"value_{side}": split.values[number]}
             slices = slices.with_columns(**sizes).fill_nan(None)
         order = np.argsort(-split.contributions.value[-1] * np.sign(change), kind="stable")
-        effects = Estimate(*(each[:, order].T for each in split.contributions))
+        effects = Contribution(*(each[:, order].T for each in split.contributions))
         rows = slices[order.repeat(len(parts))].hstack(_effects(effects, tail, parts))
         tables["contributions"].append(rows.with_columns(**named))
     binning, first = ranked[0]
@@ -184,7 +185,7 @@ def _ranked(
     return {name: pl.concat(each) for name, each in tables.items()}, answer
 
 
-def _effects(found: Estimate, tail: float, parts: list[int]) -> pl.DataFrame:
+def _effects(found: Contribution, tail: float, parts: list[int]) -> pl.DataFrame:
     """Return a row for each of the parts, which are on the last axis."""
     effect, reach = (
         each[..., parts].ravel() for each in (found.value.round(14), found.reach(tail))

@@ -20,7 +20,7 @@ from fastevals.count.cells import InSlices
 from fastevals.count.encoding import Encoding
 from fastevals.count.models import Model
 from fastevals.count.plan import Plan
-from fastevals.count.rows import Rows, Said
+from fastevals.count.rows import Predictions, Rows
 from fastevals.count.scan import Scan
 from fastevals.features.binning import Binning
 from fastevals.intervals.replicates import measure
@@ -79,7 +79,7 @@ class Measure:
 
     def of_rows(self, rows: Rows) -> tuple[Ints, Floats]:
         """Return each row's kind, and its values, of which the first is 1."""
-        ones, said = np.ones((1, rows.batch.height)), Said(rows, self.model)
+        ones, said = np.ones((1, rows.batch.height)), Predictions(rows, self.model)
         if self._is_confusion:
             if self._design.classes < len(rows.task.names):
                 return 2 + (said.predicted == rows.actual), ones

@@ -8,6 +8,7 @@ from fastevals.output.schema import AUDIT, COMPARISON, INTERVAL, METRIC, SIZE, t
 
 class FoldsOptions(Options):
     fold: str | None = option("COL", "The fold in which the row was tested.")
+    repeat: str | None = option("COL", "The repeat of the split that the row belongs to.")
     role: str | None = option("COL", "test, apparent, train or validation.")
     test_fraction: float | None = option(
         "F", "The share tested in repeated holdout.", read.fraction
@@ -34,7 +35,7 @@ COMMAND = Command(
         "log.parquet --label label --score old --score new --baseline old --fold fold",
     ),
     shared_options=f"""{shared.LOG} {shared.MODELS} {shared.SLICES} {shared.DESIGN}
-    {shared.MONEY} {shared.METRICS} confidence baseline repeat""",
+    {shared.MONEY} {shared.METRICS} confidence baseline""",
     own_options=FoldsOptions,
     tables=(FOLDS, SUMMARY, AUDIT),
     on_request=(COMPARISON,),

@@ -42,9 +42,9 @@ def _data_sets(plan: Plan) -> list[tuple[str, ...]]:
 
 
 def _leaked(tested: pl.DataFrame, identity: str, by: Sequence[str]) -> pl.Series:
-    keys = [identity, *by, *["repeat"] * ("repeat" in tested.columns)]
+    keys = [identity, *by, *(["repeat"] if "repeat" in tested.columns else [])]
     if identity == "group_id":
-        tested = tested.unique([*keys, *["fold"] * ("fold" in tested.columns)])
+        tested = tested.unique([*keys, *(["fold"] if "fold" in tested.columns else [])])
     return tested.filter(tested.select(keys).is_duplicated())[identity].drop_nulls().unique()
 
 

@@ -40,7 +40,7 @@ class Change:
     until: int | None = None  # the first period that is normal again
 
 
-class Chart(NamedTuple):
+class Judged(NamedTuple):
     """A signal as it was judged. Arrays are by series and period, and NaN where it was not."""
 
     signal: Signal
@@ -68,12 +68,12 @@ class Chart(NamedTuple):
 @np.errstate(all="ignore")
 def chart_of(
     signal: Signal, grid: Grid, false_alarms: float, restarts: Mapping[int, list[int]]
-) -> Chart:
+) -> Judged:
     """Judge a signal. `false_alarms` are its share of a year's.
 
     `restarts` are, for some series, the periods from which the past no longer counts.
     """
-    judge, timeline = _Judge(signal, grid, false_alarms), grid.timeline
+    judge, timeline = _Cusums(signal, grid, false_alarms), grid.timeline
     refits, everyone = set(timeline.refits), np.arange(len(signal.rows))
     learning = timeline.options.period.first_past
     for period in range(timeline.first_judged, len(timeline)):
@@ -85,10 +85,10 @@ def chart_of(
             judge.fit(everyone if period in refits else np.array(ready), period, stop)
         if signal.is_whole[period]:
             judge.step(period)
-    return Chart(signal, judge.expectation, judge.scores, judge.changes, judge.limit)
+    return Judged(signal, judge.expectation, judge.scores, judge.changes, judge.limit)
 
 
-class _Judge:
+class _Cusums:
     """The state of all the series of a signal. Sums are by side and series, in limits."""
 
     def __init__(self, signal: Signal, grid: Grid, false_alarms: float) -> None:

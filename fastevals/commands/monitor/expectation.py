@@ -57,11 +57,11 @@ def expect(
     """
     value, variance = family.standard(series.value), series.variance / family.unit**2
     standard = Series(value, series.size, variance)
-    fit = _Fit.of(standard, family, is_normal, rhythm)
+    fit = _Levels.of(standard, family, is_normal, rhythm)
     # In its first weeks a series cannot tell an odd day from its own weekend.
     is_long = is_normal.sum(axis=1, keepdims=True) >= _LONG * rhythm.lags
     if (is_odd := fit.outliers() & is_long).any():
-        fit = _Fit.of(standard, family, is_normal & ~is_odd, rhythm)
+        fit = _Levels.of(standard, family, is_normal & ~is_odd, rhythm)
     # One heavy row, weight or cluster makes its period as uncertain as it makes it extreme.
     own = family.variance(fit.value) * fit.unit**2 / variance
     trials = np.where(own > 0, np.minimum(fit.trials, own), fit.trials)
@@ -96,7 +96,7 @@ def shared_shift(
 
 
 @dataclass(frozen=True)
-class _Fit:
+class _Levels:
     """Variances are on the link's scale, where small and large slices move alike."""
 
     family: Family
@@ -109,7 +109,7 @@ class _Fit:
     movement: Floats  # the variance between periods, beyond sampling
 
     @classmethod
-    def of(cls, series: Series, family: Family, is_normal: Bools, rhythm: Rhythm) -> "_Fit":
+    def of(cls, series: Series, family: Family, is_normal: Bools, rhythm: Rhythm) -> "_Levels":
         unit, trials, level = _scales(series, family, is_normal)
         mean = np.broadcast_to(level, trials.shape)
         fit = cls(family, rhythm, is_normal, unit, series.value / unit, trials, mean, 0 * level)
@@ -157,7 +157,7 @@ class _Fit:
         # A series' own estimate is noisy, so only what exceeds its standard error counts.
         return np.maximum(own - np.sqrt(2 / information), pooled)
 
-    def net_of_peers(self, groups: Ints) -> "_Fit":
+    def net_of_peers(self, groups: Ints) -> "_Levels":
         """Return the fit in which each series is expected to move as its peers did."""
         trials = np.where(self.is_normal, self.trials, 0)
         shift = shared_shift(self.family, self.value, self.mean, trials, groups)

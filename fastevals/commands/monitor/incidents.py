@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Floats, Ints
-from fastevals.commands.monitor.cusum import Change, Chart
+from fastevals.commands.monitor.cusum import Change, Judged
 from fastevals.commands.monitor.signals import SILENT, VOLUME, WORSE, Grid
 from fastevals.errors import InputError
 from fastevals.output.names import key_text
@@ -31,7 +31,7 @@ Overlap = Callable[[int, int], float]
 class Alarm(NamedTuple):
     """A change, with the chart that found it."""
 
-    chart: Chart
+    chart: Judged
     change: Change
 
     @property
@@ -136,7 +136,7 @@ class Incident:
 
 
 def incidents_of(
-    charts: Sequence[Chart], may_open: Callable[[Alarm], bool], overlap: Overlap, grid: Grid
+    charts: Sequence[Judged], may_open: Callable[[Alarm], bool], overlap: Overlap, grid: Grid
 ) -> list[Incident]:
     """Group the changes. One for which `may_open` is false can only be another's echo."""
     alarms = [Alarm(chart, change) for chart in charts for change in chart.changes]

@@ -8,7 +8,7 @@ import polars as pl
 
 from fastevals.arrays import Array, Bools
 from fastevals.commands.monitor import UNCONFIRMED
-from fastevals.commands.monitor.cusum import SHORTEST_PAST, Chart
+from fastevals.commands.monitor.cusum import SHORTEST_PAST, Judged
 from fastevals.commands.monitor.incidents import Alarm, Incident, name_of
 from fastevals.commands.monitor.signals import NO_LABELS, SILENT, WORSE, Grid
 from fastevals.errors import counted
@@ -98,7 +98,7 @@ def cost_of(incident: Incident) -> str:
 
 
 def series_table(
-    charts: Sequence[Chart], incidents: Sequence[Incident], grid: Grid, first: int
+    charts: Sequence[Judged], incidents: Sequence[Incident], grid: Grid, first: int
 ) -> pl.DataFrame:
     """Return the metrics slice by slice, and after them what shows each outage."""
     has_stopped = np.zeros((len(grid.slices), len(grid.timeline)), bool)
@@ -115,7 +115,7 @@ def series_table(
     return grid.slices[table["slice"]].hstack(table)
 
 
-def _series_rows(chart: Chart, grid: Grid, has_stopped: Bools, first: int) -> pl.DataFrame:
+def _series_rows(chart: Judged, grid: Grid, has_stopped: Bools, first: int) -> pl.DataFrame:
     signal, timeline = chart.signal, grid.timeline
     value, classes = signal.series.value, len(signal.classes)
     is_unwatched = np.isnan(chart.expectation.mean).all(axis=1, keepdims=True)

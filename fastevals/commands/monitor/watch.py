@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastevals.arrays import Bools
-from fastevals.commands.monitor.cusum import Chart, chart_of
+from fastevals.commands.monitor.cusum import Judged, chart_of
 from fastevals.commands.monitor.incidents import Acceptance, Alarm, Incident, Overlap, incidents_of
 from fastevals.commands.monitor.signals import WORSE, Grid, Signal
 from fastevals.metrics import Metric
@@ -21,7 +21,7 @@ Accepted = Sequence[tuple[Incident, list[int]]]  # each with the slices that it 
 
 
 class Watched(NamedTuple):
-    charts: list[Chart]
+    charts: list[Judged]
     incidents: list[Incident]
     unmatched: list[str]  # of --accept
 
@@ -57,7 +57,7 @@ class Watch:
         slices = (each for each in range(len(self.names)) if each not in others)
         return [each for each in slices if self.overlap(each, incident.slice) >= _MOVED]
 
-    def _judged(self, accepted: Accepted) -> tuple[list[Chart], list[Incident]]:
+    def _judged(self, accepted: Accepted) -> tuple[list[Judged], list[Incident]]:
         metrics = max(sum(signal.kind == WORSE for signal in self.signals), _FEWEST_SIGNALS)
         charts = [
             chart_of(

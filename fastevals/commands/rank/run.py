@@ -18,7 +18,7 @@ from fastevals.metrics import metric_named
 from fastevals.options import flag, values
 from fastevals.output.migration import load_run
 from fastevals.output.run import Run
-from fastevals.read import Column, ReadOptions, Source, open_source
+from fastevals.read import Column, ReadOptions, Source
 from fastevals.read.columns import match
 from fastevals.runtime.runner import Runner
 from fastevals.steps.findings import Findings
@@ -33,7 +33,7 @@ def run(table: Any, options: RankOptions, runner: Runner) -> Findings:
     goal = "maximize" if options.maximize else "minimize"
     name = getattr(options, goal)
     run = _run_in(table)
-    source = open_source(table if run is None else _values_of(run), options.narrow(ReadOptions))
+    source = Source(table if run is None else _values_of(run), options.narrow(ReadOptions))
     results = ResultsTable(source)
     if name not in source.names and set(_OF_A_RESULT) <= set(source.names):
         scores, name = _of_metric(
@@ -199,7 +199,9 @@ def _matrix(scores: pl.DataFrame, table: str, notes: list[Note]) -> tuple[list[s
         left_out = partial["dataset"].unique(maintain_order=True).to_list()
         held = partial.drop_nulls("value")["model"].value_counts().filter(count=len(left_out))
         lacking = [model for model in models if model not in held["model"]]
-        why = f" Values of {listing(lacking)} are missing on {listing(left_out)}." * bool(left_out)
+        why = (
+            f" Values of {listing(lacking)} are missing on {listing(left_out)}." if left_out else ""
+        )
         if datasets < 2:
             raise InputError(
                 f"rank needs two or more data sets with a value for every model, and {table} has "

@@ -12,7 +12,7 @@ import polars as pl
 from fastevals.errors import InputError, Note, counted, listing, quoted
 from fastevals.metrics import Metric, metric_named
 from fastevals.options import flag
-from fastevals.read import REASON, Column, Diagnostics, Source
+from fastevals.read import REASON, Column, Source
 from fastevals.read.columns import match
 from fastevals.read.conversion import ConversionError
 from fastevals.read.numbers import to_number
@@ -55,13 +55,13 @@ class ResultsTable:
 
     def read(self, columns: Mapping[str, Column]) -> pl.DataFrame:
         """Read these columns: keys as text, and numbers as Float64."""
-        log, diagnostics = self._source.select(columns), Diagnostics()
+        log, noticed = self._source.select(columns), set[str]()
         names = list(columns)
-        batches = [batch for part in log.parts for batch in part.batches(names, diagnostics)]
+        batches = [batch for part in log.parts for batch in part.batches(names, noticed)]
         log.check_unchanged()
         rows = pl.concat(batches, how="vertical_relaxed") if batches else pl.DataFrame()
         self.inputs = list(log.inputs)
-        self.notes = log.notes + log.notes_from(diagnostics)
+        self.notes = log.notes + log.notes_from(noticed)
         if REASON in rows.columns:
             self.notes.append(
                 Note.remark(f"--where left out {counted(int((rows[REASON] > 0).sum()))}.")

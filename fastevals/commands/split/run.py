@@ -18,7 +18,7 @@ from fastevals.commands.split.schemes import (
 )
 from fastevals.errors import InputError, Note, counted
 from fastevals.options import flag
-from fastevals.read import Column, Diagnostics, Log, ReadOptions, open_source
+from fastevals.read import Column, Log, ReadOptions, Source
 from fastevals.read.columns import Role
 from fastevals.read.strings import is_blank
 from fastevals.runtime.runner import Runner
@@ -40,9 +40,9 @@ def run(log: Any, options: SplitOptions, runner: Runner) -> Findings:
         for role, kind in _KINDS.items()
         if (name := getattr(options, role))
     }
-    selected = open_source(log, options.narrow(ReadOptions)).select(columns)
-    diagnostics = Diagnostics()
-    rows, values = _read(selected, list(columns), diagnostics, options)
+    selected = Source(log, options.narrow(ReadOptions)).select(columns)
+    noticed = set[str]()
+    rows, values = _read(selected, list(columns), noticed, options)
     _check_size(selected, rows, how)
     if options.time:
         times = selected.in_time_order(values["time"], options.time)
@@ -64,7 +64,7 @@ def run(log: Any, options: SplitOptions, runner: Runner) -> Findings:
     )
     if how.gap:
         table = _by_fold(table, repeats[0])
-    notes = selected.notes + selected.notes_from(diagnostics)
+    notes = selected.notes + selected.notes_from(noticed)
     notes += _label_notes(values.get("label"), options)
     notes += notes_on(how, population, repeats[0])
     if options.id:
@@ -78,12 +78,12 @@ def run(log: Any, options: SplitOptions, runner: Runner) -> Findings:
 
 
 def _read(
-    log: Log, roles: list[str], diagnostics: Diagnostics, options: SplitOptions
+    log: Log, roles: list[str], noticed: set[str], options: SplitOptions
 ) -> tuple[int, dict[str, pl.Series]]:
     """How many rows there are, and each role's whole column."""
     batches = []
     for part in log.parts:
-        for batch in part.batches(roles, diagnostics):
+        for batch in part.batches(roles, noticed):
             if options.label:
                 batch = batch.with_columns(label=class_names(batch["label"].alias(options.label)))
             batches.append(batch)

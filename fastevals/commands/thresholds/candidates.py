@@ -57,7 +57,7 @@ class Goal:
         return is_met
 
 
-class Parted(NamedTuple):
+class AlertSums(NamedTuple):
     """The sums of the rows with an alert and of the rest, by sum, candidate and resample."""
 
     above: Floats
@@ -113,14 +113,14 @@ class CandidateThresholds(RunningTotals):
     def read(self, state: Floats) -> Totals:
         return self.parted(np.array(self.running(state))).totals
 
-    def parted(self, running: Floats, candidates: Ints | None = None) -> Parted:
+    def parted(self, running: Floats, candidates: Ints | None = None) -> AlertSums:
         """At some candidates, or at all."""
         if candidates is None:
             above, whole = running, np.repeat(running[:, self.lasts], np.diff(self.bounds), axis=1)
         else:
             above = running.take(candidates, axis=1)
             whole = running.take(self.lasts[self.slice_of(candidates)], axis=1)
-        return Parted(above, np.subtract(whole, above, out=whole), self.terms)
+        return AlertSums(above, np.subtract(whole, above, out=whole), self.terms)
 
     def observed(self, cells: Cells) -> Floats:
         """The running sums of the log itself."""

@@ -46,7 +46,8 @@ def sweep_figures(run: Run, most: int) -> Iterator[Figure]:
         width = (pl.col("upper") - pl.col("lower")).filter("is_chosen").first().over(line)
         is_far = (pl.col("value") - best).abs() > pl.max_horizontal(1.1 * best.abs(), 2 * width)
         near = rows.filter(~(is_far & (best != 0)).fill_null(False) | pl.col("is_near_best"))
-        remarks += ["Thresholds far from the best value are left out."] * (len(near) < len(rows))
+        if len(near) < len(rows):
+            remarks.append("Thresholds far from the best value are left out.")
         rows = near
     is_near = pl.col("is_near_best").fill_null(False)
     rows = in_groups(rows, line, "threshold")
@@ -79,7 +80,7 @@ def sweep_figures(run: Run, most: int) -> Iterator[Figure]:
     layers = [
         mark("rect", shade, "forbidden_threshold", color=GREY, opacity=0.25 / len(legend)),
         # The shades of several models would run together.
-        *[mark("rect", span, "last_threshold", opacity=0.1)] * (len(legend) == 1),
+        *([mark("rect", span, "last_threshold", opacity=0.1)] if len(legend) == 1 else []),
         mark("rule", span | {"y": above}, "last_threshold", strokeWidth=4, strokeCap="round"),
         band(x, y, {"color": colour}),
         mark("line", point),

@@ -9,7 +9,7 @@ import numpy as np
 from fastevals.arrays import Floats, Ints, run_starts
 from fastevals.cells.accumulators import Entries, RowSums
 from fastevals.cells.cells import Cells
-from fastevals.commands.thresholds.candidates import NONE, CandidateThresholds, Goal, Parted
+from fastevals.commands.thresholds.candidates import NONE, AlertSums, CandidateThresholds, Goal
 from fastevals.count.cells import Aggregation
 from fastevals.count.days import UNDATED, DayTotals
 from fastevals.intervals.days import DayVariance, freedom_of, residuals
@@ -48,7 +48,7 @@ class Knots:
     def value(self, metric: Metric, sums: Floats) -> Floats:
         """Return the metric at each knot. The axes after the first are free."""
         above = sums.reshape(-1, self.steps.shape[1], *sums.shape[1:]).cumsum(axis=1)
-        return Parted(above, above[:, -1:] - above, self._candidates.terms).value(metric)
+        return AlertSums(above, above[:, -1:] - above, self._candidates.terms).value(metric)
 
 
 class VarianceAtKnots(NamedTuple):

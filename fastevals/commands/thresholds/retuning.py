@@ -13,10 +13,10 @@ from fastevals.cells.design import Design, effective_size
 from fastevals.commands.thresholds.candidates import (
     AT_ONCE,
     NONE,
+    AlertSums,
     CandidateThresholds,
     Goal,
     Margins,
-    Parted,
 )
 from fastevals.intervals.bootstrap import Bootstrap
 from fastevals.intervals.days import DayVariance, DesignEffect, widened
@@ -37,7 +37,7 @@ def resamples_for_rules(risks: int, design: Design) -> int:
 class Retuned(NamedTuple):
     # By slice and resample: how much better the resample's own best does there than on the log.
     optimism: Floats
-    kept: Parted
+    kept: AlertSums
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Retuning:
         return CandidateThresholds(self.cells, self.goal)
 
     @cached_property
-    def _observed(self) -> Parted:
+    def _observed(self) -> AlertSums:
         return self.candidates.parted(self.candidates.observed(self.cells))
 
     @cached_property
@@ -86,7 +86,7 @@ class Retuning:
         optimism, above, below = run(resamples[:MOST_KEPT], kept)
         if rest := resamples[MOST_KEPT:]:
             optimism = np.hstack([optimism, run(rest, kept[:0])[0]])
-        return Retuned(optimism, Parted(above, below, candidates.terms))
+        return Retuned(optimism, AlertSums(above, below, candidates.terms))
 
     def margins(self) -> Margins:
         """Return how far each rule's metric lies from the worse end of its interval."""
@@ -102,7 +102,7 @@ class Retuning:
             )
         return margins
 
-    def _tails(self, rule: Rule, drawn: Parted) -> Floats:
+    def _tails(self, rule: Rule, drawn: AlertSums) -> Floats:
         """Return, for each candidate, the chance with which it may pass the rule by luck.
 
         The rules share the risk, and a candidate gets half of its rule's share at most. Every
@@ -127,7 +127,7 @@ class Retuning:
         return np.repeat(tails, np.diff(candidates.bounds))
 
     def interval(
-        self, metric: Metric, drawn: Parted, candidates: Ints, tail: Floats | float
+        self, metric: Metric, drawn: AlertSums, candidates: Ints, tail: Floats | float
     ) -> Floats:
         """The lower and the upper ends, from the resampled sums at some candidates.
 
@@ -143,7 +143,9 @@ class Retuning:
             can_alert = (candidates[span] > self.candidates.starts[slices])[:, None]
             negative, positive = self._pseudo_rows[:, :, slices, None] * draws.T[:, None, None]
             readings = [
-                Parted(some.above + can_alert * alert, some.below + quiet, some.terms).value(metric)
+                AlertSums(some.above + can_alert * alert, some.below + quiet, some.terms).value(
+                    metric
+                )
                 for alert, quiet in ((negative, positive), (positive, negative))
             ]
             ends[0, span] = Replicates([np.fmin(*readings)]).quantile(tails[span])[0]
@@ -193,9 +195,9 @@ class Retuning:
         return reach
 
 
-def _in_pieces(drawn: Parted) -> Iterator[tuple[slice, Parted]]:
+def _in_pieces(drawn: AlertSums) -> Iterator[tuple[slice, AlertSums]]:
     _, candidates, resamples = drawn.above.shape
     step = max(1, AT_ONCE // resamples)
     for start in range(0, candidates, step):
         span = slice(start, start + step)
-        yield span, Parted(drawn.above[:, span], drawn.below[:, span], drawn.terms)
+        yield span, AlertSums(drawn.above[:, span], drawn.below[:, span], drawn.terms)

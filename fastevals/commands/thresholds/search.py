@@ -47,7 +47,7 @@ class Sweep(NamedTuple):
     is_allowed: Bools  # by the rules
 
 
-class Choice(NamedTuple):
+class Chosen(NamedTuple):
     """For each slice, beside what its chosen row of the sweep says."""
 
     corrected_value: Floats
@@ -56,7 +56,7 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class ThresholdSearch:
     """Of a batch of slices."""
 
     cells: Cells
@@ -121,7 +121,7 @@ class Search:
             for rule, margin in retuning.margins().items()
         }
 
-    def run(self) -> tuple[Choice, Sweep]:
+    def run(self) -> tuple[Chosen, Sweep]:
         margins = self._margins()
         best = self._best(margins)
         swept, is_found = self._swept(best), best != NONE
@@ -148,7 +148,7 @@ class Search:
         for number, rule in enumerate(self.goal.rules):
             reached[is_found, number, 0] = self._values[rule.metric][best[is_found], 0]
         status = self._status(is_found, tp[is_chosen], fp[is_chosen])
-        choice = Choice(np.full(len(best), np.nan), status, reached)
+        choice = Chosen(np.full(len(best), np.nan), status, reached)
         return (
             self._resampled(choice, sweep, best, margins)
             if self.design.resamples
@@ -156,8 +156,8 @@ class Search:
         )
 
     def _resampled(
-        self, choice: Choice, sweep: Sweep, best: Ints, margins: Margins
-    ) -> tuple[Choice, Sweep]:
+        self, choice: Chosen, sweep: Sweep, best: Ints, margins: Margins
+    ) -> tuple[Chosen, Sweep]:
         """Both, with what the resamples add to them."""
         goal, tail, is_found = self.goal, self.design.tail, best != NONE
         swept, is_chosen = self._candidates.starts[sweep.slice] + sweep.step, sweep.is_chosen
@@ -188,7 +188,7 @@ class Search:
 
         corrected = np.clip(best_value - optimism, *goal.objective.bounds)
         return (
-            Choice(corrected, choice.status | Status.MANY_UNDEFINED.where(is_patchy), reached),
+            Chosen(corrected, choice.status | Status.MANY_UNDEFINED.where(is_patchy), reached),
             sweep._replace(lower=lower, upper=upper, is_near_best=is_near.astype(float)),
         )
 
@@ -224,6 +224,6 @@ class Search:
         return np.where(is_found, status, why_not)
 
 
-def search(task: Search) -> tuple[Choice, Sweep]:
+def search(task: ThresholdSearch) -> tuple[Chosen, Sweep]:
     """On a copy, so that what a search caches ends with its task."""
     return replace(task).run()

@@ -48,10 +48,10 @@ def _table(run: Run, shown: pl.DataFrame, header: list[str], rows: list[list[Tex
     """Each row begins with its slice, where there are several, and its model."""
     is_sliced = shown["slicing"].n_unique() > 1
     named = [
-        [*[Text(slice_name(run, row))] * is_sliced, Text(row["model"]), *texts]
+        [*([Text(slice_name(run, row))] if is_sliced else []), Text(row["model"]), *texts]
         for row, texts in zip(shown.to_dicts(), rows, strict=True)
     ]
-    return Table([*["slice"] * is_sliced, "model", *header], named)
+    return Table([*(["slice"] if is_sliced else []), "model", *header], named)
 
 
 def _chosen(run: Run, shown: pl.DataFrame, total: int) -> Section:
@@ -61,12 +61,12 @@ def _chosen(run: Run, shown: pl.DataFrame, total: int) -> Section:
         [
             _threshold(row, notes),
             _estimate(row["value"], row["lower"], row["upper"]),
-            *[Text(plain(row["corrected_value"]))] * is_corrected,
+            *([Text(plain(row["corrected_value"]))] if is_corrected else []),
             *(count(row[outcome]) for outcome in _OUTCOMES),
         ]
         for row in shown.to_dicts()
     ]
-    header = ["threshold", objective, *["corrected"] * is_corrected, *_OUTCOMES]
+    header = ["threshold", objective, *(["corrected"] if is_corrected else []), *_OUTCOMES]
     blocks: list[Block] = [_table(run, shown, header, rows), *notes.lines()]
     blocks += [*rest(total, shown.height, "thresholds"), ALERT_MEANING]
     if is_corrected:

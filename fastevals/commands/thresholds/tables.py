@@ -20,7 +20,13 @@ from fastevals.commands.thresholds.days import (
     variance_at_knots,
     weeks_held,
 )
-from fastevals.commands.thresholds.search import MOST_RESAMPLED, Choice, Search, Sweep, search
+from fastevals.commands.thresholds.search import (
+    MOST_RESAMPLED,
+    Chosen,
+    Sweep,
+    ThresholdSearch,
+    search,
+)
 from fastevals.count.cells import Aggregation
 from fastevals.count.counts import Counts
 from fastevals.count.models import Model
@@ -127,7 +133,7 @@ def _search(
     design: Design,
     runner: Runner,
     days: VarianceAtKnots | None,
-) -> tuple[Choice, Sweep]:
+) -> tuple[Chosen, Sweep]:
     cells, thresholds = (
         counts.cells[aggregation_of(model, goal)].get(),
         counts.thresholds[model.name].get(),
@@ -141,7 +147,7 @@ def _search(
     # The overall slice is the largest, and comes first.
     threads = [runner.workers if runner.shares_memory else 1] + [1] * (len(batches) - 1)
     searches = [
-        Search(
+        ThresholdSearch(
             batch,
             keys[span],
             can_stay_quiet[span],
@@ -159,12 +165,12 @@ def _search(
         for sweep, (_, span) in zip(sweeps, batches, strict=True)
     ]
     return (
-        Choice(*map(np.concatenate, zip(*choices, strict=True))),
+        Chosen(*map(np.concatenate, zip(*choices, strict=True))),
         Sweep(*map(np.concatenate, zip(*numbered, strict=True))),
     )
 
 
-def _of_the_chosen(choice: Choice, sweep: Mapping[str, Array]) -> dict[str, Array]:
+def _of_the_chosen(choice: Chosen, sweep: Mapping[str, Array]) -> dict[str, Array]:
     arrays = {"corrected_value": choice.corrected_value, "status": choice.status}
     for name in _OF_THE_CHOSEN:
         arrays[name] = np.full(len(choice.status), np.nan)

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from fastevals.errors import counted, printable
 from fastevals.options import Declaration, flag
-from fastevals.output.blocks import Rest, Section, Table, Text
+from fastevals.output.blocks import Omission, Section, Table, Text
 from fastevals.output.charts import Chart, Figure, Spec, colours
 from fastevals.output.html import notebook, tables, vega
 from fastevals.output.html.privacy import without_private_details
@@ -175,7 +175,7 @@ def _template(name: str) -> jinja2.Template:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.tests |= {
         "table": lambda block: isinstance(block, Table),
-        "rest": lambda block: isinstance(block, Rest),
+        "rest": lambda block: isinstance(block, Omission),
         "figure": lambda part: isinstance(part, Figure),
     }
     environment.globals.update(tables=tables, columns=_columns)

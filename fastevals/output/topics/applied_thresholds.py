@@ -17,7 +17,11 @@ def _reused(run: Run, most: int) -> Section:
             lines = [*keys, ("any other", own["overall"])]
             total += len(own["slices"]) - len(keys)
         rows += [
-            [Text(model), *[Text(key)] * bool(sliced), Text("none" if each is None else repr(each))]
+            [
+                Text(model),
+                *([Text(key)] if sliced else []),
+                Text("none" if each is None else repr(each)),
+            ]
             for key, each in lines
         ]
     header = ["model", *{own["slicing"] for own in sliced.values()}, "threshold"]

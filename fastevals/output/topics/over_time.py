@@ -25,7 +25,7 @@ from fastevals.output.charts import (
 )
 from fastevals.output.layout import MetricTable, Topic
 from fastevals.output.run import Run
-from fastevals.output.topics.slices import Slicing, slicings, telling_first
+from fastevals.output.topics.slices import SlicingRows, slicings, telling_first
 
 MOST_PERIODS = 500
 _YEARS = (1900, 2999)  # beyond them are placeholders, such as 9999-12-31
@@ -89,7 +89,7 @@ def as_times(values: pl.Series) -> pl.Series | None:
     return None
 
 
-def _periods(slicing: Slicing, column: str, times: pl.Series) -> pl.DataFrame:
+def _periods(slicing: SlicingRows, column: str, times: pl.Series) -> pl.DataFrame:
     return slicing.estimates.with_columns(time=times).drop("slice", column)
 
 
@@ -99,7 +99,8 @@ def _metrics_over_time(run: Run, key: str, rows: pl.DataFrame, most: int) -> Fig
     step = timedelta(hours=_HOURS.get(key.rpartition(":")[2], 0))
     rows = rows.filter(pl.col("time").rank("dense", descending=True) <= last)
     rows, remarks = first_slices(run, rows, most)
-    remarks += [f"These are the last {last} of {periods:,} periods."] * (periods > last)
+    if periods > last:
+        remarks.append(f"These are the last {last} of {periods:,} periods.")
     metrics = telling_first(run, rows["metric"].unique(maintain_order=True).to_list())
     rows = rows.sort(pl.col("metric").cast(pl.Enum(metrics)), maintain_order=True)
     rows = in_pieces(rows.drop_nulls("value"), ["slice", "model", "metric"], step).select(
@@ -126,9 +127,11 @@ def _metrics_over_time(run: Run, key: str, rows: pl.DataFrame, most: int) -> Fig
         label = bound | {"x": {"value": "width"}, "text": {"field": "rule"}}
         layers.append(mark("rule", bound, "bound", color=RED, strokeDash=[6, 4]))
         layers.append(mark("text", label, "bound", color=RED, align="right", dy=-8))
-    words = ["Bands are the intervals."] * bool(rows["lower"].count())
-    words += ["A hollow dot's interval is not to be trusted."] * bool(rows["doubt"].count())
-    words += ["A line breaks where a period has no value."] * bool(rows["piece"].max())
+    words = ["Bands are the intervals."] if rows["lower"].count() else []
+    if rows["doubt"].count():
+        words.append("A hollow dot's interval is not to be trusted.")
+    if rows["piece"].max():
+        words.append("A line breaks where a period has no value.")
     chart = Chart("", pl.concat([rows, pl.DataFrame(gates)], how="diagonal"), layers, 280)
     remarks.insert(0, " ".join(words))
     return Figure(

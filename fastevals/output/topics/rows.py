@@ -21,7 +21,9 @@ def left_out(run: Run, most: int) -> list[Section]:
         for reason, meaning in _LEFT_OUT.items()
         if (n := audit.get(reason))
     ]
-    return [Section("Rows left out", [Table(["reason", "rows", "share", ""], rows)])] * bool(rows)
+    return (
+        [Section("Rows left out", [Table(["reason", "rows", "share", ""], rows)])] if rows else []
+    )
 
 
 def rows_and_labels(run: Run, most: int) -> list[Section]:

@@ -32,7 +32,7 @@ _FEW = 30  # slices that a reader takes in whole
 
 
 @dataclass(frozen=True)
-class Slicing:
+class SlicingRows:
     run: Run
     name: str
     source: str  # the table that holds it
@@ -158,7 +158,7 @@ def _estimate(row: Row | None, notes: Footnotes) -> Text:
     return replace(text, aside=f"{text.aside} class {row['class_label']}".strip())
 
 
-def slicings(metrics: MetricTable, run: Run) -> Iterator[Slicing]:
+def slicings(metrics: MetricTable, run: Run) -> Iterator[SlicingRows]:
     table = metrics.of(run).filter(~IS_OVERALL)
     if table["class_label"].has_nulls():
         table = table.filter(pl.col("class_label").is_null())
@@ -167,7 +167,7 @@ def slicings(metrics: MetricTable, run: Run) -> Iterator[Slicing]:
     for name in distinct(table, "slicing"):
         rows = table.filter(slicing=name).with_row_index("slice")
         rows = rows.with_columns(pl.col("slice").min().over(slice_columns(table)))
-        yield Slicing(run, name, metrics.name, rows)
+        yield SlicingRows(run, name, metrics.name, rows)
 
 
 def _worst_classes(run: Run, table: pl.DataFrame) -> pl.DataFrame:
@@ -192,7 +192,7 @@ def worst_slices(metrics: MetricTable, run: Run, most: int) -> list[Section]:
     ]
 
 
-def _worst(slicing: Slicing, most: int) -> list[Block]:
+def _worst(slicing: SlicingRows, most: int) -> list[Block]:
     lead, baseline = slicing.metrics[0], option(slicing.run, "baseline")
     # Of more models than fit on a line: the baseline, and those with the worst slices.
     models = slicing.models(lead)
@@ -227,7 +227,7 @@ def every_slice(metrics: MetricTable, run: Run, most: int) -> list[Section]:
     return [sections[place] for place in sorted(sections)]
 
 
-def _slices(slicing: Slicing, most: int) -> Section:
+def _slices(slicing: SlicingRows, most: int) -> Section:
     notes = Footnotes()
     kept = slicing.worst(slicing.metrics, distinct(slicing.estimates, "model"), most)
     row_of = {number: row for row, number in enumerate(kept)}

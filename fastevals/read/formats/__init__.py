@@ -60,7 +60,7 @@ class Opener:
 
             if start.startswith(_WORKBOOK):
                 return workbook.read_workbook(file, self.named)
-            content, sample = text.Text.sampled(file, self.encoding)
+            content, sample = text.TextFile.sampled(file, self.encoding)
             if "\0" in sample:
                 raise InputError(
                     f"{file.name} is damaged, or in a format that is not read. Save it as Parquet, "

@@ -14,7 +14,7 @@ import polars as pl
 from fastevals.errors import InputError, counted, quoted
 from fastevals.read.formats.dialect import Dialect, refuse_totals, sniff
 from fastevals.read.formats.reader import Address, ParseOptions, Reader, Schema, Together
-from fastevals.read.formats.text import CHUNK_CHARACTERS, Text, chunks
+from fastevals.read.formats.text import CHUNK_CHARACTERS, TextFile, chunks
 from fastevals.read.numbers import POINT
 
 _MOST_QUOTED_LINES = 100_000
@@ -23,7 +23,7 @@ _END = "\uffffend"  # in no text. Not a NUL, after which older PyArrow can miss 
 
 @dataclass
 class Delimited(Reader):
-    text: Text
+    text: TextFile
     dialect: Dialect
     name: str
     schema: Schema
@@ -34,7 +34,7 @@ class Delimited(Reader):
 
     @classmethod
     def open(
-        cls, text: Text, sample: str, named: frozenset[str], known: dict[str, Dialect]
+        cls, text: TextFile, sample: str, named: frozenset[str], known: dict[str, Dialect]
     ) -> Self:
         """Open a file. One that starts with a `known` header takes that header's dialect."""
         name, notes = text.file.name, text.notes

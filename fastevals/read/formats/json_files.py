@@ -16,7 +16,7 @@ from fastevals.errors import InputError
 from fastevals.read.files import FAILURES
 from fastevals.read.formats.frames import Frame, from_columns
 from fastevals.read.formats.reader import Address, ParseOptions, Reader, Schema, outermost
-from fastevals.read.formats.text import Text, chunks
+from fastevals.read.formats.text import TextFile, chunks
 from fastevals.read.keys import common_type
 
 Parsed = TypeVar("Parsed")
@@ -29,7 +29,7 @@ _BLOCK_CHARACTERS = 1 << 14
 MOST_BYTES = 256 << 20  # of a file that is one JSON value
 
 
-def open_json(text: Text, sample: str) -> Reader:
+def open_json(text: TextFile, sample: str) -> Reader:
     first, _, rest = sample.strip().partition("\n")
     if first.startswith("{") and first.rstrip().endswith("}") and rest:
         return JsonLines.open(text)
@@ -68,7 +68,7 @@ def _table_in(content: str, is_array: bool) -> pl.DataFrame | None:
 
 @dataclass
 class JsonLines(Reader):
-    text: Text
+    text: TextFile
     name: str
     schema: Schema
     rows: int
@@ -77,7 +77,7 @@ class JsonLines(Reader):
     omits_nulls = True
 
     @classmethod
-    def open(cls, text: Text) -> Self:
+    def open(cls, text: TextFile) -> Self:
         rows, found = 0, list[pl.DataType]()
         with text.open() as stream, _naming_bad_line(text):
             for block in chunks(stream, _BLOCK_CHARACTERS):
@@ -150,7 +150,7 @@ def _parsed(chunk: str, parse: Callable[[bytes], Parsed]) -> Parsed:
 
 
 @contextmanager
-def _naming_bad_line(text: Text) -> Iterator[None]:
+def _naming_bad_line(text: TextFile) -> Iterator[None]:
     try:
         yield
     except FAILURES:

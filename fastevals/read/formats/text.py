@@ -27,7 +27,7 @@ _CODE_PAGES = ("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb180
 
 
 @dataclass(frozen=True)
-class Text:
+class TextFile:
     file: File
     encoding: str
     is_guessed: bool = False
