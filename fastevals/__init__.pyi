@@ -846,7 +846,7 @@ def interval(
     seed: SupportsIndex | None = 0,
     threads: SupportsIndex | None = None,
 ) -> Interval:
-    """One metric of two arrays, with the interval that `evaluate` would give it.
+    """Return one metric of two arrays, with the interval that `evaluate` would give it.
 
     Args:
         metric: A name such as "roc_auc" or "recall@fpr=0.01".

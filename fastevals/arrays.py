@@ -12,7 +12,7 @@ Bools = NDArray[np.bool_]
 
 
 def aligned(rows: int, replicates: int, dtype: Any = np.float64) -> Array:
-    """An empty array that begins on a cache line, so that no vector load straddles two."""
+    """Return an empty array that begins on a cache line, so that no vector load straddles two."""
     room = np.empty(rows * replicates + 64, dtype)
     start = -room.ctypes.data % 64 // room.itemsize
     return room[start : start + rows * replicates].reshape(rows, replicates)
@@ -24,7 +24,7 @@ def zeros(rows: int, replicates: int) -> Floats:
 
 
 def summed(bins: Array, values: Array, size: int = 0) -> Floats:
-    """The sum of the values that fall in each bin."""
+    """Return the sum of the values that fall in each bin."""
     return np.asarray(np.bincount(bins, values, size), np.float64)
 
 
@@ -42,7 +42,7 @@ def tally(numbers: Array, span: int, counts: Array | None = None) -> Array:
 
 
 def run_starts(*columns: Array) -> Ints:
-    """Where each run of equal rows begins."""
+    """Return where each run of equal rows begins."""
     begins = np.zeros(len(columns[0]), np.bool_)
     begins[:1] = True
     for column in columns:
@@ -51,7 +51,7 @@ def run_starts(*columns: Array) -> Ints:
 
 
 def bounds_of(lengths: Array) -> Ints:
-    """Where consecutive runs of these lengths begin, and where the last ends."""
+    """Return where consecutive runs of these lengths begin, and where the last ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 

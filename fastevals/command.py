@@ -51,7 +51,7 @@ class Command:
 
     @property
     def layout(self) -> "Layout":
-        """How its runs are shown and judged."""
+        """How the command's runs are shown and judged."""
         layout: Layout = self._module("summary").LAYOUT
         return layout
 

@@ -56,7 +56,7 @@ def without_credentials(text: str) -> str:
 
 
 def suggest(name: str, known: Iterable[str], what: str) -> str:
-    """A sentence that offers the one of the `known` names that was meant, or else the nearest."""
+    """Return a sentence that offers the `known` name that was meant, or else the nearest."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
 
     def likeness(candidate: str) -> float:
@@ -73,13 +73,13 @@ def suggest(name: str, known: Iterable[str], what: str) -> str:
 
 
 def quoted(value: object) -> str:
-    """A user's value as a message shows it: its repr, without the middle if it is long."""
+    """Return a user's value as a message shows it: its repr, without the middle if it is long."""
     text = without_credentials(repr(value))  # first, as the cut could leave half a URL
     return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 23]}...{text[-20:]}"
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:
-    """The first few values, quoted, and how many more there are."""
+    """Return the first few values, quoted, and how many more there are."""
     every = list(values)
     rest = f" and {len(every) - most:,} more" if len(every) > most else ""
     return ", ".join(map(quoted, every[:most])) + rest
@@ -94,7 +94,7 @@ _SPELLING = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]|(?<=[^\0-\x7f])[\
 
 
 def printable(text: str) -> str:
-    """`text` with what could fool a reader or steer a terminal spelled out, as in \\x1b."""
+    """Spell out what in the text could fool a reader or steer a terminal, as in \\x1b."""
     if text.isprintable():
         return text
     return "".join(

@@ -38,7 +38,7 @@ def resolve(
 
 
 def describe(command: Command, options: Options) -> dict[str, Any]:
-    """The options as plain JSON values, for a run's metadata."""
+    """Return the options as plain JSON values, for a run's metadata."""
     return {name: _plain(getattr(options, name)) for name in command.options}
 
 

@@ -78,7 +78,7 @@ globals().update({name: _function_of(command) for name, command in COMMANDS.item
 
 @_with_keywords({name: Options.declarations()[name] for name in OPTIONS})
 def interval(metric: str, y_true: Any, y_score: Any = None, **options: Any) -> Interval:
-    """One metric of two arrays, with the interval that `evaluate` would give it.
+    """Return one metric of two arrays, with the interval that `evaluate` would give it.
 
     Args:
         metric: A name such as "roc_auc" or "recall@fpr=0.01".

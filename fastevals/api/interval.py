@@ -43,7 +43,7 @@ class Interval(NamedTuple):
 def interval_of(
     name: str, y_true: Any, y_score: Any, given: Mapping[str, Any]
 ) -> tuple[Interval, list[Note]]:
-    """The interval, and the notes on its input."""
+    """Return one metric's interval, and the notes on its input."""
     own = own_metrics(*(values.items(given.get(option) or ()) for option in ("gain", "loss")))
     metric = metric_named(name, own)
     frame, options = resolve(_COMMAND, *_log_of(metric, y_true, y_score, given))
@@ -69,7 +69,7 @@ def interval_of(
 def _log_of(
     metric: Metric, y_true: Any, y_score: Any, given: Mapping[str, Any]
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """The arrays as a log, and the options that name its columns."""
+    """Return the arrays as a log, and the options that name its columns."""
     arrays = {"y_true": y_true} | {n: given[n] for n in ARRAYS if given.get(n) is not None}
     log = {name: column_of(name, array, len(y_true)) for name, array in arrays.items()}
     options = {**given} | {name: name for name in ARRAYS if name in log}
@@ -135,7 +135,7 @@ def _classes_in_header(frame: Any, classes: Sequence[str]) -> list[str]:
 def _role_of(
     said: pl.Series, labels: pl.Series, metric: Metric, options: Mapping[str, Any]
 ) -> dict[str, str]:
-    """The options that say whether one column holds numbers, scores or classes."""
+    """Return the options that say whether one column holds numbers, scores or classes."""
     if "regression" in metric.tasks and not options.get("task"):
         is_number = len(metric.tasks) == 1 or (labels.dtype.is_numeric() and labels.n_unique() > 2)
     else:

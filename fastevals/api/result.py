@@ -34,7 +34,7 @@ class Result(Run):
 
     @property
     def charts(self) -> "dict[str, Picture]":
-        """The report's charts by name. Each shows in a notebook, and has `save(path)`."""
+        """Return the report's charts by name. Each shows in a notebook, and has `save(path)`."""
         from fastevals.output import html
 
         html.check_installed()
@@ -56,7 +56,7 @@ class Result(Run):
 
     @property
     def verdict(self) -> str | None:
-        """pass, fail or inconclusive, as the exit code tells it. None where nothing is judged."""
+        """What the exit code tells: pass, fail or inconclusive. None if nothing is judged."""
         return self._command.layout.verdict(self)
 
     def write(self, folder: Location, *, report: bool = False) -> None:
@@ -74,7 +74,7 @@ class Result(Run):
         return f"<Result of {self.metadata.get('command')}: {', '.join(sizes)}>"
 
     def __str__(self) -> str:
-        """The summary that the command line prints."""
+        """Return the summary that the command line prints."""
         from fastevals.output import terminal
 
         return terminal.render(self._command.layout.outline(self))
@@ -97,5 +97,5 @@ class Result(Run):
 
 
 def load(folder: Location) -> Result:
-    """The run that `--out` or `Result.write` left in a folder, on disk or at an s3:// URL."""
+    """Open the run that `--out` or `Result.write` left in a folder, on disk or at an s3:// URL."""
     return Result(**vars(load_run(folder)))

@@ -63,7 +63,7 @@ class RowSums(Protocol):
 
 
 def scatterer(unit_of_cell: Ints, targets: Ints, values: Floats) -> Adder:
-    """For each term and cell, one draw adds its value to its target row of the state."""
+    """Return a function that adds each drawn cell's values to their target rows of the state."""
     if targets.shape[1] == 1 and len(unit_of_cell) >= _WORTH_A_PRODUCT:
         return _multiplier(unit_of_cell, targets[:, 0], values)
     targets = np.ascontiguousarray(np.broadcast_to(targets, values.shape))
@@ -79,7 +79,7 @@ def scatterer(unit_of_cell: Ints, targets: Ints, values: Floats) -> Adder:
 
 
 def _multiplier(unit_of_cell: Ints, targets: Ints, values: Floats) -> Adder:
-    """The same as a matrix product, where each term has a target of its own."""
+    """Return `scatterer`'s function as a matrix product, for terms that have one target each."""
 
     @cache
     def tiled() -> tuple[Ints, Floats]:
@@ -100,7 +100,7 @@ def _multiplier(unit_of_cell: Ints, targets: Ints, values: Floats) -> Adder:
 
 
 class Accumulator(ABC):
-    """For one side of a batch of cells, whose slices count from 0."""
+    """How resampled cells add up to a state, for one model in a batch of slices numbered from 0."""
 
     rows: int
 
@@ -109,13 +109,16 @@ class Accumulator(ABC):
 
     @abstractmethod
     def adder(self, block: Cells, unit_of_cell: Ints, mass: Floats) -> Adder:
-        """`mass` is the weight that one draw of a cell's unit gives the cell."""
+        """Return a function that adds a block's drawn cells to the state.
+
+        `mass` is the weight that one draw of a cell's unit gives the cell.
+        """
 
     @abstractmethod
     def read(self, state: Floats) -> Totals: ...
 
     def may_begin_block(self, cells: Cells) -> Bools:
-        """For each cell but the first, whether a new block may begin with it."""
+        """Tell, for each cell but the first, whether a new block may begin with it."""
         return np.ones(len(cells) - 1, np.bool_)
 
     @property
@@ -130,14 +133,14 @@ class FewSums(Accumulator):
 
     @abstractmethod
     def gradient(self, cells: Cells) -> Entries:
-        """What a little more of each cell would add to its slice's sums."""
+        """Return what a little more of each cell would add to its slice's sums."""
 
     @abstractmethod
     def totals(self, sums: Floats) -> Totals:
-        """The sums are on the first axis, and the others are free."""
+        """Return what the metrics' formulas read, from sums that lie on the first axis."""
 
     def dense_gradient(self, cells: Cells) -> Floats:
-        """The same by sum and cell."""
+        """Return `gradient` as a matrix of sums by cells."""
         slots, values = self.gradient(cells)
         if slots.shape[1] == 1 and len(slots) == self.sums:  # a term for each sum, in order
             return values
@@ -145,18 +148,18 @@ class FewSums(Accumulator):
         return summed(targets, values.ravel(), self.sums * len(cells)).reshape(self.sums, -1)
 
     def observed(self, cells: Cells) -> Floats:
-        """The sums of a single slice, in little memory."""
+        """Return the sums of a single slice, using little memory."""
         sums = np.zeros(self.sums)
         for block in cut_blocks(cells):
             sums += (self.dense_gradient(block) * block.mass).sum(axis=1)
         return sums
 
     def is_nearly_linear(self, size: EffectiveSize) -> bool:
-        """Whether the gradient at the observed cells holds for their resamples too."""
+        """Tell whether the gradient at the observed cells holds for their resamples too."""
         return True
 
     def second_order(self, change: Floats, observed: Floats) -> Floats | float:
-        """What the gradient misses of a change in the sums, as far as that matters."""
+        """Return what the gradient misses of a change in the sums, as far as that matters."""
         return 0.0
 
     def read(self, state: Floats) -> Totals:
@@ -169,7 +172,10 @@ class FewSums(Accumulator):
 
 
 def unit_sums(cells: Cells, accumulators: Sequence[FewSums]) -> Cells:
-    """A cell for each unit, whose sides hold `sums`: what a unit of its weight adds to each."""
+    """Return a cell for each unit.
+
+    Its sides hold `sums`: what a unit of its weight adds to each.
+    """
     sums = [accumulator.dense_gradient(cells) for accumulator in accumulators]
     if cells.cluster is None:
         return replace(cells, sides=tuple({"sums": each.T} for each in sums))
@@ -181,7 +187,7 @@ def unit_sums(cells: Cells, accumulators: Sequence[FewSums]) -> Cells:
 
 
 def running_sums(values: Floats, bounds: Ints, in_place: bool = False) -> Floats:
-    """Cumulative sums down the first axis, begun anew at each bound."""
+    """Return cumulative sums down the first axis, begun anew at each bound."""
     sums = np.array(values.reshape(len(values), -1), order="C", copy=None if in_place else True)
     kernels.running_sums(sums, bounds)
     return sums.reshape(values.shape)

@@ -28,7 +28,7 @@ _CLASSES_A_DEVIATION = 2
 def binned(
     cells: Cells, anchors: Sequence[Iterable[int]], kept: Iterable[int] = ()
 ) -> tuple[Cells, Ints]:
-    """One slice's cells with fewer steps, and the old step at which each new one ends.
+    """Return one slice's cells with fewer steps, and the old step at which each new one ends.
 
     `anchors` are each side's steps that decide a metric. They and the `kept` stay thresholds.
     """
@@ -52,7 +52,7 @@ def binned(
 
 
 def _rows_above(cells: Cells, side: int, last: int) -> Floats:
-    """The negatives and the positives down to each step."""
+    """Return the negatives and the positives down to each step."""
     rows = np.zeros((2, last + 1))
     for block in cut_blocks(cells, 1 << 17):
         steps = block.sides[side]["rank_bins"] // BINS_A_STEP
@@ -61,7 +61,7 @@ def _rows_above(cells: Cells, side: int, last: int) -> Floats:
 
 
 def _reach(above: Floats, step: int) -> int:
-    """In steps."""
+    """Return by how many steps of the curve resampling may move the point at this step."""
     rows, whole = above[:, step], np.maximum(above[:, -1], 1)
     noise = _REACH * np.sqrt(rows * (1 - rows / whole) + 1)
     moves = (
@@ -73,7 +73,10 @@ def _reach(above: Floats, step: int) -> int:
 
 
 def _ends(last: int, reaches: dict[int, int], *, is_paired: bool) -> Bools:
-    """Widths are powers of two, so that near-identical models are cut at the same ranks."""
+    """Mark the steps that end a bin: narrow bins near each anchor, and wider ones further off.
+
+    Widths are powers of two, so that near-identical models are cut at the same ranks.
+    """
     ends = np.zeros(last + 1, np.bool_)
     for anchor, reach in reaches.items():
         finest = 1 if is_paired else max(reach // _FINE, 1)
@@ -100,7 +103,7 @@ class _Probe(Curve):
 
 
 def anchors_of(curve: Curve, metrics: Iterable[Callable[[Curve], Floats]]) -> list[int]:
-    """The steps that decide these metrics of one slice's observed curve."""
+    """Return the steps that decide these metrics of one slice's observed curve."""
     probe = _Probe(curve.tp, curve.fp, curve.bounds)
     for metric in metrics:
         metric(probe)
@@ -108,7 +111,11 @@ def anchors_of(curve: Curve, metrics: Iterable[Callable[[Curve], Floats]]) -> li
 
 
 def coarsened(cells: Cells) -> Cells:
-    """Of one slice and model, without clusters. The columns beside the rank bins must be sums."""
+    """Return the cells with those of near values pooled within each rank bin.
+
+    The cells are of one slice and model, without clusters. The columns beside the rank bins must be
+    sums.
+    """
     return Cells.concat([_coarsened(block) for block in cut_blocks(cells, 1 << 17)])
 
 
@@ -134,7 +141,7 @@ def _coarsened(cells: Cells) -> Cells:
 
 
 def _classes(values: Floats, bins: Array, count: Floats) -> Array:
-    """From 0, by the distance from the bin's mean in its standard deviations."""
+    """Number each value, from 0, by its distance from its bin's mean in standard deviations."""
     rows = summed(bins, count)
     apart = values - (summed(bins, count * values) / rows)[bins]
     apart /= np.abs(apart).max() or 1  # so that no square overflows

@@ -46,11 +46,11 @@ class Cells:
         return replace(self, slice=self.slice - self.slice[0]) if self.slice[0] else self
 
     def renumbered(self) -> "Cells":
-        """With the slices that are left numbered from 0."""
+        """Return the cells with their remaining slices numbered from 0."""
         return replace(self, slice=np.unique(self.slice, return_inverse=True)[1])
 
     def total(self, values: Callable[["Cells"], Array], at_once: int = 1 << 16) -> Floats:
-        """For each slice, the sum of some values of its cells, which are never all in memory."""
+        """Sum some values of the cells for each slice, without holding all the values at once."""
         totals = np.zeros(self.slices)
         for start in range(0, len(self), at_once):
             some = self[start : start + at_once]
@@ -59,7 +59,7 @@ class Cells:
         return totals
 
     def highest(self, column: Array) -> Ints:
-        """For each slice, the largest of a column of whole numbers."""
+        """Return each slice's largest value in a column of whole numbers."""
         return np.maximum.reduceat(column, self.bounds[:-1]).astype(np.int64)
 
     @property
@@ -69,7 +69,7 @@ class Cells:
         return np.append(starts, len(self))
 
     def condensed(self) -> "Cells":
-        """In order, and with equal cells as one."""
+        """Return the cells in order, with equal cells merged."""
         clusters = {} if self.cluster is None else {"cluster": self.cluster}
         rest = {"actual": self.actual, "weight": self.weight, "count": self.count}
         columns = columns_of({"slice": self.slice, **clusters}, self.sides, rest)
@@ -102,7 +102,7 @@ class _SideColumn(NamedTuple):
 
 
 def columns_of(first: Side, sides: Sequence[Side], rest: Side) -> Columns:
-    """Cells sort by slice and cluster, then by what the models said, then by the rest."""
+    """Return the cells' columns in sort order: slice and cluster, the models' own, the rest."""
     said = {
         _SideColumn(side, name, position if values.ndim > 1 else None): column
         for side, columns in enumerate(sides)
@@ -128,7 +128,7 @@ def cells_of(columns: Columns, models: int) -> Cells:
 def cut_blocks(
     cells: Cells, size: int = BLOCK, may_begin: Callable[[Cells], Bools] | None = None
 ) -> list[Cells]:
-    """Blocks of about `size` cells, each with whole clusters."""
+    """Cut the cells into blocks of about `size`, each with whole clusters."""
     starts, candidate = [0], size
     while candidate < len(cells):
         ahead = cells[candidate - 1 : candidate + 64]

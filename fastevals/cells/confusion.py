@@ -38,7 +38,7 @@ def predictions(rows: ModelRows) -> Side:
 
 
 class Matrix(FewSums):
-    """The four outcomes, or each class's tp, fn and fp: never the classes' whole square."""
+    """An accumulator of each class's outcomes, which never holds the whole square of classes."""
 
     def __init__(self, cells: Cells, side: int, design: Design, metrics: Sequence[Formula]) -> None:
         super().__init__(cells, side)
@@ -83,7 +83,10 @@ def _prior(rows: PseudoRows) -> Prior:
 
 
 def _predictions(rows: PseudoRows, side: int, is_right: Bools) -> Side:
-    """A wrong prediction says the slice's next class, or any other where it has but one."""
+    """Return the pseudo-rows' predicted classes.
+
+    A wrong prediction says the slice's next class, or any other where it has but one.
+    """
     slices, classes, count = rows.slices, rows.classes, rows.design.classes
     following = np.roll(classes, -2)
     is_last = (np.roll(slices, -2) != slices) | (following <= classes)
@@ -93,7 +96,10 @@ def _predictions(rows: PseudoRows, side: int, is_right: Bools) -> Side:
 
 
 def _of_outcomes(cells: Cells, masses: Floats) -> tuple[Floats, Floats]:
-    """Sizes and weights for tn, fp, tp and fn, slice by slice. An empty cell gets a whole row."""
+    """Return the sizes and weights of the pseudo-rows for tn, fp, tp and fn, slice by slice.
+
+    An empty cell gets a whole row.
+    """
     outcomes = effective_size(
         cells, 4, lambda block: 2 * block.actual + (block.actual != block.sides[0]["predicted"])
     )
@@ -105,7 +111,7 @@ def _of_outcomes(cells: Cells, masses: Floats) -> tuple[Floats, Floats]:
 
 
 def with_every_class(cells: Cells, design: Design, metric: Formula) -> Cells:
-    """Every label paired with every prediction."""
+    """Return cells that pair every label with every prediction."""
     classes = design.classes
     size = 8 * classes * len(cells) * (4 + classes)
     memory.require(size, "The .632+ estimate", "Leave out the probability metrics.")

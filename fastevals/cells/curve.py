@@ -43,7 +43,7 @@ class Curve:
         return np.repeat(values[self.bounds[1:] - 1], np.diff(self.bounds), axis=0)
 
     def before(self, values: Floats) -> Floats:
-        """The values at the previous point, and 0 before the first."""
+        """Return the values at the previous point, and 0 before the first."""
         shifted = np.roll(values, 1, axis=0)
         shifted[self.bounds[:-1]] = 0
         return shifted
@@ -55,7 +55,7 @@ class Curve:
         return self._reduce(np.add, values)
 
     def _reduce(self, how: np.ufunc, values: Floats) -> Floats:
-        """One value per slice, undefined where the slice has one class."""
+        """Reduce the points to one value for each slice, or NaN if it has one class."""
         last = self.bounds[1:] - 1
         has_both = (self.tp[last] > 0) & (self.fp[last] > 0)
         return np.where(has_both, how.reduceat(values, self.bounds[:-1], axis=0), np.nan)
@@ -81,7 +81,10 @@ class _Piece(Curve):
 
 
 def _last_piece(tp: Floats, fp: Floats, formula: Callable[[Curve], Floats]) -> Curve:
-    """Of a long curve, whose whole arrays would come from fresh memory in every operation."""
+    """Run a formula over all pieces of a long curve but the last, and return that piece.
+
+    Whole arrays would come from fresh memory in every operation.
+    """
     so_far: list[Floats] = []
     length, ends = max(_CACHED // tp.shape[1], 2), (tp[-1:], fp[-1:])
     for start in range(0, len(tp) - 1, length):
@@ -93,7 +96,10 @@ def _last_piece(tp: Floats, fp: Floats, formula: Callable[[Curve], Floats]) -> C
 
 
 def curve_point(rank_bins: Array) -> Ints:
-    """After the origin come two points a step: below its gap, and below its own score."""
+    """Return the point of the curve at which each rank bin is counted.
+
+    After the origin come two points a step: below its gap, and below its own score.
+    """
     steps, kinds = np.divmod(rank_bins.astype(np.int64), BINS_A_STEP)
     return np.asarray(1 + 2 * steps + (kinds != ABOVE))
 
@@ -126,7 +132,7 @@ class RunningTotals(Accumulator):
         return scatterer(unit_of_cell, targets, values)
 
     def running(self, state: Floats) -> list[Floats]:
-        """It may use up a state of resamples, which is read once."""
+        """Return the running sums of each value. A state of resamples is overwritten."""
         each = state.reshape(-1, self.bounds[-1], state.shape[1])
         return [running_sums(values, self.bounds, in_place=values.shape[1] > 1) for values in each]
 

@@ -43,7 +43,7 @@ class EffectiveSize:
 
     @cached_property
     def effective(self) -> Floats:
-        """Kish's size: so many independent rows of equal weight would tell as much."""
+        """Kish's size: the number of independent rows of equal weight that would tell as much."""
         return np.round(self.mass**2 / np.maximum(self.squares, 1e-300), 6)
 
     @cached_property
@@ -52,7 +52,10 @@ class EffectiveSize:
         return np.asarray(np.where(self.mass > 0, self.effective, np.inf).min(axis=0))
 
     def unit_mass(self, otherwise: Floats | None = None) -> Floats:
-        """What one of those rows would weigh. An empty group gets `otherwise`, or its slice's."""
+        """Return the weight of one effective row.
+
+        An empty group gets `otherwise`, or its slice's.
+        """
         if otherwise is None:
             otherwise = _ratio(self.squares.sum(axis=0), self.mass.sum(axis=0), np.ones(1))
         return _ratio(self.squares, self.mass, otherwise)

@@ -101,7 +101,7 @@ def _keys(table: Columns) -> Columns:
 
 
 def merge(tables: Sequence[Columns]) -> Columns:
-    """Condensed tables as one. Large ones go range by range, so only the result is allocated."""
+    """Merge condensed tables. Large ones go range by range, so only the result is allocated."""
     tables = [table for table in tables if height(table)] or tables[:1]
     rows = sum(map(height, tables))
     if len(tables) == 1:
@@ -124,7 +124,7 @@ def merge(tables: Sequence[Columns]) -> Columns:
 
 
 def _pivots(tables: Sequence[Columns], samples_a_chunk: int = 64) -> list[tuple[float, ...]]:
-    """Rows that part the tables' union into ranges of about CHUNK rows."""
+    """Return the rows that cut the tables' union into ranges of about CHUNK rows."""
     step = max(1, CHUNK // samples_a_chunk)
     sample = [
         row

@@ -30,7 +30,7 @@ class Prior:
 
 
 class PseudoRows:
-    """Two for each class of each slice. A statistic says what they hold, and may resize them.
+    """Two pseudo-rows for each class of each slice. A statistic says what they hold.
 
     With `each_class`, every class is judged alone. Otherwise they share two classes' worth.
     """
@@ -46,7 +46,7 @@ class PseudoRows:
         self._share = 1 if each_class else np.minimum(1, 2 / is_present.sum(axis=0))[self.slices]
 
     def masses(self, outcome: Callable[[Cells, int], Array]) -> Floats:
-        """For each class and slice, the weight that fares alike: a row, or a part of a cluster.
+        """Return, by class and slice, the weight that fares alike: a row, or a part of a cluster.
 
         `outcome` says how a side did on each cell. A day's rows are nearly independent, and one
         card's may be copies. This is an upper bound on the design effect, so it grows to a whole
@@ -79,7 +79,10 @@ class PseudoRows:
         weights: Floats | None = None,
         is_last: Bools | bool = False,
     ) -> Prior:
-        """`said` gives a side's columns, from whether that side is right about each row."""
+        """Return the pseudo-rows as cells.
+
+        `said` gives a side's columns, from whether that side is right about each row.
+        """
         counts = np.full(len(self.slices), counts) * self._share
         if weights is None:
             weights = self.size.unit_mass()[self.classes, self.slices]

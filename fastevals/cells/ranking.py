@@ -39,12 +39,15 @@ class Ranking(NamedTuple):
 
 
 def by_ranking(cells: Cells, side: int) -> Array:
-    """The cells' rank bins, with the one ranking or each class's on the first axis."""
+    """Return the cells' rank bins, with the one ranking or each class's on the first axis."""
     return np.atleast_2d(cells.sides[side]["rank_bins"].T)
 
 
 class Areas(FewSums):
-    """A run is one ranking in one slice. A long run is walked block by block, in order of score."""
+    """An accumulator of the areas under curves.
+
+    A run is one ranking in one slice. A long run is walked block by block, in order of score.
+    """
 
     _is_pairwise = False
 
@@ -58,7 +61,7 @@ class Areas(FewSums):
 
     @property
     def is_blockwise(self) -> bool:
-        """Only one ranking of one model can lie in order of score."""
+        """Whether blocks can be walked in order of score, which takes one ranking of one model."""
         return self._rankings == 1 and len(self._cells.sides) == 1 and self._cells.cluster is None
 
     def may_begin_block(self, cells: Cells) -> Bools:
@@ -128,7 +131,7 @@ class Areas(FewSums):
         )
 
     def second_order(self, change: Floats, observed: Floats) -> Floats:
-        """The pairs of new positives with new negatives, which matter near an AUC of 1."""
+        """Count the pairs of new positives with new negatives, which matter near an AUC of 1."""
         more, was = (Ranking(*np.split(each, len(Ranking._fields))) for each in (change, observed))
         auc = was.concordant / np.maximum(was.positives * was.negatives, 1e-300)
         missed = np.zeros_like(change)
@@ -155,7 +158,7 @@ class Areas(FewSums):
 
 
 class PairwiseAreas(Areas):
-    """A ranking for each ordered pair of classes."""
+    """An accumulator of areas with a ranking for each ordered pair of classes."""
 
     _is_pairwise = True
 
@@ -165,7 +168,7 @@ def rank_bins(rows: ModelRows) -> Side:
 
 
 def _positives(cells: Cells) -> Array:
-    """The positive class of each ranking, to broadcast against the cells' rank bins."""
+    """Return the positive class of each ranking, to broadcast against the cells' rank bins."""
     bins = cells.sides[0]["rank_bins"]
     return np.array(1) if bins.ndim == 1 else np.arange(bins.shape[1])[:, None]
 
@@ -188,13 +191,13 @@ def prior_at_ends(rows: PseudoRows) -> Prior:
 
 
 def _own_step(cells: Cells, side: int) -> Array:
-    """In the ranking of the cell's own class, where each class has one."""
+    """Return each cell's step in the ranking. Where each class has one, it is that of its own."""
     steps = cells.sides[side]["rank_bins"] // BINS_A_STEP
     return steps if steps.ndim == 1 else steps[np.arange(len(cells)), cells.actual]
 
 
 def _ends(rows: PseudoRows, side: int, is_right: Bools, masses: Floats) -> Side:
-    """Rank bins at the top or the bottom of each ranking."""
+    """Return rank bins at the top or the bottom of each ranking."""
     is_positive = rows.classes == _positives(rows.real)
     last = rows.real.highest(rows.real.sides[side]["rank_bins"])[rows.slices].T // BINS_A_STEP
     top = _heavy_step(rows, side, masses)[rows.slices] if rows.design.is_binary else 0
@@ -207,8 +210,11 @@ def _ends(rows: PseudoRows, side: int, is_right: Bools, masses: Floats) -> Side:
 
 
 def _heavy_step(rows: PseudoRows, side: int, masses: Floats) -> Ints:
-    """Where an unseen negative goes that outweighs a positive. The many that it stands for would
-    not all lie at the very top, so it sinks with its weight, but stays well above any seen."""
+    """Return the step for an unseen negative that outweighs a positive.
+
+    The many that it stands for would not all lie at the very top, so it sinks with its weight, but
+    stays well above any seen.
+    """
     cells, ratio = rows.real, masses[0] / masses[1]
     if (ratio <= 1).all():
         return np.zeros(cells.slices, np.int64)

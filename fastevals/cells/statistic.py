@@ -23,11 +23,11 @@ class ModelRows(Protocol):
 
     @property
     def scores(self) -> Floats:
-        """The positive class's, or on a second axis each class's."""
+        """The positive class's scores, or each class's on a second axis."""
 
     @property
     def rank_bins(self) -> Array:
-        """Where each of those scores lies in its slice's ranking."""
+        """Where each score lies in its slice's ranking."""
 
     @property
     def profit(self) -> Floats: ...
@@ -40,7 +40,7 @@ class ModelRows(Protocol):
     def amount(self) -> Floats: ...
 
     def numbers(self, name: str) -> Floats:
-        """Any column of the plan."""
+        """Return one of the plan's columns as numbers."""
 
 
 GroupingKey = Callable[[ModelRows], Side]
@@ -62,7 +62,7 @@ class Statistic:
 
     @property
     def is_sum(self) -> bool:
-        """Whether it adds up what each row has by itself, and so adds up over slices too."""
+        """Whether the statistic adds up over rows, and so over slices too."""
         return self.needs not in ("ranks", "order", "per")
 
     @property

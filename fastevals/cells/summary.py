@@ -20,12 +20,14 @@ _IN_CACHE = 256  # units, whose sums stay in the nearest cache
 
 
 def most_cells(classes: int) -> int:
-    """Of one class in one slice, up to which the exact bootstrap is as quick."""
+    """Return up to how many cells of one class and slice the exact bootstrap is as quick."""
     return max(2 * KEPT, 16 * KEPT // max(classes, 1))
 
 
 class Summary:
-    """Of cells whose sides hold `sums`: what a unit of weight adds to each of an accumulator's.
+    """A summary of bounded size that stands for many cells: their extremes, mean and covariance.
+
+    The cells' sides hold `sums`: what a unit of weight adds to each of an accumulator's.
 
     A row is extreme when its influence of some kind is above that kind's floor: the size that only
     a set number of rows pass. Floors only rise, so the order of the rows does not change them.
@@ -61,7 +63,7 @@ class Summary:
             self._raise_floors()
 
     def cells(self, slice_: int, actual: int, *, is_rounded: bool = False) -> Cells:
-        """The extremes, then a cell at the mean and two on each axis of the covariance.
+        """Return the extreme cells, then a cell at the mean and two on each axis of the covariance.
 
         Rounding those axes hides the last digits, which follow the order of the rows.
         """
@@ -130,7 +132,7 @@ def _values(cells: Cells) -> Floats:
 
 
 def _apart(values: Floats, sides: int) -> Floats:
-    """The first side less the second, so that near-identical models keep their difference."""
+    """Subtract the second side from the first, so that near-identical models keep their gap."""
     if sides == 1:
         return values
     model, baseline = np.split(values, 2)
@@ -138,7 +140,7 @@ def _apart(values: Floats, sides: int) -> Floats:
 
 
 def _square_root(products: Floats, is_rounded: bool) -> Floats:
-    """Rows whose outer products add up to the scatter about the mean."""
+    """Return rows whose outer products add up to the scatter about the mean."""
     with np.errstate(all="ignore"):
         sums, squares = products[0, 1:], products[1:, 1:]
         scatter = squares - np.outer(sums, sums / products[0, 0])

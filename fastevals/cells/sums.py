@@ -31,7 +31,7 @@ WEIGHT, SQUARED_ERROR = Term(_one), Term(error, (2,))
 
 
 def spans_of(metrics: Sequence[Formula]) -> dict[Term, slice]:
-    """Where each term's sums lie among all."""
+    """Return where each term's sums lie among all."""
     terms = dict.fromkeys(term for metric in metrics for term in metric.terms) or [WEIGHT]
     ends = pairwise(accumulate((term.slots or 1 for term in terms), initial=0))
     return {term: slice(*each) for term, each in zip(terms, ends, strict=True)}
@@ -116,7 +116,7 @@ def _prior_of_amounts(rows: PseudoRows) -> Prior:
 
 
 def _typical_amounts(rows: PseudoRows, side: int, is_right: Bools) -> Side:
-    """A positive as large as the one that a random unit of money lies in."""
+    """Give each pseudo-positive the amount of the row that a random unit of money lies in."""
     total = rows.real.total(lambda block: block.mass * block.sides[side]["amount"])
     squares = rows.real.total(lambda block: block.mass * block.sides[side]["amount"] ** 2)
     amount = rows.classes * (squares / np.maximum(total, 1e-300))[rows.slices]
@@ -124,7 +124,7 @@ def _typical_amounts(rows: PseudoRows, side: int, is_right: Bools) -> Side:
 
 
 def _with_two_predictions(cells: Cells, design: Design, metric: Formula) -> Cells:
-    """Two predictions for each label stand in, exactly, for all of its slice's.
+    """Return cells with two predictions for each label, which stand in exactly for its slice's.
 
     A squared error sees only their mean and variance. An absolute one sees only the mean of those
     below the label and the mean of those above.
@@ -161,7 +161,10 @@ AMOUNT = Statistic(_amounts, Terms, _prior_of_amounts, needs="amount")
 
 @dataclass(frozen=True)
 class Summands:
-    """A grouping key. The plan has a column for each of these expressions and each model."""
+    """The grouping key of the user's own sums.
+
+    The plan has a column for each expression and model.
+    """
 
     metric: str
     expressions: tuple[str, ...]

@@ -39,7 +39,7 @@ MEAN_TERMS = Term(_value), Term(_has_value)
 
 @dataclass(frozen=True)
 class GroupValues:
-    """A grouping key, for a log whose rows are groups. A group's value is NaN where undefined."""
+    """The grouping key of a log whose rows are groups. A group's value is NaN where undefined."""
 
     metric: str
 
@@ -63,7 +63,7 @@ def mean_within(bounds: tuple[float, float], of_groups: str | None = None) -> St
 
 
 def _prior_within(bounds: tuple[float, float], rows: PseudoRows) -> Prior:
-    """Half a row at each bound, or nearer if the real rows stay far from it.
+    """Return a prior of half a row at each bound, or nearer if the real rows stay far from it.
 
     For values of 0 and 1 that is Jeffreys' prior. A pair's rows lie so among the differences.
     """
@@ -113,7 +113,7 @@ class Distribution:
 
 
 class Quantiles(Accumulator):
-    """Keeps the weight of each distinct value of each slice."""
+    """An accumulator that keeps the weight of each distinct value of each slice."""
 
     def __init__(self, cells: Cells, side: int, design: Design, metrics: Sequence[Formula]) -> None:
         super().__init__(cells, side)

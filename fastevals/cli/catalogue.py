@@ -22,7 +22,7 @@ def families() -> dict[str, list[Metric]]:
 
 
 def usage(metric: Metric) -> str:
-    """The metric as --metric takes it."""
+    """Return the metric as --metric takes it."""
     if (parameter := metric.parameter) is None:
         return metric.name
     setting = f"@{parameter.name}={'N' if parameter.kind is int else 'X'}"
@@ -30,7 +30,7 @@ def usage(metric: Metric) -> str:
 
 
 def inputs(metric: Metric) -> str:
-    """What the metric needs beside --label."""
+    """Return what the metric needs beside --label."""
     kinds = [TASKS[kind] for kind in metric.tasks]
     if metric.statistic.needs in ("per", "repeat"):
         return f"{kinds[0].model_flag} and --{metric.statistic.needs}"

@@ -47,7 +47,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def working(quiet: bool) -> Iterator[Progress]:
-    """While the work lasts, pass on what it logs and warns of, and show how far it is."""
+    """Show the work's progress while it lasts, and pass on what it logs and warns of."""
     logger, handler = logging.getLogger("fastevals"), _LogHandler()
     level = logger.level
     logger.setLevel(logging.WARNING if quiet else logging.INFO)

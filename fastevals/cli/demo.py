@@ -30,7 +30,7 @@ _MARK = "fastevals-demo"
 
 
 def fraud_log(rows: int = ROWS, seed: int = 0) -> pl.DataFrame:
-    """Payments in order of time: `id`, `ts`, `country`, `amount`, `label` and two models' scores.
+    """Simulate payments in time order: `id`, `ts`, `country`, `amount`, `label` and two scores.
 
     492 in 284,807 are frauds, and `challenger` tells them apart a little better than `champion`.
     """
@@ -64,7 +64,7 @@ def fraud_log(rows: int = ROWS, seed: int = 0) -> pl.DataFrame:
 
 
 def with_break(log: pl.DataFrame) -> pl.DataFrame:
-    """From one day on, `champion`'s scores are halved in one country, where it stops alerting."""
+    """Halve `champion`'s scores in one country from one day on, so that it stops alerting there."""
     is_broken = (pl.col("country") == BROKEN_COUNTRY) & (pl.col("ts") >= BROKEN_SINCE)
     return log.with_columns(champion=pl.col("champion") / (1 + is_broken))
 
@@ -92,7 +92,7 @@ def write_log(folder: str) -> str:
 
 
 def command_line(log: str, options: Options) -> str:
-    """The command that repeats the demo's evaluation."""
+    """Return the command that repeats the demo's evaluation."""
     words = ["fastevals", "evaluate", log]
     for name in OPTIONS:
         value = getattr(options, name)
@@ -102,7 +102,7 @@ def command_line(log: str, options: Options) -> str:
 
 
 def next_step(log: str) -> str:
-    """The command that finds the log's break."""
+    """Return the command that finds the log's break."""
     flags = "--label label --score champion --time ts --by country"
     return f"Something in this log broke. To find it:\nfastevals monitor {shlex.quote(log)} {flags}"
 

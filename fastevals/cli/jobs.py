@@ -19,7 +19,7 @@ VERDICT_CODES = {None: 0, "pass": 0, "fail": 3, "inconclusive": 4}
 
 
 def given(command: Command, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The flags that were typed, as `resolve` takes them."""
+    """Return the flags that were typed, as `resolve` takes them."""
     typed = {name: value for name, value in flags.items() if value not in (None, [])}
     for name, value in typed.items():
         if isinstance(value, list) and not command.options[name].repeats:

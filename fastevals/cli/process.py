@@ -42,7 +42,7 @@ def main() -> NoReturn:
 
 
 def _keep_freed_memory(libc: ctypes.CDLL) -> None:
-    """glibc gives each batch's arrays back to the system, which then faults them in anew.
+    """Tell glibc to keep freed memory, or each batch's arrays would be faulted in anew.
 
     Few arenas also keep the address space small, as `ulimit -v` needs.
     """
@@ -54,7 +54,10 @@ def _keep_freed_memory(libc: ctypes.CDLL) -> None:
 
 @ctypes.CFUNCTYPE(None, ctypes.c_int)  # type: ignore[untyped-decorator]
 def _explain_abort(_: int) -> None:
-    """Polars aborts when a damaged page claims an impossible size. Python's handlers never run."""
+    """Say why Polars aborted: a damaged page claimed an impossible size.
+
+    Python's own signal handlers never run then.
+    """
     if files := list(dict.fromkeys(being_read)):
         console.tell(
             f"Error: Cannot read {listing(files)}: a file is damaged, or memory ran out. "
@@ -64,7 +67,9 @@ def _explain_abort(_: int) -> None:
 
 
 def _end_on_interrupt() -> None:
-    """Python runs handlers only between the main thread's bytecodes, so another thread listens.
+    """End the process on Ctrl-C, even inside a long native call.
+
+    Python runs handlers only between the main thread's bytecodes, so another thread listens.
 
     Ending at any moment is safe: a folder's run is replaced whole or not at all.
     """

@@ -41,11 +41,14 @@ class Summarizer:
     centres: Floats | None  # in a regression, a number among each slice's labels
 
     def condensed(self, rows: Columns, summaries: Summaries) -> Columns:
-        """The rows as cells, but for those that go into the summaries, most of them unsorted."""
+        """Return the rows as cells, but for those that go into the summaries.
+
+        Most of those are never sorted.
+        """
         return self.moved(condense(self.moved(rows, summaries)), summaries)
 
     def moved(self, columns: Columns, summaries: Summaries) -> Columns:
-        """What is left when each group that has a summary, or is seen to need one, is in it."""
+        """Move each group that has a summary, or needs one, into it, and return the other cells."""
         limit, classes = most_cells(self.design.classes), max(self.design.classes, 1)
         if not height(columns) or (not summaries and np.bincount(columns["slice"]).max() <= limit):
             return columns
@@ -69,7 +72,10 @@ class Summarizer:
         return take(columns, is_left)
 
     def cells(self, columns: Columns, summaries: Summaries) -> Cells:
-        """With any summary, all cells hold their terms in place of what those follow from."""
+        """Return the final cells.
+
+        With any summary, all hold their terms in place of their columns.
+        """
         cells = cells_of(columns, self.sides)
         if not summaries:
             return cells
@@ -90,7 +96,7 @@ class Summarizer:
 
 
 def summarizer_of(encoding: Encoding, key: GroupingKey, sides: int) -> Summarizer | None:
-    """None where the cells must be kept: unless every metric that reads them is a few sums."""
+    """Return a `Summarizer`, or None if a metric that reads these cells is more than a few sums."""
     plan, task = encoding.plan, encoding.task
     metrics = [metric for metric in plan.metrics(task) if metric.statistic.columns == key]
     are_sums = all(metric.statistic.accumulator is Terms for metric in metrics)
@@ -119,7 +125,7 @@ class Aggregation(NamedTuple):
 
 
 class Counted(NamedTuple):
-    """One aggregation so far."""
+    """The cells and summaries of one aggregation that have been counted so far."""
 
     columns: Columns
     summaries: Summaries  # of the groups with too many cells to keep
@@ -192,7 +198,7 @@ def _merged_counts(job: tuple[Summarizer | None, Sequence[Counted]]) -> Counted:
 
 
 class InSlices:
-    """A statistic's `ModelRows`. Only the rank bins differ between slicings."""
+    """A model's rows in one slicing. Only the rank bins differ between slicings."""
 
     def __init__(self, said: Predictions, slices: Array, encoding: Encoding) -> None:
         self._said, self._slices, self._encoding = said, slices, encoding

@@ -26,7 +26,7 @@ ROLES = (TEST, APPARENT, "train", "validation", "gap")
 
 
 def used_rows(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataFrame:
-    """The rows to use. The audit counts the others."""
+    """Return the rows to use, and count the others in the audit."""
     if "count" in batch.columns:
         batch = _with_whole_counts(batch, plan, audit)
 
@@ -123,7 +123,7 @@ def _with_plain_roles(batch: pl.DataFrame, plan: Plan, audit: Audit) -> pl.DataF
 
 
 def missing_in(values: pl.Series, plan: Plan) -> pl.Series | None:
-    """Where a value is null, NaN or blank. None if nowhere."""
+    """Mark the values that are null, NaN or blank. Return None if there are none."""
     if values.dtype.is_float() and math.isnan(values.sum()):  # or it holds both infinities
         mask = values.is_nan().fill_null(True)
         return mask if mask.any() else None
@@ -147,7 +147,7 @@ def _at_lowest(values: pl.Series, mask: pl.Series, model: Model, plan: Plan) -> 
 
 
 def _averages_scores(plan: Plan) -> str | None:
-    """The title of a metric that does."""
+    """Return the title of a metric that averages the scores, if the plan has one."""
     return next((m.title for m in plan.metrics(plan.presumed) if m.family == "scores"), None)
 
 

@@ -49,7 +49,7 @@ class Counts(Encoding):
 
     @property
     def encoding(self) -> Encoding:
-        """Without the cells, to be sent to the workers of a further scan."""
+        """The counts without their cells, to be sent to the workers of a further scan."""
         return Encoding(**{field.name: getattr(self, field.name) for field in fields(Encoding)})
 
     @property
@@ -70,7 +70,10 @@ class Counts(Encoding):
         return {model: each.get() for model, each in held.items()}
 
     def sizes(self, metric: Metric) -> dict[str, Array]:
-        """`rows` and `positives`, by class and slice. With no positive class, those are NaN."""
+        """Return `rows` and `positives` by class and slice.
+
+        With no positive class, positives are NaN.
+        """
         has_positives = "label" in self.plan.columns and (self.task.is_binary or metric.per_class)
         return {
             "rows": self._rows,
@@ -94,7 +97,7 @@ def _rows_of_slices(cells: Cells) -> Floats:
 
 
 def subjects_of(plan: Plan, *, paired: bool) -> list[Subject]:
-    """Each model, and if `paired`, each with the baseline."""
+    """Return each model, and if `paired`, each model with the baseline."""
     if plan.pairs_all:
         return [*((model,) for model in plan.models), *combinations(plan.models, 2)]
     baseline = plan.baseline if paired else None
@@ -105,7 +108,7 @@ def subjects_of(plan: Plan, *, paired: bool) -> list[Subject]:
 def count(
     log: Log, plan: Plan, runner: Runner, *, paired: bool = False, one_centre: bool = False
 ) -> Counts:
-    """The cells that the plan's metrics need. With `one_centre`, squares add over slices."""
+    """Count the cells that the plan's metrics need. With `one_centre`, squares add over slices."""
     encoding = encode(log, plan, runner)
     plan, subjects = encoding.plan, subjects_of(encoding.plan, paired=paired)
     if one_centre and encoding.centres is not None:
@@ -139,7 +142,7 @@ def count_cells(
 def _from_profile(
     encoding: Encoding, aggregations: list[Aggregation]
 ) -> dict[Aggregation, Held[Cells]]:
-    """The profile's groups are a small log that holds every label and prediction."""
+    """Count the cells from the profile's groups, which hold every label and prediction."""
     scan, tables = CellScan(encoding.plan, encoding, dict.fromkeys(aggregations)), encoding.groups
     pieces = [scan.count(table, [n], Audit()) for n, table in enumerate(tables) if aggregations]
     state = [Counted(concat([p.columns for p in each]), {}) for each in zip(*pieces, strict=True)]

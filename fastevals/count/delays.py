@@ -32,7 +32,7 @@ EPOCH = date(1970, 1, 1)
 
 
 class DelayCurve(NamedTuple):
-    """By age in days, up to the log's greatest."""
+    """The share of the positives that is reported by each age in days."""
 
     reported: Floats  # F
     variances: Floats  # that the step up to each age adds to log F of all lesser ages
@@ -60,7 +60,7 @@ class DelayCurve(NamedTuple):
 
 @dataclass(frozen=True)
 class Delays:
-    """The weights of young rows. It is a `Weighting`. Pairs are for the other rows, then alerts."""
+    """A `Weighting` of young rows for the labels yet to come. Pairs are (other rows, alerts)."""
 
     plan: Plan
     model: Model  # whose alerts have a curve of their own
@@ -92,7 +92,7 @@ class Delays:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """For a run's metadata."""
+        """What the weighting adds to a run's metadata."""
         curves = {
             name: {
                 "median": curve.quantile(0.5),
@@ -125,7 +125,7 @@ def _outcomes(rows: pl.DataFrame, plan: Plan) -> tuple[pl.DataFrame, Array]:
 
 @dataclass(frozen=True)
 class _DelayScan(Scan[pl.DataFrame]):
-    """Counts rows by their keys, decisions, day and `delay`, which is -1 but for positives."""
+    """A scan that counts rows by keys, decisions, day and `delay`, which only positives have."""
 
     plan: Plan
     stage = "Timing labels"

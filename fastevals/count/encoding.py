@@ -217,7 +217,7 @@ def _slices(profile: Profile, plan: Plan, log: Log) -> Slices:
 
 
 def _centres(ranges: pl.DataFrame, slices: Slices) -> Floats:
-    """The nearest to 0 in each slice's range. Unlike a mean, no order of rows moves it."""
+    """Return the value nearest to 0 in each slice's range. Unlike a mean, no row order moves it."""
     least, greatest = np.full(len(slices), np.inf), np.full(len(slices), -np.inf)
     for slicing in range(len(slices.indexes)):
         found = slices.find(slicing, ranges), ranges["label"].to_numpy()

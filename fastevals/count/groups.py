@@ -45,7 +45,7 @@ class _Digit(NamedTuple):
 
 
 def count_groups(batch: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
-    """Each distinct combination of the keys, with its rows as `count`."""
+    """Return each distinct combination of the keys, with its rows as `count`."""
     is_counted = "count" in batch.columns
     if not is_counted and (groups := dense_groups([batch[key] for key in keys])):
         return groups.keys.hstack([pl.Series("count", groups.rows)])
@@ -54,7 +54,7 @@ def count_groups(batch: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
 
 
 def dense_groups(columns: list[pl.Series]) -> CodedGroups | None:
-    """None unless the columns are stored as whole numbers with few combinations, and no nulls."""
+    """Code the groups directly, if the columns are whole numbers of a small range without nulls."""
     if not columns or (rows := len(columns[0])) < _WORTH_IT:
         return None
     digits = [digit for column in columns if (digit := _digit(column))]
@@ -93,7 +93,7 @@ def _digit(column: pl.Series) -> _Digit | None:
 
 
 def as_plain(table: pl.DataFrame) -> pl.DataFrame:
-    """Text as text: its codes hold only in the process that read it."""
+    """Turn categorical columns into text, since their codes hold only in this process."""
     is_coded = [isinstance(dtype, pl.Categorical) for dtype in table.dtypes]
     if not any(is_coded):
         return table

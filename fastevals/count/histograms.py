@@ -31,7 +31,7 @@ class Histogram(NamedTuple):
 
 
 def of_numbers(numbers: Array, rows: Array | None, missing: float = 0, blur: int = 0) -> Histogram:
-    """`rows` says how many each number stands for. NaN is missing."""
+    """Make a histogram of numbers, each of which stands for so many `rows`. NaN is missing."""
     numbers = np.add(numbers, 0.0, dtype=np.float64)  # a copy, in which -0 is 0
     if rows is None:
         numbers.sort()
@@ -51,7 +51,7 @@ def of_numbers(numbers: Array, rows: Array | None, missing: float = 0, blur: int
 
 
 def of_text(table: pl.DataFrame, missing: float = 0, blur: int = 0) -> Histogram:
-    """From `value`, and `count` if a row stands for several."""
+    """Make a histogram of the column `value`, with `count` if a row stands for several."""
     counted = count_groups(table, ["value"])
     if blur or counted["value"].count() > MOST_VALUES:
         return Histogram(counted["value"].clear(), np.zeros(0), 0, 1)

@@ -27,7 +27,7 @@ DEFAULT_THRESHOLD = 0.5
 def class_columns(
     pattern: str, classes: Sequence[str], declared: Collection[str], source: Source
 ) -> dict[str, Column]:
-    """Each class's column, with the classes in order and spelled as the labels are."""
+    """Return each class's column, with the classes in order and spelled as the labels are."""
     if _FIELD not in pattern and match(pattern, source.names) is not None:
         order = tuple(classes or source.classes_in(pattern, _OPTION))
         found = {
@@ -53,7 +53,10 @@ def class_columns(
 
 
 def check_positions(score: str, positives: Sequence[str], source: Source) -> None:
-    """Of the classes 1 and 2, a list holds the first at position 0."""
+    """Refuse a list of scores if the positive class's position in it is ambiguous.
+
+    Of the classes 1 and 2, a list holds the first at position 0.
+    """
     is_numbered = positives and all(map(str.isdecimal, positives))
     if is_numbered and len(classes := source.classes_in(score, "score")) > 1:
         known = {*map(class_of, classes), None, "-1"}
@@ -81,7 +84,7 @@ def _matching(pattern: str, classes: Sequence[str], names: Sequence[str]) -> dic
 def _of_the_labels(
     found: dict[str, Column], declared: Collection[str], source: Source
 ) -> dict[str, Column]:
-    """Without the columns that the pattern matches by chance, as p{class} does `predict`."""
+    """Drop the columns that the pattern matches by chance, as p{class} matches `predict`."""
     wanted, labels = set(map(class_of, found)), set(map(class_of, declared))
     for batch in source.label_classes():
         labels |= batch
@@ -103,7 +106,7 @@ def _spelled(name: str, labels: Collection[str | None]) -> str | None:
 
 
 def _is_class(name: str, column: Column, named: dict[str, Column], source: Source) -> bool:
-    """Whether a column holds the scores of a class that no label has."""
+    """Tell whether a column holds the scores of a class that no label has."""
     if all(map(str.isdecimal, named)):
         return name.isdecimal()
     if not source.has_numbers(column.name):
@@ -178,7 +181,10 @@ class Model:
         return tuple(column.name for column in self.stored)
 
     def to_read(self, predicted: Role) -> dict[str, Column]:
-        """`predicted` says whether a --prediction is a class or a number."""
+        """Return the columns to read.
+
+        `predicted` says whether a --prediction is a class or a number.
+        """
         role = predicted if self.kind == "prediction" else "number"
         return {n: replace(c, role=role) for n, c in zip(self.columns, self.stored, strict=True)}
 

@@ -36,7 +36,7 @@ def payoffs_of(texts: Sequence[str]) -> tuple[Payoff, ...]:
 
 
 def by_outcome(payoffs: Sequence[Payoff], task: Task) -> dict[tuple[int, int], Payoff]:
-    """Each payoff under the numbers of its actual and its predicted class."""
+    """Return each payoff under the numbers of its actual and its predicted class."""
     found: dict[tuple[int, int], Payoff] = {}
     for payoff in payoffs:
         outcome = _outcome(payoff.cell, task)

@@ -43,7 +43,7 @@ class PlanOptions(TaskOptions, ModelOptions):
 
 @dataclass(frozen=True)
 class Slicing:
-    """Its keys are among the plan's columns."""
+    """One --by: a division of the log into slices, whose keys are among the plan's columns."""
 
     title: str
     by: tuple[str, ...] = ()  # that the user named
@@ -59,7 +59,7 @@ class Weighting(Protocol):
 
     @property
     def columns(self) -> list[str]:
-        """Those of the plan's that it reads."""
+        """The plan's columns that the weighting reads."""
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -132,13 +132,13 @@ class Plan:
         return list(dict.fromkeys([*chosen, *self.own, *self.further]))
 
     def with_models(self, models: Sequence[Model]) -> "Plan":
-        """The same models, changed. The baseline follows."""
+        """Return the plan with these versions of its models, the baseline among them."""
         baseline = self.baseline and models[self.models.index(self.baseline)]
         return replace(self, models=tuple(models), baseline=baseline)
 
     @property
     def has_labels(self) -> bool:
-        """Without them every row is used, the immature too, and stands as a negative."""
+        """Whether the log has labels. Without them every row is used, and stands as a negative."""
         return "label" in self.columns
 
     @property
@@ -161,7 +161,7 @@ class Plan:
 
     @property
     def needs_probabilities(self) -> str | None:
-        """The title of a metric that does."""
+        """The title of a metric that needs probabilities, if the plan has one."""
         asked = self.named + self.further
         return next((metric.title for metric in asked if metric.family == "probability"), None)
 
@@ -176,7 +176,7 @@ class Plan:
 
     @property
     def counted_columns(self) -> list[str]:
-        """All but the identities, which only the check for leakage reads."""
+        """All columns but the identities, which only the check for leakage reads."""
         return [name for name in self.columns if name not in IDENTITIES]
 
     @property
@@ -188,7 +188,7 @@ class Plan:
         return [name for name in names if name in self.columns]
 
     def source(self, name: str) -> str:
-        """What the user calls one of our columns."""
+        """Return the user's name for one of the plan's columns."""
         return self.columns[name].name
 
 

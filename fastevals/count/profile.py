@@ -90,7 +90,7 @@ class ProfileScan(Scan[Profile]):
         return [*self.plan.present(["label"]), *said] if self.plan.presumed.has_classes else []
 
     def _check_slices_early(self, used: pl.DataFrame) -> None:
-        """A mistaken key, such as an id, shows in the first rows, before any large allocation."""
+        """Refuse too many slices from the first rows, before an id as key fills the memory."""
         limit = self.plan.max_slices
         for slicing in self.plan.slicings if used.height > 2 * limit else ():
             first = zip(*(used[key].head(50).to_list() for key in slicing.by), strict=True)
@@ -99,7 +99,7 @@ class ProfileScan(Scan[Profile]):
                 check_slices(found, f"--by {slicing.title}", self.plan)
 
     def _groups(self, used: pl.DataFrame) -> list[pl.DataFrame]:
-        """One grouping of the rows on every key. Each slicing then takes that small table."""
+        """Group the rows once on every key, and then group that small table for each slicing."""
         plan, own = self.plan, self.plan.slicings_of(used)
         if not self._outcome:
             crossed = count_groups(used, plan.keys)
@@ -121,7 +121,10 @@ class ProfileScan(Scan[Profile]):
         ]
 
     def _summed(self, tables: Sequence[pl.DataFrame], slicing: Slicing) -> pl.DataFrame:
-        """Equal rows add up in the end, so a small table is left as it is."""
+        """Join one slicing's groups into a table.
+
+        Only a large one has its equal rows added up now.
+        """
         keys = [*slicing.keys, *self._outcome]
         table = tables[0] if len(tables) == 1 else pl.concat(tables)
         if table.height > _SMALL:

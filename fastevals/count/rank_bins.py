@@ -21,7 +21,10 @@ _IN_STEP = 512  # rows that are searched together
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Run `slice * rankings + ranking` holds that ranking's distinct scores, ascending."""
+    """The distinct scores of every ranking, ascending.
+
+    Run `slice * rankings + ranking` is one's.
+    """
 
     rankings: int
     scores: Floats
@@ -29,7 +32,7 @@ class Thresholds:
     index: tuple[Array, Array, Array]  # see kernels/search.py
 
     def rank_bins(self, slices: Array, scores: Floats, actual: Array) -> Array:
-        """Of the positive class's scores, or of each class's on a second axis."""
+        """Return the rank bins of the positive class's scores, or each class's on a second axis."""
         columns = np.atleast_2d(scores.T)
         bins = np.empty(columns.shape, np.uint32)
         for ranking, own in enumerate(columns):
@@ -41,13 +44,13 @@ class Thresholds:
         return bins.T.reshape(scores.shape)
 
     def score_at(self, slices: Array, steps: Array) -> Floats:
-        """The score of a step in a single ranking. Step 0 lies above every score."""
+        """Return the score of a step in a single ranking. Step 0 lies above every score."""
         scores = np.append(self.scores, np.inf)
         return scores[np.where(steps > 0, self.bounds[slices + 1] - steps, -1)]
 
 
 def threshold_rows(used: pl.DataFrame, plan: Plan) -> dict[str, list[pl.DataFrame]]:
-    """For each model that ranks, the keys and the score of the rows that make its thresholds."""
+    """Return, for each model that ranks, the keys and scores that make its thresholds."""
     rows = Rows(used, plan, plan.presumed, Audit())
     models = [model for model in plan.models if plan.ranked_at and model.has_scores]
     return {model.name: [*map(as_plain, _threshold_rows(rows, model, plan))] for model in models}
@@ -79,7 +82,7 @@ def _threshold_rows(rows: Rows, model: Model, plan: Plan) -> list[pl.DataFrame]:
 
 
 def _fewer(table: pl.DataFrame, sample: int = 4096) -> pl.DataFrame:
-    """Without its repeated rows, if they are many enough to repay the search."""
+    """Drop a table's repeated rows, if they are many enough to repay the search."""
     repeats_often = table.height > sample and table.head(sample).n_unique() < 0.9 * sample
     return table.unique() if repeats_often else table
 

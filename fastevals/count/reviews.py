@@ -49,7 +49,7 @@ def _codes(rows: pl.DataFrame, model: Model, plan: Plan, task: Task) -> Array:
 
 @dataclass(frozen=True)
 class Reviews:
-    """The weights that let labelled rows stand for all. It is a `Weighting`."""
+    """A `Weighting` that lets the labelled rows stand for all."""
 
     plan: Plan
     task: Task
@@ -99,7 +99,7 @@ class Reviews:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """For a run's metadata: each side's name and its share of labelled rows."""
+        """Each side's name and its share of labelled rows, for a run's metadata."""
         cells = self.cells.join(self.weights, [*self.plan.keys, "side"], "semi", nulls_equal=True)
         shares = cells.group_by("side").agg(share=_LABELLED / _ROWS).sort("side")
         names = [f"predicted {name}" for name in self.task.names]
@@ -136,7 +136,10 @@ class _LabelScan(Scan[Any]):
 
 @dataclass(frozen=True)
 class _CodeScan(_LabelScan):
-    """Counts rows by model, code and whether they are labelled, `within` some keys if given."""
+    """A scan that counts rows by model, code and whether they are labelled.
+
+    With `within`, it counts them for each combination of those keys.
+    """
 
     within: pl.DataFrame | None = None
 
@@ -161,7 +164,7 @@ class _CodeScan(_LabelScan):
 
 @dataclass(frozen=True)
 class _SideScan(_LabelScan):
-    """Counts the cells of `Reviews`. Without those, it counts by the keys alone."""
+    """A scan that counts the cells of `Reviews`. Without those, it counts by the keys alone."""
 
     reviews: Reviews | None = None
 

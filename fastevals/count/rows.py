@@ -33,7 +33,7 @@ def recode(values: pl.Series, column: str, code: Callable[[Any], Any], dtype: An
 
 
 def decision(batch: pl.DataFrame, model: Model) -> pl.Series:
-    """An alert or none, a predicted value, or which of the class scores is highest."""
+    """Return each row's decision: an alert or none, a predicted value, or the top-scoring class."""
     if model.kind == "class_scores":
         return pl.Series(model.key, _highest(batch, model))
     said = batch[model.columns[0]]
@@ -44,13 +44,13 @@ def decision(batch: pl.DataFrame, model: Model) -> pl.Series:
 
 @np.errstate(over="ignore")
 def threshold_of(batch: pl.DataFrame, model: Model) -> Array:
-    """One for all rows, or one for each, rounded to the scores' own type."""
+    """Return one threshold for all rows, or one for each, rounded to the scores' own type."""
     thresholds = model.by_slice.of_rows(batch) if model.by_slice else model.alerts_from
     return np.asarray(thresholds).astype(batch[model.columns[0]].head(0).to_numpy().dtype)
 
 
 def _highest(batch: pl.DataFrame, model: Model) -> Array:
-    """The first of each row's highest class scores, found without a matrix of them all."""
+    """Return the first of each row's highest class scores, found without a matrix of them all."""
     winner, top = np.zeros(batch.height, np.uint16), np.full(batch.height, -np.inf)
     for number, name in enumerate(model.columns):
         scores = batch[name].to_numpy()
@@ -115,7 +115,7 @@ class Rows:
 
     @cached_property
     def amount(self) -> Floats:
-        """Of the positives. The negatives have none, so that they pool."""
+        """The amounts of the positives. The negatives have none, so that they pool."""
         amount = np.where(self.actual, self.numbers("amount"), 0)
         is_bad = ~((amount >= 0) & (amount <= LARGEST))
         problem = "is missing, negative or infinite for a positive"
@@ -126,7 +126,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Predictions:
-    """What one model said of those rows."""
+    """What one model said of a batch of rows."""
 
     rows: Rows
     model: Model
@@ -159,7 +159,7 @@ class Predictions:
 
 
 def _small_numbers(values: pl.Series) -> Array | None:
-    """The values as bytes, if they are whole numbers that fit. This spares hashing them."""
+    """Return the values as bytes, if they are whole numbers that fit. This spares hashing them."""
     if values.has_nulls() or values.is_empty():
         return None
     if values.dtype == pl.Boolean:

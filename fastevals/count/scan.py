@@ -18,7 +18,7 @@ State = TypeVar("State")
 
 
 class Scan(ABC, Generic[State]):
-    """It is sent to the workers. Its states must merge to the same whole in any grouping."""
+    """One pass over the log. It is sent to workers, and its states must merge in any grouping."""
 
     stage: str  # as the progress bar calls it
     plan: Plan
@@ -26,19 +26,19 @@ class Scan(ABC, Generic[State]):
 
     @property
     def columns(self) -> list[str]:
-        """Those of the plan's that it reads, with all that decide whether a row is used."""
+        """The plan's columns that the scan reads, with all that decide whether a row is used."""
         return self.plan.counted_columns
 
     @abstractmethod
     def update(self, rows: pl.DataFrame, audit: Audit) -> State:
-        """The state of one batch of used rows, which is never empty."""
+        """Return the state of one batch of used rows, which is never empty."""
 
     @abstractmethod
     def merge(self, states: Sequence[State]) -> State: ...
 
     @abstractmethod
     def size(self, state: State) -> int:
-        """About how many rows a state holds. Large ones are merged sooner."""
+        """Return about how many rows a state holds. Large ones are merged sooner."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,10 @@ _BINARY_CLASSES = {"0", "1", "-1", "label_0", "label_1", "negative", "positive"}
 
 
 class ScoreCounts(NamedTuple):
-    """By the models' names. A batch counts as fractional if any of its scores is."""
+    """Counts of tied, fractional and out-of-range scores, by model.
+
+    A batch counts as fractional if any of its scores is.
+    """
 
     tied: Counter[str]  # rows exactly on the threshold
     fractional: Counter[str]  # batches with a score other than 0 and 1
@@ -181,7 +184,7 @@ def _notes_on(
 
 
 def notes_on_unscored(audit: Audit, plan: Plan) -> list[Note]:
-    """Refuses a comparison of models that never scored the same row."""
+    """Return notes on rows without a score. Refuse to compare models with no row in common."""
     rows = audit.rows["used"] + audit.rows["missing_score"]
 
     def unscored(*models: Model) -> int:

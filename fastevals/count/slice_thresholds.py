@@ -19,7 +19,10 @@ class SliceThresholds:
     overall: float | None  # for any other slice
 
     def of_rows(self, batch: pl.DataFrame) -> Floats:
-        """Without an overall threshold, `note` refuses a log in which a row lacks its own."""
+        """Return each row's threshold: its slice's own, or else the overall one.
+
+        Without an overall threshold, `note` refuses a log in which a row lacks its own.
+        """
         return (
             self._own(batch)
             .fill_null(math.inf if self.overall is None else self.overall)
@@ -42,7 +45,7 @@ class SliceThresholds:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """For a run's metadata."""
+        """What the thresholds add to a run's metadata."""
         keys = pl.DataFrame(map(key_text, self.keys)).rows()
         slices = [[*key, each] for key, each in zip(keys, self.thresholds, strict=True)]
         return {"slicing": self.slicing, "overall": self.overall, "slices": slices}
@@ -62,11 +65,14 @@ def _looked_up(keys: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
 
 
 def _comparable(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """A key may be text in one log and typed in the next, as when a CSV gives way to Parquet."""
+    """Return two columns of keys in one type.
+
+    A key may be text in one log and typed in the next, as when a CSV gives way to Parquet.
+    """
     return (ours, theirs) if ours.dtype == theirs.dtype else (_as_value(ours), _as_value(theirs))
 
 
 def _as_value(keys: pl.Series) -> pl.Series:
-    """Text in which 7, 007 and 7.0 agree, and so do True and true."""
+    """Return the keys as text in which 7, 007 and 7.0 agree, and so do True and true."""
     text = key_text(keys).str.strip_chars().str.to_lowercase()
     return text.str.replace(r"^\+?(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$", "${1}${2}${3}")

@@ -27,7 +27,7 @@ class KeyIndex:
         return self.keys.height if self.keys.width else 1
 
     def find(self, batch: pl.DataFrame) -> Array:
-        """The number of each row's combination."""
+        """Return the number of each row's combination."""
         names = self.keys.columns
         if not names:
             return np.zeros(batch.height, np.uint32)
@@ -51,13 +51,16 @@ class KeyIndex:
 
 
 def text_order(keys: pl.Series) -> pl.Series:
-    """Sorts them as text, short before long, so that CSV and Parquet give the same draws."""
+    """Return what sorts keys as text, short before long, so that CSV and Parquet draw alike."""
     text = key_text(keys)
     return pl.DataFrame({"size": text.str.len_bytes(), "text": text}).to_struct()
 
 
 def index_of(keys: pl.DataFrame, typed: Callable[[pl.Series], pl.Series]) -> KeyIndex:
-    """`typed` sees numbers and dates in text, so that 9 comes before 10."""
+    """Number the distinct keys in order.
+
+    `typed` reads numbers in text, so that 9 comes before 10.
+    """
     if not keys.width:
         return KeyIndex(keys)
     # -0 and 0 are one key, whichever comes first.
@@ -109,7 +112,7 @@ class Slices:
         return joined["slice"]
 
     def streams(self, seed: int) -> Array:
-        """Each slice's random key. It follows from the slice's own name, and no other's."""
+        """Return each slice's random key. It follows from the slice's own name, and no other's."""
         import hashlib  # slow to load, and only resampling needs it
 
         names = [

@@ -16,7 +16,10 @@ _WORD = re.compile(r"""'[^']*'|"((?:[^"]|"")*)"|\b([^\W\d][\w.]*)\b(?!\s*\()""")
 def summand_columns(
     metrics: Sequence[Metric], models: Sequence[Model], names: Sequence[str]
 ) -> tuple[dict[str, Column], list[Note]]:
-    """By their names inside our frames, and notes on them. `names` are the log's columns."""
+    """Return the columns that the user's own metrics sum, under our names, and notes on them.
+
+    `names` are the log's columns.
+    """
     columns, notes = {}, list[Note]()
     differ = len({model.sources for model in models}) > 1  # in a long log, their rows do
     for metric in metrics:
@@ -44,7 +47,10 @@ def summand_columns(
 
 
 def _word_for_model(text: str, models: Sequence[Model], names: Sequence[str]) -> str | None:
-    """`score` or `prediction`, or else the column of a model, if the text names just one."""
+    """Return the word that stands for a model's column in the text, if it has just one.
+
+    That is `score`, `prediction`, or the column of one model.
+    """
     if any(model.kind == "class_scores" for model in models):
         return None
     words = {found[1] or found[2] for found in _WORD.finditer(text)} - {None}

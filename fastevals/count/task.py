@@ -131,14 +131,17 @@ class Regression(Task):
 
 
 class ValueKind(IntEnum):
-    """Each holds those before it."""
+    """The kind of numbers in a column of values. Each kind includes those before it."""
 
     ZERO_OR_ONE, SHARES, ANY = range(3)
 
 
 @dataclass(frozen=True)
 class Values(Task):
-    """Each row holds a model's own result. Under --per a row is a group, with a value a metric."""
+    """The task in which each row holds a model's own result.
+
+    Under --per a row is a group, with a value for each metric.
+    """
 
     kind = "values"
     model_flag = "--value"

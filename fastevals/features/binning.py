@@ -34,7 +34,7 @@ class Condition(NamedTuple):
     ranks: tuple[int, int] | None = None  # among the column's numbers: its first, and past its last
 
     def adjoins(self, other: "Condition") -> bool:
-        """Whether one is a range that the other continues."""
+        """Tell whether one is a range that the other continues."""
         if not (self.ranks and other.ranks and (self.is_range or other.is_range)):
             return self == other
         return self.ranks[0] <= other.ranks[1] and other.ranks[0] <= self.ranks[1]
@@ -86,7 +86,7 @@ class Binning:
 
 
 def binning_of(feature: Feature, histogram: Histogram) -> Binning:
-    """With the conditions that hold for enough trials, and not for all."""
+    """Bin a feature, keeping the conditions that hold for enough trials and not for all."""
     total = histogram.rows.sum() + histogram.missing
     find = _of_text if feature.kind == "text" else _of_numbers
     edges, conditions = find(feature, histogram, total)
@@ -125,7 +125,7 @@ def why_not_tried(feature: Feature, histogram: Histogram) -> str:
 
 
 def _is_id(feature: Feature, histogram: Histogram) -> bool:
-    """Whether its values have no order, and are too many to count or hardly repeat."""
+    """Tell whether its values have no order, and are too many to count or hardly repeat."""
     is_rare = len(histogram.rows) > max(FEWEST_TRIALS, histogram.rows.sum() / 2)
     return (feature.kind == "text" or feature.is_code) and (is_rare or histogram.blur > 0)
 
@@ -167,7 +167,7 @@ class _Range(NamedTuple):
 
 
 def _ranges(feature: Feature, histogram: Histogram) -> Iterator[_Range]:
-    """Single values, every run of quartiles, and the lowest and highest tenth."""
+    """Yield single values, every run of quartiles, and the lowest and highest tenth."""
     values = histogram.values.filter(histogram.values.is_finite())
     if not histogram.blur and (len(values) <= _FEW_NUMBERS or feature.is_code):
         for value in values:
@@ -200,7 +200,7 @@ def _sql(feature: Feature, span: _Range) -> str:
 
 
 def _written(feature: Feature, number: float) -> object:
-    """With the fewest digits that tell it apart in the column's own type."""
+    """Return the number with the fewest digits that tell it apart in the column's own type."""
     if feature.kind == "time":
         return _EPOCH + timedelta(number)
     if feature.kind == "truth":

@@ -52,7 +52,10 @@ class Feature:
         return _PRECISIONS.get(self.stored, np.float64)
 
     def numbers(self, values: pl.Series) -> Floats:
-        """With NaN where there is none. A time is the number of its day."""
+        """Return the values as numbers, with NaN for a missing one.
+
+        A time is the number of its day.
+        """
         if self.kind == "truth" and self.stored == pl.String:
             values = to_truth(values.cast(pl.String))
         elif values.dtype in _PRECISIONS and values.dtype != self.stored:
@@ -84,7 +87,7 @@ _NOTHING = _Seen(frozenset(_KINDS), frozenset(_KINDS))
 def features_of(
     source: Source, names: Sequence[str], calendar: Calendar, runner: Runner
 ) -> tuple[list[Feature], dict[str, str]]:
-    """The columns that can be searched, and why each other one cannot."""
+    """Return the columns that can be searched, and why each other one cannot."""
     variables, reasons = dict[str, WholeColumn](), dict[str, str]()
     for name in sorted(names):
         try:
@@ -124,7 +127,7 @@ def _kind_of(dtype: pl.DataType) -> str:
 
 
 def _holds_blobs(variable: WholeColumn) -> bool:
-    """Some programs store text as bytes too."""
+    """Tell whether a binary column holds more than text, which some programs store as bytes."""
     try:
         next(iter(variable.texts() if variable.has_bytes else ()), None)
     except ConversionError:
@@ -194,7 +197,7 @@ def histograms_of(rows: pl.DataFrame, features: Sequence[Feature]) -> list[Histo
 
 @dataclass(frozen=True)
 class ValueScan(Scan[list[Histogram]]):
-    """Makes a histogram of each feature."""
+    """A scan that makes a histogram of each feature."""
 
     plan: Plan
     features: Sequence[Feature]

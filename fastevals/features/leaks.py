@@ -27,7 +27,10 @@ _CORRELATED = 0.95
 
 @dataclass(frozen=True)
 class _SampleScan(Scan[pl.DataFrame]):
-    """Keeps evenly spaced rows of each outcome. `stands_for` says for how many rows each stands."""
+    """A scan that keeps evenly spaced rows of each outcome.
+
+    `stands_for` says for how many rows each stands.
+    """
 
     plan: Plan
     task: Task

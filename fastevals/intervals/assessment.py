@@ -16,7 +16,10 @@ from fastevals.metrics import Metric
 
 @dataclass(frozen=True)
 class Assessment:
-    """Arrays by class and slice, NaN where there is nothing to say."""
+    """The estimates of one metric with their intervals, by class and slice.
+
+    Unknown ones are NaN.
+    """
 
     value: Floats
     status: Array
@@ -63,7 +66,7 @@ def draw_all(sample: Sample, resamples: range, threads: int = 1) -> Drawn:
 
 @np.errstate(all="ignore")
 def prepare_estimates(sample: Sample) -> None:
-    """Do the long steps that need no resamples. `assess` finds them cached."""
+    """Do the long steps that need no resamples, so that `assess` finds them cached."""
     for metric in sample.metrics:
         sample.estimate(metric)
         if policy.interval_of(metric, sample.design).needs_jackknife:
@@ -139,7 +142,7 @@ def _for_few_clusters(interval: ComputedInterval, estimate: Estimate) -> Compute
 
 
 def _applied(method: Method[ComputedInterval], estimate: Estimate) -> ComputedInterval:
-    """With its variant as an index into the names of all methods."""
+    """Apply an interval method, and give its variant as an index into the names of all methods."""
     interval = method.apply(estimate)
     variant = interval.variant + policy.NAMES.index(method.names[0])
     if method.smoothing(estimate.metrics[0], estimate.design):

@@ -34,12 +34,15 @@ _BLOCKS_A_TASK = 4  # enough to outweigh the handing of a task to a thread
 
 
 def divided(resamples: int, parts: int) -> list[range]:
-    """Up to so many runs of resamples, for as many tasks."""
+    """Divide the resamples into at most so many runs, one for each task."""
     return _runs(range(resamples), _rounded_up(math.ceil(resamples / parts), _SHARING_A_WORD))
 
 
 def _runs(resamples: range, length: int) -> list[range]:
-    """The last resample is never alone, as NumPy would add up a lone column in another order."""
+    """Cut the resamples into runs.
+
+    The last resample is never alone, as NumPy would add up a lone column in another order.
+    """
     starts = resamples[: max(len(resamples) - 1, 1) : length]
     return [range(*ends) for ends in pairwise([*starts, resamples.stop])]
 
@@ -54,7 +57,7 @@ class ReplicateBatch:
         self._chunks: dict[int, list[Floats]] = {}
 
     def add(self, block: Block, totals: Floats) -> None:
-        """`totals` says how many draws each of the block's segments gets in each replicate."""
+        """Draw a block into the state. `totals` has each segment's draws in each replicate."""
         for offset in range(0, self.stop - self.start, self._width):
             counts = block.sampler.draw(
                 self.start + offset, totals[:, offset : offset + self._width]
@@ -76,7 +79,7 @@ class ReplicateBatch:
 def batches_of(
     resamples: range, units: int, accumulators: Sequence[Accumulator], threads: int
 ) -> list[ReplicateBatch]:
-    """For blocks of so many units."""
+    """Cut the resamples into batches that suit blocks of so many units."""
     state_rows = sum(accumulator.rows for accumulator in accumulators)
     replicates = _width(units + state_rows, len(resamples))
     chunks = max(1, _STATE // (state_rows * replicates))
@@ -101,7 +104,7 @@ def _rounded_up(number: int, step: int) -> int:
 
 
 class Bootstrap:
-    """Of a batch of cells, with an accumulator for each side and a random key for each slice."""
+    """The bootstrap of a batch of cells, with an accumulator a side and a random key a slice."""
 
     def __init__(
         self, cells: Cells, accumulators: Sequence[Accumulator], keys: Array, stratify: bool
@@ -118,7 +121,7 @@ class Bootstrap:
         return [self._cells]
 
     def observed(self) -> list[Floats]:
-        """Each side's state in the one resample that keeps every count as it is."""
+        """Return each side's state in the one resample that keeps every count as it is."""
         states = [np.zeros((accumulator.rows, 1)) for accumulator in self._accumulators]
         for block in self._blocks:
             units = units_of(block)
@@ -133,7 +136,7 @@ class Bootstrap:
         prior: Prior | None = None,
         threads: int = 1,
     ) -> list[Reading]:
-        """What `read` makes of the sides' states, for one batch of replicates after another.
+        """Yield what `read` makes of the sides' states, for one batch of replicates after another.
 
         Each block is prepared once for all the threads, while they draw the blocks before it.
         """

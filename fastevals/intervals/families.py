@@ -16,7 +16,7 @@ _TINY = 1e-150
 
 
 class Family(NamedTuple):
-    """Its functions take values as `standard` gives them: from 0 to 1, from 0 up, or any."""
+    """A distribution of values, which it takes in `standard` form: 0 to 1, 0 up, or any."""
 
     variance: Callable[[Floats], Floats]  # of one trial, at a mean
     slope: Callable[[Floats], Floats]  # of the mean, by the logit, the log or the mean itself
@@ -44,7 +44,7 @@ class Family(NamedTuple):
         return _log_ratio(mean, 1 - mean if math.isfinite(self.bounds[1]) else np.ones(1))
 
     def z(self, value: Floats, trials: Floats, mean: Floats, spread: Floats | float) -> Floats:
-        """The signed root of the likelihood ratio, which keeps its tails where counts are small.
+        """Return the signed root of the likelihood ratio, whose tails hold at small counts.
 
         The mean itself varies by `spread` on the link's scale, as a sample of `known` trials would.
         """

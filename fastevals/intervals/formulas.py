@@ -22,7 +22,7 @@ _MISRANKED = 5  # rows' worth; with fewer, a difference in AUC is too skewed for
 
 
 def symmetric(estimate: Floats, variance: Floats, freedom: Floats, tail: float) -> ComputedInterval:
-    """On Student's t, which with infinite `freedom` is the normal distribution."""
+    """Return an interval on Student's t, or with infinite `freedom` on the normal."""
     from scipy.special import stdtrit
 
     std_error = np.sqrt(variance)
@@ -31,7 +31,7 @@ def symmetric(estimate: Floats, variance: Floats, freedom: Floats, tail: float) 
 
 
 def student(difference: Floats, variance: Floats, freedom: Floats) -> Significance:
-    """A difference with no variance at all cannot be judged."""
+    """Test a difference on Student's t. One with no variance at all cannot be judged."""
     from scipy.special import stdtr
 
     statistic = np.where(variance > 1e-24 * difference**2, difference / np.sqrt(variance), np.nan)
@@ -78,7 +78,7 @@ class _DeLong:
         return conflict_of_formulas(design)
 
     def variance(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        """DeLong's variance, which is the jackknife's within classes, and its freedom."""
+        """Return DeLong's variance, which is the jackknife's within classes, and its freedom."""
         rarest = estimate.sample.size.rarest
         variance = np.where(rarest > 1, estimate.influence(by_class=True).variance, np.nan)
         is_few = estimate.sample.is_paired & (rarest < FEW)
@@ -90,7 +90,7 @@ class DeLongInterval(_DeLong, Method[ComputedInterval]):
         return symmetric(estimate.value, *self.variance(estimate), estimate.design.tail)
 
     def holds(self, estimate: Estimate) -> Bools:
-        """Where it serves the difference between two models."""
+        """Mark the slices with enough rows and misranked pairs for DeLong's interval."""
         rarest, sides = estimate.sample.size.rarest, estimate.sample.totals
         areas = np.array([[measure(m, [side])[..., 0] for m in estimate.metrics] for side in sides])
         misranked = rarest * np.minimum(areas, 1 - areas).min(axis=0)

@@ -31,7 +31,9 @@ def jackknife(
     estimates: Mapping[Metric, Floats],
     strata: int,
 ) -> dict[Metric, Influence]:
-    """`sides` are accumulators with their observed states. Several `strata` are the classes.
+    """Return each metric's influence, from leaving out one unit at a time.
+
+    `sides` are accumulators with their observed states. Several `strata` are the classes.
 
     Exact for sums and for the AUC of single rows; to first order for other ranking sums.
     """
@@ -78,7 +80,10 @@ def _for_units(by_slice: Floats, units: Units) -> Floats:
 
 
 def _influence(powers: Floats, lowest: Floats, highest: Floats) -> Influence:
-    """From the sums of the drops' powers 0 to 4, with the strata on the last axis."""
+    """Return the influence from the sums of the drops' powers 0 to 4.
+
+    Strata are on the last axis.
+    """
     n = np.maximum(powers[0], 1)
     mean, square, cube, fourth = powers[1:] / n
     second = np.maximum(square - mean**2, 0)

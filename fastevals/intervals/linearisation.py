@@ -63,7 +63,10 @@ def derivative(
 
 
 class _OfSums:
-    """A ranking's sums count pairs of rows, so they are given: its rows' sums add up to more."""
+    """The linearisation of a metric of a few sums.
+
+    A ranking's sums count pairs of rows, so they are given: its rows' sums add up to more.
+    """
 
     def __init__(self, accumulator: FewSums, observed: Floats | None) -> None:
         self._accumulator = accumulator
@@ -78,7 +81,7 @@ class _OfSums:
 
 
 class _OfQuantiles:
-    """A quantile moves with the weight above it. Its sums are the weights on its two sides."""
+    """The linearisation of a quantile, whose sums are the weights on its two sides."""
 
     def __init__(self, sample: Sample) -> None:
         self.sums, self._metrics = 2 * len(sample.metrics), sample.metrics
@@ -103,7 +106,7 @@ class _OfQuantiles:
 
 
 class _OfCurve:
-    """A curve's metric is decided near one point. Its sums are the four outcomes at that point."""
+    """The linearisation of a curve's metric, from the four outcomes where it is decided."""
 
     def __init__(self, curve: Curve, sample: Sample) -> None:
         self.sums, self._metrics = 4 * len(sample.metrics), sample.metrics

@@ -35,7 +35,7 @@ class Significance(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """Metrics that share a method, on a further first axis: small arrays cost by the call."""
+    """The estimates of metrics that share a method, stacked so as to spare NumPy calls."""
 
     sample: Sample
     metrics: Sequence[Metric]
@@ -93,11 +93,11 @@ class Method(ABC, Generic[Output]):
         return True
 
     def conflict(self, design: Design) -> str | None:
-        """The option that it cannot serve."""
+        """Return the option that this method cannot serve, if the design has one."""
         return None
 
     def smoothing(self, metric: Metric, design: Design) -> Smoothing | None:
-        """The replicates that it reads, if any."""
+        """Return which replicates this method reads, if any."""
         return None
 
     def doubts(self, estimate: Estimate) -> Array:
@@ -109,5 +109,5 @@ class Method(ABC, Generic[Output]):
 
 
 def conflict_of_formulas(design: Design) -> str | None:
-    """Textbook formulas assume rows that are independent and alike."""
+    """Return the option, if any, that breaks a formula's need for independent and equal rows."""
     return "--weight" if design.is_weighted else "--cluster" if design.is_clustered else None

@@ -23,7 +23,7 @@ _WORST_SCORE = 0.05  # of the true class, as a share of what a guess gives it
 
 
 class Padded(Accelerated):
-    """The expanded BCa interval, widened to those ends."""
+    """The expanded BCa interval, widened to allow for one row that the sample may have missed."""
 
     name: str
 
@@ -33,7 +33,7 @@ class Padded(Accelerated):
 
     @abstractmethod
     def effects(self, estimate: Estimate) -> tuple[Floats, Floats]:
-        """How the row that lowers the estimate would change it, and the row that raises it."""
+        """Return the change that an unseen row could make, downwards and upwards."""
 
     def _padded(self, estimate: Estimate) -> list[Replicates]:
         drawn = [estimate.drawn[Smoothing.NONE][metric] for metric in estimate.metrics]
@@ -55,7 +55,7 @@ class Padded(Accelerated):
 
 
 class HeavyTailed(Padded):
-    """For sums with no bound: a row, or a cluster, twice as far out as the furthest."""
+    """Padding for sums with no bound: a row, or a cluster, twice as far out as the furthest."""
 
     name = "heavy_tailed"
 
@@ -70,7 +70,7 @@ class HeavyTailed(Padded):
 
 
 def _typical_row(estimate: Estimate) -> Floats:
-    """The part that a row of the rarest class has in either model's own estimate."""
+    """Return the part that a row of the rarest class has in either model's own estimate."""
     sample, variances = estimate.sample, []
     for side in sample.cells.sides:
         alone = replace(sample, cells=replace(sample.cells, sides=(side,)))
@@ -79,7 +79,7 @@ def _typical_row(estimate: Estimate) -> Floats:
 
 
 class WorstRow(Padded):
-    """For means over scores: a row of the heaviest class that the model gets right, or wrong."""
+    """Padding for means over scores: a row of the heaviest class that is right, or wrong."""
 
     name = "worst_row"
 
@@ -113,7 +113,7 @@ class WorstRow(Padded):
 
 
 def _range_of_a_row(metric: Metric, design: Design) -> Floats:
-    """The metric on one row whose true class gets all of the probability, and almost none."""
+    """Return the metric of one row whose true class gets all the probability, and almost none."""
     truth = np.array([[1], [_WORST_SCORE / design.classes]])
     scores = np.hstack([truth, np.tile((1 - truth) / (design.classes - 1), design.classes - 1)])
     rows = {"actual": np.zeros(2, np.int64), "scores": scores}

@@ -56,7 +56,7 @@ def interval_of(metric: Metric, design: Design) -> Method[ComputedInterval]:
 
 
 def better_intervals(estimate: Estimate) -> Iterator[tuple[Method[ComputedInterval], Bools]]:
-    """The methods that `auto` prefers in some slices, each with where it does."""
+    """Yield the methods that `auto` prefers in some slices, each with a mask of those slices."""
     design = estimate.design
     is_pair = design.interval == AUTO and estimate.sample.is_paired
     if is_pair and _DELONG.fits(estimate.metrics[0]) and not _DELONG.conflict(design):
@@ -70,7 +70,7 @@ def test_of(metric: Metric, design: Design) -> Method[Significance]:
 
 
 def alike(metrics: Iterable[Metric], design: Design) -> list[list[Metric]]:
-    """The metrics in groups that get the same interval, the same status and the same test."""
+    """Group the metrics that get the same interval, the same status and the same test."""
     groups: dict[object, list[Metric]] = {}
     for metric in metrics:
         interval = interval_of(metric, design)

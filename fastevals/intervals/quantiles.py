@@ -72,8 +72,11 @@ class Smoothed(Method[ComputedInterval]):
 
 
 def _share_at(level: float, sample: Sample) -> Floats | float:
-    """Of the replicates, beyond an end. The spread of a few clusters is itself unsure, and their
-    Dirichlet draws understate it, so their level is read on Student's t."""
+    """Return the share of the replicates that lies beyond an end of the interval.
+
+    The spread of a few clusters is itself unsure, and their Dirichlet draws understate it, so their
+    level is read on Student's t.
+    """
     if not sample.design.is_clustered:
         return level
     from scipy.special import ndtr, stdtrit

@@ -24,7 +24,7 @@ class Replicates:
             self.defined -= np.isnan(self._sorted).sum(axis=-1)
 
     def quantile(self, level: Floats | float) -> Floats:
-        """Interpolated, as NumPy's is. Each slice may have a level of its own."""
+        """Return a quantile, interpolated as NumPy's is. Each slice may have a level of its own."""
         last = np.maximum(self.defined - 1, 0)
         position = np.fmax(level * last, 0)
         below = position.astype(np.int64)
@@ -38,7 +38,7 @@ class Replicates:
         return self.quantile(0.5)
 
     def count(self, bound: Floats | float) -> tuple[Floats, Floats]:
-        """How many lie below the bound, and how many above, beyond rounding."""
+        """Count the replicates below the bound, and those above it, beyond rounding."""
         bound = np.asarray(bound)[..., None]
         slack = 1e-13 * np.abs(bound)
         return (self._sorted < bound - slack).sum(axis=-1), (self._sorted > bound + slack).sum(
@@ -62,6 +62,9 @@ def measure(metric: Metric, sides: Sequence[Totals]) -> Floats:
 
 
 def difference(model: Floats, baseline: Floats) -> Floats:
-    """Equal models' sums can round apart, and that must not read as a lead."""
+    """Subtract the baseline's values.
+
+    A gap within rounding is 0, so that it never reads as a lead.
+    """
     gap = model - baseline
     return np.where(np.abs(gap) <= 1e-14 * np.abs(baseline), 0, gap)

@@ -32,7 +32,10 @@ EXACT = -1
 def summarized(
     cells: Cells, sides: Sequence[tuple[FewSums, Floats]], metrics: Sequence[Metric], design: Design
 ) -> Cells:
-    """`sides` are accumulators with their observed states. Each large class has its own summary."""
+    """Return a bounded summary of the cells, with one for each large class.
+
+    `sides` are accumulators with their observed states.
+    """
     accumulators, gradients = [each for each, _ in sides], _gradients(sides, metrics)
     classes = 0 if design.is_clustered else design.classes
     sizes = tally(cells.actual, classes) if classes else [_units(cells)]
@@ -57,7 +60,10 @@ def _units(cells: Cells) -> int:
 
 
 def _gradients(sides: Sequence[tuple[FewSums, Floats]], metrics: Sequence[Metric]) -> Floats:
-    """Of each metric and class, by each sum. They only rank the units, so differences will do."""
+    """Return the gradient of each metric and class by each sum.
+
+    They only rank the units, so finite differences will do.
+    """
     found = []
     for sign, (accumulator, state) in zip((1, -1), sides, strict=False):
         steps = 1e-6 * np.abs(state) + 1e-300
@@ -71,7 +77,7 @@ def _gradients(sides: Sequence[tuple[FewSums, Floats]], metrics: Sequence[Metric
 
 
 class Linear(FewSums):
-    """Reads such cells as the exact accumulator reads its own, and gives the same estimate."""
+    """An accumulator that reads a summary's cells, and gives the exact accumulator's estimate."""
 
     def __init__(self, cells: Cells, side: int, exact: FewSums, observed: Floats) -> None:
         super().__init__(cells, side)
@@ -100,7 +106,9 @@ class Smoothing(Enum):
 
 @dataclass(frozen=True)
 class Sample:
-    """Values have three axes: the class (one, unless per class), the slice and the resample.
+    """The cells of a batch of slices, with the metrics to estimate from them.
+
+    Values have three axes: the class (one, unless per class), the slice and the resample.
 
     With two sides in the cells, a value is the first model's less the second's.
     """
@@ -184,7 +192,7 @@ class Sample:
 
     @property
     def approximation(self) -> Array:
-        """For each slice."""
+        """Which model, if any, is resampled in place of each slice's cells."""
         if self.is_large:
             return np.array(APPROXIMATIONS.index("summarized" if self._few_sums else "binned"))
         flags = self.cells.sides[0].get(IS_SUMMARY)

@@ -30,7 +30,9 @@ Kernel = Callable[[int, Floats, Array], None]  # the first resample, the totals,
 
 
 class Sampler:
-    """Units `bounds[s]` to `bounds[s + 1]` are segment s, with the random key `keys[s]`.
+    """The draws of units within segments.
+
+    Units `bounds[s]` to `bounds[s + 1]` are segment s, with the random key `keys[s]`.
 
     A smooth segment gets a Dirichlet draw, and any other a multinomial one.
     """
@@ -58,7 +60,7 @@ class Sampler:
             self._draws.append(partial(kernels.draw_binomials, sizes, bounds, keys))
 
     def draw(self, first: int, totals: Floats) -> Array:
-        """How often each unit is drawn in each replicate from `first` on, which 4 divides."""
+        """Count each unit's draws in each replicate from `first` on. 4 must divide `first`."""
         left = totals.copy()
         is_narrow = self._may_be_narrow and left.max() < 2**15
         counts = aligned(self.units, left.shape[1], np.int16 if is_narrow else np.float64)
@@ -76,7 +78,7 @@ def _gamma_draw(segments: Ints, sizes: Floats, bounds: Ints, keys: Array) -> Ker
 
 
 def _shortfall(rows: Floats, units: Ints, totals_vary: bool) -> tuple[Floats, Bools]:
-    """How far below its rows a segment's Poisson counts should aim, and whether they then pay.
+    """Return how far below its rows a segment's Poisson counts aim, and whether they pay.
 
     Aiming lower leaves more rows to top up, and fewer replicates that overshoot and need the chain.
     """
@@ -105,7 +107,7 @@ def _poisson_draw(chosen: Bools, sizes: Floats, rates: Floats, bounds: Ints, key
 
 
 def _tables(rates: Floats, units: Ints, sizes: Floats) -> Tables:
-    """One for each Poisson rate, and then one for each segment of so many `units`, to pick one."""
+    """Return a table for each Poisson rate, and then one to pick among each segment's `units`."""
     reach = _REACH * np.sqrt(rates)
     lowest = np.floor(np.maximum(rates - reach, 0))
     bounds = bounds_of(np.concatenate([(rates + reach + 9 - lowest).astype(np.int64), units]))

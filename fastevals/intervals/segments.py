@@ -84,7 +84,7 @@ class Preparer:
         return Block(strata, np.add.reduceat(real, starts), keys, sampler, adders)
 
     def strata_sizes(self) -> Floats:
-        """Of a single slice."""
+        """Return the size of each stratum of a single slice."""
         strata = max(int(block.actual.max()) for block in self.blocks) + 1 if self.stratify else 1
         sizes = np.zeros(strata)
         for units in map(units_of, self.blocks):

@@ -13,7 +13,7 @@ from fastevals.metrics import Metric
 
 
 class BootstrapTest(Method[Significance]):
-    """The level at which a metric's automatic interval would just reach 0."""
+    """A test whose p-value is the level at which the automatic interval would just reach 0."""
 
     names = ("bootstrap",)
 
@@ -40,7 +40,10 @@ class BootstrapTest(Method[Significance]):
 
 
 def holm(p_values: Floats) -> Floats:
-    """Adjusted over the first axis. A test that could not be made is not counted."""
+    """Adjust p-values over the first axis by Holm's method.
+
+    A test that was not made is not counted.
+    """
     order = np.argsort(p_values, axis=0)
     ranks = np.arange(len(p_values)).reshape(-1, *[1] * (p_values.ndim - 1))
     remaining = (~np.isnan(p_values)).sum(axis=0) - ranks

@@ -33,13 +33,13 @@ class Status(IntFlag):
     NO_WEIGHT = auto()
 
     def where(self, holds: Bools | np.bool_ | bool) -> Array:
-        """This flag where something holds, and 0 elsewhere."""
+        """Return this flag where something holds, and 0 elsewhere."""
         return np.asarray(holds * np.uint32(self))
 
 
 @cache
 def status_text(status: int, undefined: str) -> str:
-    """`undefined` is the metric's own reason for having no value."""
+    """Put a status into words. `undefined` is the metric's own reason for having no value."""
     if status & Status.UNDEFINED:
         return "no_weight" if status & Status.NO_WEIGHT else undefined
     return (

@@ -54,7 +54,10 @@ class Tail(NamedTuple):
     def of(
         bounds: Bounds, design: Design, rows: Floats, freedom: Floats | float = math.inf
     ) -> "Tail":
-        """`freedom` is the interval's own, where it rests on a few clusters or days."""
+        """Build the tail of a metric.
+
+        `freedom` is the interval's own, with few clusters or days.
+        """
         # A resampled end is as noisy as a standard deviation from a quarter as many values. With
         # no two bounds to set the spread, the rows must show it, and heavy tails halve their worth.
         of_rows = 0 if math.isfinite(bounds[1] - bounds[0]) else 2 / np.maximum(rows, 1)
@@ -64,7 +67,7 @@ class Tail(NamedTuple):
 
 @np.errstate(all="ignore")
 def p_value_at(point: Floats | float, found: Ends, tail: Tail) -> Floats:
-    """Two-sided, of the hypothesis that the truth is `point`."""
+    """Return the two-sided p-value of the hypothesis that the truth is `point`."""
     at_point, at_end = (
         _deviance(found.value, each, tail.bounds)
         for each in (point, found.end(point > found.value))
@@ -76,7 +79,7 @@ def p_value_at(point: Floats | float, found: Ends, tail: Tail) -> Floats:
 def p_value_of_difference(
     point: Floats | float, difference: Ends, first: Ends, second: Ends, tail: Tail
 ) -> Floats:
-    """The same for the first estimate less the second, by their profile likelihood."""
+    """Return `p_value_at` for the first estimate less the second, by their profile likelihood."""
     is_up, bounds = point > difference.value, tail.bounds
     sides = (first, first.end(is_up)), (second, second.end(~is_up))
     units = [np.maximum(_deviance(side.value, end, bounds), 1e-300) for side, end in sides]
@@ -128,7 +131,7 @@ def _p_value(at_point: Floats, at_end: Floats, tail: Tail) -> Floats:
 
 
 def _deviance(value: Floats, truth: Floats | float, bounds: Bounds) -> Floats:
-    """How badly a truth explains a value, up to a factor."""
+    """Return how badly a truth explains a value, up to a factor."""
     family = family_of(bounds)
     return np.maximum(
         family.deviance(family.standard(value), family.standard(np.asarray(truth))), 0
@@ -148,10 +151,13 @@ def difference_of(first: Ends, second: Ends, correlation: Floats | float) -> End
 
 @np.errstate(all="ignore")
 def ratio_of(first: Ends, second: Ends, correlation: Floats | float) -> Ends:
-    """Its interval needs both to be clear of negative values. It can end at infinity."""
+    """Return the ratio of two estimates, with an interval that can end at infinity.
+
+    The interval needs both estimates to be clear of negative values.
+    """
 
     def lowest(top: Ends, bottom: Ends) -> Floats:
-        """The r at which the interval of top - r bottom would end at 0."""
+        """Return the r at which the interval of top - r bottom would end at 0."""
         constant = np.maximum(top.value**2 - _below(top) ** 2, 0)
         linear = top.value * bottom.value - correlation * _below(top) * _above(bottom)
         square = bottom.value**2 - _above(bottom) ** 2

@@ -57,18 +57,18 @@ def _known(options: dict[str, bool]) -> dict[str, bool]:
 
 
 def helper(function: Function, **options: Any) -> Function:
-    """A function for kernels to call."""
+    """Compile a function for kernels to call."""
     options |= _known(_SHORTCUTS | {"no_cpython_wrapper": True})
     return cast(Function, numba.njit(function, **_OPTIONS, **options))
 
 
 def inlined(function: Function) -> Function:
-    """A helper too short to be worth a call."""
+    """Compile a helper that is too short to be worth a call."""
     return helper(function, inline="always")
 
 
 def fused(function: Function) -> Function:
-    """A helper that may multiply and add in one step, with one rounding."""
+    """Compile a helper that may multiply and add in one step, with one rounding."""
     return helper(function, fastmath={"contract"})
 
 
@@ -78,7 +78,10 @@ def in_any_order(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Its annotations give the signature. `__wrapped__` is the plain Python function."""
+    """Compile a function on first use, with the signature that its annotations give.
+
+    `__wrapped__` is the plain Python function.
+    """
     parameters = inspect.signature(function).parameters.values()
     types = [parameter.annotation.__metadata__[0] for parameter in parameters]
     open_positions = [n for n, each in enumerate(types) if not isinstance(each, numba.types.Type)]
@@ -131,4 +134,4 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         _announce(self._outlook)
 
     def on_end(self, _: object) -> None:
-        """Required by numba."""
+        """Do nothing. numba requires this method."""

@@ -30,7 +30,7 @@ def _add_digits(bits: Ints2, counts: Floats, digits: OutFloats2) -> None:
 
 
 def digits_of(values: Array, counts: Array) -> Array:
-    """Of each row's sum, with each column counted so many times."""
+    """Return the digits of each row's sum, with each column counted so many times."""
     digits = np.zeros((len(values), _POSITIONS))
     _add_digits(np.ascontiguousarray(values).view(np.int64), counts, digits)
     return digits

@@ -34,7 +34,7 @@ def weigh_steps(firsts: Ints2, rank_bins: Indexes2, masses: Floats, steps: OutFl
 
 @kernel
 def area_gradients(bounds: Ints, steps: OutFloats2, sums: OutFloats2) -> None:
-    """Each run's four `sums` of a `Ranking`, and how more weight at each step would change them.
+    """Fill in each run's four `sums` of a `Ranking`, and their gradients at each step.
 
     A row of `steps` comes with the weights of its rank bins. It leaves with the positives down to
     it, the pairs and the precision that a positive there adds, and the precision a negative adds.

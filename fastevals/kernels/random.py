@@ -26,13 +26,13 @@ def scramble(state: State) -> State:
 
 @helper
 def stream(key: State, resample: int) -> State:
-    """The first state of one resample's stream."""
+    """Return the first state of one resample's stream."""
     return scramble(key + np.uint64(resample) * STRIDE)
 
 
 @helper
 def uniform(state: State) -> float:
-    """Strictly between 0 and 1."""
+    """Return a uniform draw strictly between 0 and 1."""
     one_to_two = np.uint64(scramble(state) >> np.uint64(12) | _ONE).view(np.float64)
     return float(one_to_two - (1 - 2.0**-53))
 
@@ -63,7 +63,7 @@ def _binomial_by_inversion(state: State, n: float, p: float) -> tuple[float, Sta
 
 @helper
 def _binomial_by_rejection(state: State, n: float, p: float) -> tuple[float, State]:
-    """Hörmann's transformed rejection with a squeeze (BTRS, 1993), for n p of 10 or more."""
+    """Draw a binomial with n p of 10 or more, by Hörmann's transformed rejection (BTRS, 1993)."""
     spread = math.sqrt(n * p * (1 - p))
     b = 1.15 + 2.53 * spread
     a = -0.0873 + 0.0248 * b + 0.01 * p
@@ -93,7 +93,7 @@ def _stirling_tail(x: float) -> float:
 
 @helper
 def _log_factorial_ratio(top: float, bottom: float) -> float:
-    """ln(top! / bottom!). Stirling's series keeps the digits that a difference of logs loses."""
+    """Return ln(top! / bottom!). Stirling's series keeps digits that a difference of logs loses."""
     if min(top, bottom) < 16:
         return math.lgamma(top + 1) - math.lgamma(bottom + 1)
     gap = top - bottom
@@ -102,7 +102,7 @@ def _log_factorial_ratio(top: float, bottom: float) -> float:
 
 
 def _ziggurat(layers: int = 256, edge: float = 3.6541528853610088) -> Array:
-    """The widths of layers of equal area under the normal density (Marsaglia and Tsang, 2000)."""
+    """Return the widths of equal layers under the normal density (Marsaglia and Tsang, 2000)."""
     height = math.exp(-(edge**2) / 2)
     area = edge * height + math.sqrt(math.pi / 2) * math.erfc(edge / math.sqrt(2))
     widths = [area / height, edge]  # the lowest stands for the tail too
@@ -118,7 +118,7 @@ _HEIGHTS = np.exp(-(_WIDTHS**2) / 2)
 
 @inlined
 def _normal(word: State) -> float:
-    """From the word's highest 32 bits and lowest 8, 98 times in 100."""
+    """Return a normal draw, which 98 times in 100 needs only the word's top 32 and low 8 bits."""
     layer = word & np.uint64(255)
     x = (np.int64(word) >> 32) * 2.0**-31 * _WIDTHS[layer]
     return float(x) if abs(x) < _WIDTHS[layer + np.uint64(1)] else _normal_at_edge(word, x)
@@ -144,7 +144,7 @@ def _normal_at_edge(word: State, x: float) -> float:
 
 @helper
 def gammas(key: State, first: int, shape: float, drawn: Array) -> None:
-    """With scale 1, for each replicate from `first` on, by Marsaglia and Tsang's method (2000)."""
+    """Draw gammas of scale 1 for the replicates from `first` on (Marsaglia and Tsang, 2000)."""
     d = shape + (shape < 1) - 1 / 3
     c = 1 / math.sqrt(9 * d)
     squeeze = 0.0158 / d  # tighter than theirs; it bounds the log below wherever v > 1/8

@@ -32,7 +32,7 @@ DONE = -1.0  # in `totals`: this segment's replicate has been drawn
 def draw_binomials(
     sizes: Floats, bounds: Ints, keys: Words, first: Int, totals: OutFloats2, counts: OutCounts
 ) -> None:
-    """A multinomial draw as a chain of binomials, for every replicate that is not yet done."""
+    """Draw a multinomial as a chain of binomials, for every replicate that is not yet done."""
     for segment in range(len(keys)):
         for replicate in range(counts.shape[1]):
             draws_left, rows_left = totals[segment, replicate], 0.0
@@ -52,7 +52,7 @@ def draw_binomials(
 
 @helper
 def _look_up(state: State, limits: Array, guides: Array, start: int, stop: int) -> int:
-    """In one table, the first entry whose limit is not below a 32-bit uniform."""
+    """Return the first entry of one table whose limit is not below a 32-bit uniform."""
     u = scramble(state) >> np.uint64(32)
     guide = np.uint64(GUIDES * start) + (u * np.uint64(GUIDES * (stop - start)) >> np.uint64(32))
     entry = np.uint64(start) + guides[guide]
@@ -64,7 +64,7 @@ def _look_up(state: State, limits: Array, guides: Array, start: int, stop: int) 
 
 @helper
 def _count_ends(uniforms: Array, ends: Array, outcomes: Array) -> bool:
-    """How many ends each uniform has reached, and whether any reached the last. It vectorises."""
+    """Count the ends that each uniform has reached, and tell whether any reached the last."""
     has_rest = False
     for replicate in range(len(outcomes)):
         u, outcome = uniforms[replicate], np.int16(0)
@@ -93,7 +93,7 @@ def draw_poissons(
     totals: OutFloats2,
     counts: OutCounts,
 ) -> None:
-    """A multinomial draw as Poisson counts that fall just short, topped up row by row.
+    """Draw a multinomial as Poisson counts that fall just short, topped up row by row.
 
     Given their sum, independent Poisson counts are multinomial, so the result is exact. The rare
     replicate that overshoots is left for `draw_binomials`. The last tables pick a row's unit, one
@@ -152,7 +152,7 @@ def draw_gammas(
     counts: OutFloats2,
     scales: OutFloats,
 ) -> None:
-    """A Dirichlet draw, scaled to the total. With a total of 0, the gammas stay as drawn."""
+    """Draw a Dirichlet, scaled to the total. With a total of 0, the gammas stay as drawn."""
     for segment in segments:
         key, total = keys[segment], totals[segment]
         for replicate in range(len(scales)):

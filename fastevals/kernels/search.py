@@ -28,7 +28,7 @@ ONE = np.uint64(1)  # unsigned indexes spare numba's check for negative ones
 
 @helper
 def _ordinal(score: float) -> Any:
-    """An integer that sorts as the float does."""
+    """Return an integer that sorts as the float does."""
     bits = np.float64(score + 0.0).view(np.int64)  # adding 0 turns -0 into 0
     return np.uint64(bits) ^ (np.uint64(bits >> 63) | SIGN)
 

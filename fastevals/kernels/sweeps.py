@@ -37,7 +37,10 @@ def scatter(
 
 @kernel
 def multiply(counts: Counts, unit_of_cell: Ints, values: Floats2, sums: OutFloats2) -> None:
-    """The same where each term has one bin. A tile's values stay in the registers."""
+    """Add the drawn cells' values to the sums, where each term has one bin.
+
+    A tile's values stay in the registers.
+    """
     for cell in range(0, len(unit_of_cell), 4):
         a, b = counts[unit_of_cell[cell]], counts[unit_of_cell[cell + 1]]
         c, d = counts[unit_of_cell[cell + 2]], counts[unit_of_cell[cell + 3]]
@@ -123,7 +126,7 @@ def sweep_areas(
 
 @kernel
 def running_sums(values: OutFloats2, bounds: Ints) -> None:
-    """A cumulative sum in place, begun anew in each run."""
+    """Take a cumulative sum in place, begun anew in each run."""
     for run in range(len(bounds) - 1):
         for row in range(bounds[run] + 1, bounds[run + 1]):
             previous, current = values[row - 1], values[row]

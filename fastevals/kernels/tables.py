@@ -14,7 +14,7 @@ LEAST_SHORT = -(2**15)
 def poisson_tables(
     rates: Floats, lowest: Floats, bounds: Ints, coarse: OutShorts2, weights: OutFloats
 ) -> None:
-    """For each rate, the relative chances of `lowest`, `lowest` + 1, and so on.
+    """Fill in, for each rate, the relative chances of `lowest`, `lowest` + 1, and so on.
 
     A light rate gives whole 2^-16ths of its first chances to `coarse`, as the uniforms below which
     each outcome ends. Its `weights` keep what is left, for the uniforms from the last end up.

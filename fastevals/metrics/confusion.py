@@ -127,7 +127,7 @@ def negative_likelihood_ratio(o: Outcomes) -> Floats:
 
 
 def _covariance(matrix: Confusion) -> Floats:
-    """Of labels and predictions, unscaled. This form keeps its digits when one class is rare."""
+    """Return the unscaled covariance of labels and predictions, precise for a rare class too."""
     tp, fp, fn, tn = matrix.classes
     return np.asarray((tp * tn - fp * fn).sum(axis=0))
 

@@ -47,7 +47,7 @@ class Rankings:
 
     @cached_property
     def place_in_tie(self) -> Ints:
-        """For each row, how many of those lie before it."""
+        """For each row, how many rows of the same score lie before it."""
         return np.arange(len(self.group)) - np.repeat(*self._ties)
 
     def expected(self, values: Array) -> Floats:

@@ -23,12 +23,12 @@ _SCIKIT_LEARN = {
 
 
 def built_in_names() -> dict[str, str]:
-    """Each name and alias, and the name that it stands for."""
+    """Return each name and alias, and the name that it stands for."""
     return {alias: m.name for m in REGISTRY.values() for alias in (m.name, *m.aliases)}
 
 
 def metric_named(text: str, own: Sequence[Metric] = ()) -> Metric:
-    """`own` are the metrics that the run defines."""
+    """Return the metric that the text names. `own` are the metrics that the run defines."""
     for metric in own:
         if metric.name.lower() == text.strip().lower():
             return metric

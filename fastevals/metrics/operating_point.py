@@ -40,7 +40,7 @@ def precision_at_recall(curve: Curve, least: float) -> Floats:
 
 
 def _positives_in_top(curve: Curve, k: float) -> Floats:
-    """Those that each point adds to the k highest rows."""
+    """Return the positives that each point of the curve adds to the k highest rows."""
     rank = curve.tp + curve.fp
     rank_before = curve.before(rank)
     taken = np.minimum(rank, k) - rank_before

@@ -52,13 +52,19 @@ _ANY = (-math.inf, math.inf)
 
 @dataclass(frozen=True)
 class OwnFormula:
-    """Its variables are the counts, or else `sum0`, `sum1` and so on, and the rows' `weight`."""
+    """A formula that the user wrote.
+
+    Its variables are the counts, or else `sum0`, `sum1` and so on, and the rows' `weight`.
+    """
 
     steps: tuple[Step, ...]  # in postfix order
     summands: tuple[str, ...]  # the SQL of each sum
 
     def value(self, variables: Mapping[str, Floats]) -> Floats:
-        """NaN wherever a step is not finite, as after a division by 0."""
+        """Evaluate the formula.
+
+        It is NaN wherever a step is not finite, as after a division by 0.
+        """
         stack: list[Any] = []
         is_defined = np.ones(np.broadcast_shapes(*map(np.shape, variables.values())), bool)
         for step in self.steps:
@@ -72,7 +78,10 @@ class OwnFormula:
         return np.where(is_defined & np.isfinite(stack[0]), stack[0], np.nan)
 
     def linear_ratio(self) -> tuple[Floats, Floats] | None:
-        """If it is linear in the counts, or a ratio of two such: each count's factor, then 1's."""
+        """Return each count's factor and the constant, above and below, if the formula is linear.
+
+        A ratio of two linear formulas counts as linear. Any other formula gives None.
+        """
         one = np.eye(len(COUNTS) + 1)[-1]
         stack: list[Floats] = []
         for number, step in enumerate(self.steps, 1):
@@ -97,7 +106,7 @@ class OwnFormula:
 
 
 def parse(text: str) -> OwnFormula:
-    """Raises a ValueError that continues a sentence about the text."""
+    """Parse a user's formula, or raise a ValueError that continues a sentence about its text."""
     too_long = f"is over the limit of {MAX_LENGTH:,} characters or {MAX_PARTS} parts. Shorten it."
     if len(text) > MAX_LENGTH:
         raise ValueError(too_long)
@@ -119,7 +128,7 @@ def parse(text: str) -> OwnFormula:
 
 
 def _without_sql(text: str) -> tuple[str, tuple[str, ...]]:
-    """The text with a variable in place of each sum, and the SQL that the sums hold."""
+    """Return the text with a variable in place of each sum, and the SQL that the sums hold."""
     arithmetic, summands = "", dict[str, int]()
     while call := _AGGREGATE.search(text):
         depth = 1
@@ -138,7 +147,7 @@ def _without_sql(text: str) -> tuple[str, tuple[str, ...]]:
 
 
 def _plain(text: str) -> str:
-    """A column outside a sum must not pass for one of our variables."""
+    """Return text from outside the sums, and refuse a column that would pass for our variables."""
     if found := re.search(r"(?i)\b(weight|sum\d+)\b", text):
         raise ValueError(f"cannot use {found[0]!r} there. {_WAY_OUT}")
     return text
@@ -232,7 +241,7 @@ def _of_sums(formula: OwnFormula, *sums: Floats) -> Floats:
 
 
 def _as_ratio(metric: Metric, above: Floats, below: Floats) -> Metric:
-    """What follows where the formula is one weighted sum of the counts over another."""
+    """Add what is known of a metric that is one weighted sum of the counts over another."""
     if (below < 0).any():
         return metric
     with np.errstate(all="ignore"):

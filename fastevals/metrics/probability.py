@@ -44,7 +44,7 @@ def _residual_by_bin(rows: Values, bins: int) -> tuple[Array, Array]:
 
 
 def _spread_by_bin(rows: Values, bins: int) -> tuple[Array, Array]:
-    """The variance that the score promises its label. Only the interval reads it."""
+    """Return the variance that the score promises its label. Only the interval reads it."""
     return rows["score"] * (1 - rows["score"]), _bin(rows, bins)
 
 

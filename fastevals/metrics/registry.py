@@ -35,7 +35,7 @@ RANK = Parameter("k", int, lambda k: k >= 1, "a whole number from 1")
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """A value: it can be built at run time and sent to a worker. Its title identifies it."""
+    """A metric, which can be built at run time and sent to a worker. Its title identifies it."""
 
     name: str
     family: str
@@ -64,7 +64,7 @@ class Metric:
 
     @property
     def title(self) -> str:
-        """What tables call it."""
+        """The metric's name in tables."""
         return self.spelling or self.name
 
     def at(self, argument: float, spelling: str) -> "Metric":
@@ -72,7 +72,7 @@ class Metric:
         return replace(self, arguments=(argument,), spelling=spelling, terms=terms)
 
     def __call__(self, *totals: Any) -> Floats:
-        """The metric's value. A metric with terms has had its parameter there."""
+        """Return the metric's value. A metric with terms has had its parameter applied in those."""
         with np.errstate(divide="ignore", invalid="ignore"):
             values = self.formula(*totals, *(() if self.terms else self.arguments))
         return values.clip(*self.bounds)  # sums of weights can round past a bound
@@ -120,7 +120,7 @@ def register(metric: Metric) -> None:
 
 
 def family(name: str, **shared: Any) -> Callable[..., Callable[[Formula], Formula]]:
-    """A decorator that registers formulas under their own names, with their docstrings."""
+    """Return a decorator that registers formulas under their own names, with their docstrings."""
 
     def metric(**fields: Any) -> Callable[[Formula], Formula]:
         def decorate(formula: Formula) -> Formula:
@@ -143,7 +143,7 @@ def family(name: str, **shared: Any) -> Callable[..., Callable[[Formula], Formul
 
 
 def mean_of_defined(values: Floats, weights: Floats | float = 1.0) -> Floats:
-    """The mean over the first axis, leaving out what is undefined."""
+    """Return the mean over the first axis, leaving out what is undefined."""
     defined = ~np.isnan(values)
     total: Floats = np.where(defined, values * weights, 0).sum(axis=0)
     return np.asarray(total / (defined * weights).sum(axis=0))

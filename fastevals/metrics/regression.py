@@ -26,7 +26,7 @@ def _absolute_error(rows: Values) -> Array:
 
 
 def _deviation(rows: Values, power: int) -> Array:
-    """From the mean label, so that the squares keep their digits far from zero."""
+    """Return a power of each label's distance from the mean, which keeps large labels precise."""
     return np.asarray((rows["actual"] - rows["mean_actual"]) ** power)
 
 

@@ -52,7 +52,7 @@ class Rule:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """For a run's metadata."""
+        """What the rule adds to a run's metadata."""
         return {
             "metric": self.metric.title,
             "of": self.of,
@@ -62,7 +62,10 @@ class Rule:
         }
 
     def is_met_by(self, values: Any) -> Any:
-        """For an array or a Polars expression. A value within rounding of the bound equals it."""
+        """Tell where an array or a Polars expression meets the rule.
+
+        Within rounding counts as equal.
+        """
         slack = _ROUNDING * abs(self.bound)
         shift = -slack if self.sign in (">=", "<") else slack
         return _COMPARE[self.sign](values, self.bound + shift)

@@ -18,7 +18,7 @@ def text(value: Any) -> str:
 
 
 def scalar(value: Any) -> str:
-    """A class, a number or a time, as the command line would spell it."""
+    """Return a class, a number or a time, as the command line would spell it."""
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Iterable) and not isinstance(value, str):
@@ -103,7 +103,7 @@ def anything(value: Any) -> Any:
 
 
 def items(value: Any) -> list[Any]:
-    """One value or several, as a list. A mapping gives its `KEY=VALUE` pairs."""
+    """Return one value or several as a list. A mapping gives its `KEY=VALUE` pairs."""
     if isinstance(value, Mapping):
         return [f"{key}={item}" for key, item in value.items()]
     return list(value) if isinstance(value, list | tuple | range) else [value]

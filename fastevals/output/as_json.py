@@ -15,7 +15,7 @@ _FACTS = ("format_version", "version", "run_id", "command", "task", "positive", 
 
 
 def render(run: Run, layout: Layout) -> str:
-    """The run's facts, and its tables as lists of rows."""
+    """Return the run's facts, and its tables as lists of rows, as JSON."""
     tables = {name: table for name, table in run.tables.items() if not SCHEMAS[name].is_long}
     tables.pop(AUDIT.name, None)  # it is printed as an object
     derived = {**tables, **layout.json_tables(run)}
@@ -45,7 +45,7 @@ def _rows(table: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def _spelled(number: float) -> str:
-    """JSON has no number for these, and null would mean undefined."""
+    """Spell NaN or an infinity as text. JSON has no such number, and null would mean undefined."""
     return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
 
 

@@ -26,7 +26,7 @@ class Text:
 
 
 class Omission(Text):
-    """A line that owns up to what a bounded list leaves out."""
+    """A line that says what a shortened list leaves out."""
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,7 @@ class _Lease:
 
 
 def _delete(address: dict[str, str]) -> None:
-    """An object that was written just now, which a store may make us wait for."""
+    """Delete an object that was written just now, which a store may make us wait for."""
     for _ in attempts(patience=5, pause=0.5):
         with suppress(BlockingIOError), s3.s3() as client:
             client.delete_object(**address)

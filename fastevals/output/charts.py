@@ -56,7 +56,7 @@ class Chart:
 
     @property
     def spec(self) -> Spec:
-        """All but the rows and the width."""
+        """The chart's Vega-Lite, without the rows and the width."""
         fitting = {"type": "fit-x", "contains": "padding"}
         return {"layer": self.layers, "height": self.height, "autosize": fitting, "config": _CONFIG}
 
@@ -98,7 +98,7 @@ class Figure:
 
 
 def colours(run: Run, rows: pl.DataFrame) -> dict[str, str]:
-    """The colours of these rows' models: the same in every chart, and grey for the baseline."""
+    """Return the models' colours, which are the same in every chart. The baseline is grey."""
     tables = (table for table in run.tables.values() if "model" in table)
     models = dict.fromkeys(model for table in tables for model in distinct(table, "model") if model)
     palette, baseline, wanted = cycle(PALETTE), option(run, "baseline"), distinct(rows, "model")
@@ -112,7 +112,7 @@ def colour_by_model(legend: dict[str, str]) -> Spec:
 
 
 def number(column: str, title: str | None = None, axis: Spec | None = None, **scale: Any) -> Spec:
-    """A column on a numeric axis."""
+    """Encode a column on a numeric axis."""
     return {
         "field": column,
         "type": "quantitative",
@@ -122,18 +122,18 @@ def number(column: str, title: str | None = None, axis: Spec | None = None, **sc
 
 
 def on(axis: Spec, column: str) -> Spec:
-    """Another column on the same axis."""
+    """Encode another column on the same axis."""
     return axis | {"field": column}
 
 
 def mark(kind: str, encoding: Spec, where: str | None = None, **style: Any) -> Spec:
-    """A layer. With `where`, it draws only the rows that have a value in that column."""
+    """Return a chart's layer. With `where`, it draws only the rows with a value in that column."""
     layer: Spec = {"mark": {"type": kind, **style}, "encoding": encoding}
     return layer | ({"transform": [{"filter": f"isValid(datum.{where})"}]} if where else {})
 
 
 def zero(channel: str, axis: Spec, **style: Any) -> Spec:
-    """A line at 0 on this axis."""
+    """Return a line at 0 on this axis."""
     return mark("rule", {channel: on(axis, "zero")}, **style) | {"data": {"values": [{"zero": 0}]}}
 
 
@@ -143,7 +143,7 @@ def band(x: Spec, y: Spec, encoding: Spec, ends: Sequence[str] = ("lower", "uppe
 
 
 def tooltip(rows: pl.DataFrame, *columns: str) -> list[Spec]:
-    """These columns' values on hover. Those with no value in any row are left out."""
+    """Show these columns' values on hover. Those with no value in any row are left out."""
     return [
         {"field": name, "title": name.replace("_", " ")}
         | (
@@ -157,17 +157,20 @@ def tooltip(rows: pl.DataFrame, *columns: str) -> list[Spec]:
 
 
 def hover(x: Spec, y: Spec, values: list[Spec]) -> Spec:
-    """Unseen dots that are large enough to point at."""
+    """Return a layer of unseen dots that are large enough to point at."""
     return mark("circle", {"x": x, "y": y, "tooltip": values}, y["field"], size=260, opacity=0)
 
 
 def in_groups(rows: pl.DataFrame, keys: Sequence[str], order: str) -> pl.DataFrame:
-    """Each group's rows together and sorted, with the groups in the order that they first came."""
+    """Sort the rows within each group, and keep the groups in the order that they first came."""
     return rows.with_row_index().sort(pl.min("index").over(keys), order).drop("index")
 
 
 def first_slices(run: Run, table: pl.DataFrame, most: int) -> tuple[pl.DataFrame, list[str]]:
-    """As many whole slices as fit in `most` rows, named in `slice`, and a remark on the others."""
+    """Return the whole slices that fit in `most` rows, and a remark on the others.
+
+    The column `slice` names them.
+    """
     keys = slice_columns(table)
     slices = table.group_by(keys, maintain_order=True).len()
     kept = slices.head(max(1, int((slices["len"].cum_sum() <= most).sum()))).drop("len")
@@ -178,7 +181,7 @@ def first_slices(run: Run, table: pl.DataFrame, most: int) -> tuple[pl.DataFrame
 
 
 def forest(caption: str, rows: pl.DataFrame, x: Spec, colour: Spec, under: Sequence[Spec]) -> Chart:
-    """A line for each row that has a `name`, over the layers `under`."""
+    """Return a forest plot with a line for each row that has a `name`, over the layers `under`."""
     if "line" not in rows:
         rows = rows.with_row_index("line")
     is_short = rows.select((pl.col("name").str.len_chars() <= _SHORT).all()).item()
@@ -197,6 +200,6 @@ def forest(caption: str, rows: pl.DataFrame, x: Spec, colour: Spec, under: Seque
 
 
 def first_charts(names: list[str], noun: str) -> tuple[list[str], list[str]]:
-    """As many as get a chart, and a remark on the others."""
+    """Return the names that get a chart, and a remark on the others."""
     cut = f"These are {_MOST_CHARTS} of {counted(len(names), noun)}."
     return names[:_MOST_CHARTS], [cut] if len(names) > _MOST_CHARTS else []

@@ -16,7 +16,7 @@ def with_interval(
     apart_from: Sequence[float] = (),
     decimals: int | None = None,
 ) -> tuple[str, str]:
-    """A value and its interval, by default to the decimals that they deserve.
+    """Return a value and its interval, by default to the decimals that they deserve.
 
     Numbers that differ never print alike, nor like 0, 1 or one of `apart_from`.
     """
@@ -38,7 +38,7 @@ def with_interval(
 
 
 def decimals_for(numbers: Sequence[float | None]) -> int:
-    """Enough for two digits of the numbers' spread, or for four of a lone number."""
+    """Return enough decimals for two digits of the numbers' spread, or four of a lone number."""
     finite = _finite(numbers)
     size, width = max(map(abs, finite)), max(finite) - min(finite)
     if _NOISE * size < width < math.inf:
@@ -53,7 +53,7 @@ def plain(value: float | None, decimals: int | None = None) -> str:
 
 
 def percent(share: float) -> str:
-    """To a tenth of a percent, and finer near 0% and 100%."""
+    """Format a share to a tenth of a percent, and finer near 0% and 100%."""
     margin = 100 * min(share, 1 - share)
     decimals = max(1, _decimals(margin, 2)) if margin > _NOISE else 1
     return f"{100 * share:.{decimals}f}".rstrip("0").removesuffix(".") + "%"

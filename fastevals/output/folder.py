@@ -25,7 +25,10 @@ class Folder(ABC):
 
     @abstractmethod
     def listing(self) -> dict[str, Hashable]:
-        """Each name, with a value that changes when its file does. Empty with no folder."""
+        """Return each file's name, with a value that changes when the file does.
+
+        No folder gives none.
+        """
 
     @abstractmethod
     def subfolders(self) -> list[str]: ...
@@ -46,11 +49,11 @@ class Folder(ABC):
 
     @abstractmethod
     def is_among(self, name: str, locations: Iterable[str]) -> bool:
-        """Whether one of the locations is this very file, however it is spelled."""
+        """Tell whether one of the locations is this very file, however it is spelled."""
 
     @abstractmethod
     def probe(self) -> None:
-        """Fail as writing would."""
+        """Raise the error that writing to the folder would raise, if any."""
 
     @abstractmethod
     def locked(self, patience: float) -> AbstractContextManager[None]:
@@ -119,7 +122,7 @@ class DiskFolder(Folder):
 
 
 def attempts(patience: float, pause: float) -> Iterator[None]:
-    """Turns to try for a lock: one at once, and more until the patience is spent."""
+    """Yield for each try at a lock: one at once, and more until the patience is spent."""
     deadline = time.monotonic() + patience
     yield
     while time.monotonic() < deadline:
@@ -155,7 +158,10 @@ def settle(folder: Folder) -> None:
 
 
 def unfinished(folder: Folder, present: Collection[str]) -> dict[str, str | None]:
-    """What a commit has yet to change: a name, and where its new content is. None is a removal."""
+    """Return what a commit has yet to change: each name, and where its new content is.
+
+    None stands for a removal.
+    """
     if COMMIT not in present:
         return {}
     with folder.open(COMMIT) as file:

@@ -18,13 +18,13 @@ _TITLES = {"evaluate": "Evaluation", "folds": "Cross-validation"}
 
 
 def migrated(run: Run) -> dict[str, Any]:
-    """The run's metadata, with the facts that it lacks."""
+    """Return the run's metadata, filled in with the facts that an older release did not store."""
     lacking = {name: find for name, find in _FACTS.items() if name not in run.metadata}
     return run.metadata | {name: find(run) for name, find in lacking.items()}
 
 
 def _values(run: Run, *columns: str) -> list[str]:
-    """The distinct values that any table has in these columns."""
+    """Return the distinct values that any table has in these columns."""
     # The --id column of `splits` can have any name.
     tables = [table for name, table in run.tables.items() if name != "splits"]
     found = (table[c] for table in tables for c in columns if c in table)

@@ -22,7 +22,7 @@ def distinct(table: pl.DataFrame, column: str) -> list[Any]:
 
 
 def with_model_titles(run: Run) -> Run:
-    """The run as a person reads it: a model of --class-scores p_{class} is called p_*."""
+    """Return the run as a person reads it: a model of --class-scores p_{class} is called p_*."""
     patterns = option(run, "class_scores") or ()
     titles = {p: "class scores" if p == "{class}" else p.replace("{class}", "*") for p in patterns}
     if not titles:
@@ -31,7 +31,7 @@ def with_model_titles(run: Run) -> Run:
     tables = {name: table.with_columns(models) for name, table in run.tables.items()}
 
     def titled(fact: Any) -> Any:
-        """Facts are kept by model, and name the baseline."""
+        """Replace models' names in a fact, since facts are kept by model and name the baseline."""
         if isinstance(fact, dict):
             return {titled(key): titled(value) for key, value in fact.items()}
         return titles.get(fact, fact) if isinstance(fact, str) else fact
@@ -51,7 +51,7 @@ def metric_name(row: Row) -> str:
 
 
 def slice_name(run: Run, row: Row) -> str:
-    """Such as `country=BR, channel=app`, by the keys that the row has, or `overall`."""
+    """Name a row's slice by the keys that it has, as in `country=BR, channel=app`, or `overall`."""
     keys = run.metadata["slicings"].get(row["slicing"], {})
     return ", ".join(f"{k}={key_text(row[c])}" for k, c in keys.items() if c in row) or "overall"
 

@@ -41,7 +41,7 @@ def notes_as_metadata(notes: Iterable[Note]) -> dict[str, list[str]]:
 
 
 def option(run: Run, name: str) -> Any:
-    """An option as it was resolved. None if the command has no such option."""
+    """Return an option as it was resolved, or None if the command has no such option."""
     return run.metadata.get("options", {}).get(name)
 
 
@@ -50,7 +50,7 @@ def confidence(run: Run) -> float:
 
 
 def better(run: Run, metric: str) -> str | None:
-    """Whether higher or lower is better. None where neither is."""
+    """Return whether higher or lower is better for a metric, or None where neither is."""
     direction: str | None = run.metadata["metrics"][metric]["better"]
     return direction
 

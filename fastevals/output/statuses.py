@@ -66,7 +66,10 @@ class Footnotes:
         return self._marks.setdefault(meaning, f"*{len(self._marks) + 1}")
 
     def estimate(self, row: Row | None, column: str = "value", **digits: Any) -> Text:
-        """A row's value, with its interval and its mark. `digits` are `with_interval`'s options."""
+        """Return a row's value, with its interval and its mark.
+
+        `digits` are `with_interval`'s options.
+        """
         if row is None:
             return Text("")
         mark = self.mark(row)
@@ -76,7 +79,7 @@ class Footnotes:
         return Text(value, f"{interval} {mark}".strip(), is_best=row.get("is_best", False))
 
     def alike(self, rows: Sequence[Row | None]) -> list[Text]:
-        """Estimates that a reader will compare, to the same decimals."""
+        """Format estimates that a reader will compare, to the same decimals."""
         decimals = shared_decimals(rows)
         return [self.estimate(row, decimals=decimals) for row in rows]
 
@@ -85,7 +88,7 @@ class Footnotes:
 
 
 def shared_decimals(rows: Sequence[Row | None]) -> int | None:
-    """What the narrowest interval needs, or where there is none, the finest value."""
+    """Return the decimals that the narrowest interval needs, or with none, the finest value."""
     defined = [row for row in rows if row and row["value"] is not None]
     deciding = [row for row in defined if row["lower"] is not None] or defined
     return max((decimals_for([r["value"], r["lower"], r["upper"]]) for r in deciding), default=None)

@@ -51,7 +51,7 @@ class Stamp:
 
 
 def stamped(table: pl.DataFrame, stamp: Stamp) -> bytes:
-    """The table as a Parquet file."""
+    """Return the table as a Parquet file."""
     fields = {**stamp.metadata, "tables": stamp.tables, "spared": stamp.spared}
     file = io.BytesIO()
     table.write_parquet(file, metadata={_PARQUET_KEY: json.dumps(fields)})
@@ -59,7 +59,7 @@ def stamped(table: pl.DataFrame, stamp: Stamp) -> bytes:
 
 
 def stamp_of(file: BinaryIO) -> Stamp | None:
-    """The stamp of a Parquet file. None if it is someone else's, or damaged."""
+    """Return the stamp of a Parquet file. None if it is someone else's, or damaged."""
     try:
         fields = json.loads(pl.read_parquet_metadata(_footer(file))[_PARQUET_KEY])
     except (*UNREADABLE, KeyError, ValueError):
@@ -75,7 +75,7 @@ def is_our_page(file: BinaryIO) -> bool:
 
 
 def _footer(file: BinaryIO) -> BinaryIO:
-    """A Parquet file without its rows, so that a large one in S3 is not fetched whole."""
+    """Return a Parquet file without its rows, so that a large one in S3 is not fetched whole."""
     size = file.seek(0, io.SEEK_END)
     file.seek(max(size - _TRAILER, 0))
     length, magic = file.read(4), file.read(4)
@@ -136,7 +136,7 @@ def write_file(location: Location, name: str, data: bytes, run_id: str | None = 
 
 
 def read_run(location: Location) -> Stored:
-    """The folder's run, whole. It needs no lock, and so no right to write."""
+    """Return the folder's run, whole. It needs no lock, and so no right to write."""
     with _explained(location, "read", "Name the folder that --out wrote.") as folder:
         if staging.COMMIT in folder.listing():
             with suppress(OSError, InputError), folder.locked(patience=0):
@@ -173,7 +173,7 @@ def _folder_at(location: Location) -> Folder:
 
 @contextmanager
 def _explained(location: Location, verb: str, way_out: str) -> Iterator[Folder]:
-    """The folder at a location, with its failures turned into InputError."""
+    """Open the folder at a location, and turn its failures into InputError."""
     folder = _folder_at(location)
     try:
         yield folder

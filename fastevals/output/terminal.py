@@ -39,7 +39,7 @@ class _Styler:
     def _column(
         self, cells: list[Text], title: str | None = None, right: bool = False
     ) -> list[str]:
-        """The cells at one width, with their asides lined up."""
+        """Return the cells at one width, with their asides lined up."""
         lead = max((_width(cell.text) for cell in cells if cell.aside), default=0)
         heading = [] if title is None else [Text(title, tone="faint")]
         drawn = [self._cell(cell, lead) for cell in (*heading, *cells)]
@@ -47,7 +47,7 @@ class _Styler:
         return [" " * (full - w) + text if right else text + " " * (full - w) for text, w in drawn]
 
     def _cell(self, cell: Text, lead: int) -> tuple[str, int]:
-        """The cell as drawn, and its width on the screen."""
+        """Return the cell as drawn, and its width on the screen."""
         text, width = self._paint(cell.text, cell.tone), _width(cell.text)
         if not cell.aside:
             return text, width

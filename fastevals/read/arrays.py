@@ -30,7 +30,7 @@ def without_enums(given: Any) -> Any:
 
 
 def column_of(name: str, given: Any, rows: int) -> pl.Series:
-    """An argument that must hold one value for each row."""
+    """Return an argument as a column, and refuse it unless it holds one value for each row."""
     if (shape := shape_of(name, given)) not in ((rows,), (rows, 1)):
         raise InputError(f"{name} has shape {shape}. Give one value for each of {counted(rows)}.")
     return series_of(given).alias(name)

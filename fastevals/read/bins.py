@@ -14,7 +14,10 @@ _SLACK = 0.01  # the share of a bin's rows by which an edge may move, so that it
 
 
 def binned(numbers: pl.Series, edges: Sequence[float]) -> pl.Series:
-    """As text such as [10, 100). An edge is rounded to the numbers' own type, as a threshold is."""
+    """Return each number's bin as text such as [10, 100).
+
+    An edge is rounded to the numbers' own type, as a threshold is.
+    """
     ends = [np.format_float_positional(edge + 0.0, trim="-") for edge in edges]
     names = [f"[{low}, {high})" for low, high in pairwise(["-inf", *ends, "inf"])]
     names[0] = f"({names[0][1:]}"
@@ -25,7 +28,7 @@ def binned(numbers: pl.Series, edges: Sequence[float]) -> pl.Series:
 
 
 def quantile_edges(batches: Iterable[tuple[pl.Series, pl.Series | None]], bins: int) -> list[float]:
-    """From numbers, and how many rows each stands for. Ties may leave fewer bins."""
+    """Return the edges of equal bins, from numbers with their rows. Ties may leave fewer bins."""
     seen, dropped = pl.DataFrame(schema={"value": pl.Float64, "rows": pl.Float64}), 0
     for numbers, counts in batches:
         value = pl.lit(numbers).cast(pl.Float64)
@@ -51,5 +54,5 @@ def quantile_edges(batches: Iterable[tuple[pl.Series, pl.Series | None]], bins: 
 
 
 def _truncated(values: Floats, bits: int) -> Floats:
-    """Unlike rounding, this gives the same in any number of steps, and so for any batches."""
+    """Cut the values to so many bits. Unlike rounding, this gives the same for any batches."""
     return (values.view(np.uint64) >> np.uint64(bits) << np.uint64(bits)).view(np.float64) + 0.0

@@ -51,7 +51,10 @@ class Catalog:
         return [note for fragment in self.fragments for note in fragment.reader.notes][:_MOST_NOTES]
 
     def locate(self, needs: Mapping[str, str]) -> Located:
-        """Each fragment with its layout of the needed columns. Those that are alike share one."""
+        """Return each fragment with its layout of the needed columns.
+
+        Those that are alike share one.
+        """
         layouts = {at: fragment.locate(needs) for at, fragment in self._firsts.items()}
         for name, option in needs.items():
             lacking = {at for at in layouts if name not in layouts[at]}

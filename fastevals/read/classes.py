@@ -23,7 +23,7 @@ _MARKER = rf"^\s*({'|'.join(map(re.escape, MISSING))})\s*$"
 
 
 def spelling(value: object) -> str | None:
-    """A label of any type as trimmed text, with 1.0 as 1. None when it is missing."""
+    """Return a label of any type as trimmed text, with 1.0 as 1. None when it is missing."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, bool):
@@ -41,7 +41,7 @@ def spelling(value: object) -> str | None:
 
 
 def class_of(value: object) -> str | None:
-    """The class that a label stands for: its spelling, with true and yes as 1, and so on."""
+    """Return the class that a label stands for: its spelling, with true and yes as 1, and so on."""
     text = spelling(value)
     return text and TRUTHS.get(text.lower(), text)
 
@@ -64,7 +64,10 @@ def _mapped(values: pl.Series, text_of: Callable[[object], str | None]) -> pl.Se
 def to_class(
     values: pl.Series, parsing: ParseOptions, declared: Collection[str]
 ) -> tuple[pl.Series, list[str]]:
-    """The classes, and the words that were taken to mean none. A `declared` class never is."""
+    """Return the classes, and the words that were taken to mean none.
+
+    A `declared` class never is.
+    """
     dtype = values.dtype
     if dtype == pl.Null or dtype == pl.Binary or dtype == pl.Date:
         return as_text(values), []

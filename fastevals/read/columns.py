@@ -47,7 +47,7 @@ class Column:
 
 
 def match(name: str, names: Collection[str]) -> str | None:
-    """The stored name, or else the only one that differs from it just in case or spaces."""
+    """Return the stored name, or else the only one that differs from it just in case or spaces."""
     if name in names:
         return name
     alike = [each for each in names if folded(each) == folded(name)]
@@ -59,7 +59,7 @@ def folded(name: str) -> str:
 
 
 def parse_slicing(text: str, names: Collection[str]) -> list[Column]:
-    """The keys of one --by. A column that is really called `a,b` or `a:day` wins."""
+    """Return the keys of one --by. A column that is really called `a,b` or `a:day` wins."""
     if match(text, names) is not None:
         return [Column(text, "key", "by")]
     if re.search(r":-?[\d.]+(,\s*-?[\d.]+)+$", text) and match(text.split(",")[-1], names) is None:
@@ -69,7 +69,7 @@ def parse_slicing(text: str, names: Collection[str]) -> list[Column]:
 
 
 def parse_key(text: str, names: Collection[str], option: str) -> Column:
-    """COL, COL:day, COL:10/100 or COL:q4."""
+    """Parse one key: COL, COL:day, COL:10/100 or COL:q4."""
     name, colon, cut = text.rpartition(":")
     if not colon or match(text, names) is not None:
         return Column(text, "key", option)

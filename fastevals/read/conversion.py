@@ -6,7 +6,7 @@ from fastevals.errors import InputError, counted, quoted
 
 
 class ConversionError(InputError):
-    """The rest of a sentence about a column. Whoever knows the file and the column begins it."""
+    """A value that cannot be converted. Whoever knows the file and column begins the sentence."""
 
 
 def refuse_any(values: pl.Series, what: str, way_out: str) -> None:
@@ -23,7 +23,7 @@ def wrong_type(dtype: pl.DataType, wanted: str) -> ConversionError:
 
 
 def lost(before: pl.Series, after: pl.Series) -> pl.Series:
-    """The values that a lenient conversion turned into nulls."""
+    """Return the values that a lenient conversion turned into nulls."""
     if before.null_count() == after.null_count():
         return before.clear()
     return before.filter(before.is_not_null() & after.is_null())

@@ -14,7 +14,7 @@ _EXACT_UP_TO = {"Float16": 2.0**11, "Float32": 2.0**24, "Float64": 2.0**53}
 
 
 def common_type(stored: Iterable[pl.DataType]) -> pl.DataType:
-    """The narrowest type that holds every file's values, whatever the order of the files."""
+    """Return the narrowest type that holds every file's values, whatever the order of the files."""
     dtypes = {
         pl.String() if each.base_type() in (*TEXT_TYPES, pl.Extension) else each
         for each in stored
@@ -54,7 +54,7 @@ def to_key(values: pl.Series, type: ColumnType) -> pl.Series:
 
 
 def interval_starts(text: pl.Series) -> pl.Series | None:
-    """The lower ends, if every key is an interval such as [10, 100)."""
+    """Return the lower ends, if every key is an interval such as [10, 100)."""
     if not (text.head(2).str.contains(", ", literal=True)).any():
         return None
     starts = text.str.extract(r"^[\[(]([^,]+), [^,]+[\])]$").cast(pl.Float64, strict=False)
@@ -62,7 +62,7 @@ def interval_starts(text: pl.Series) -> pl.Series | None:
 
 
 def typed(text: pl.Series, calendar: Calendar) -> pl.Series:
-    """Text keys as the numbers or times that they all are, or else as they stand."""
+    """Return text keys as the numbers or times that they all are, or else as they stand."""
     trimmed = text.str.strip_chars()
     for dtype in (pl.Int64, pl.Float64):
         if not len(lost(text, numbers := trimmed.cast(dtype, strict=False))):

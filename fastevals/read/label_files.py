@@ -159,7 +159,10 @@ def _check_classes(files: str, spelled: Collection[str], options: ReadOptions) -
 
 
 def _are_all_positive(spelled: Collection[str], options: ReadOptions) -> bool:
-    """Where no --positive is given, a single class counts as positive whatever it is called."""
+    """Tell whether the labels are all positive.
+
+    Where no --positive is given, a single class counts as positive whatever it is called.
+    """
     classes = set(map(class_of, spelled))
     if options.listed or options.positive:
         return bool(classes) and classes <= {LISTED, *_positives(options)}

@@ -136,7 +136,7 @@ def _numbered_ids(
 def _without_false_matches(
     pairs: pl.DataFrame, entries: pl.DataFrame, log: Log, files: LabelFiles
 ) -> pl.DataFrame:
-    """Zeros in front of an id do not matter, unless they tell two ids of the log apart."""
+    """Drop the matches that hold only without leading zeros, where those tell two ids apart."""
     is_exact = (pairs[ZEROS] == entries[ZEROS].gather(pairs[_ENTRY])).fill_null(True)
     if is_exact.all():
         return pairs

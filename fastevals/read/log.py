@@ -47,7 +47,7 @@ class Part:
     def batches(
         self, names: Sequence[str], noticed: set[str] | None = None
     ) -> Iterator[pl.DataFrame]:
-        """The named columns, and REASON if the options leave rows out. No row is dropped."""
+        """Yield the named columns, and REASON if the options leave rows out. No row is dropped."""
         for file in (each.file for each in self.fragments if each.file):
             file.check_same_size()
         addresses = [self.layout[name].address for name in self._needs(names)]
@@ -110,7 +110,7 @@ class _HeldPart(Part):
 
 
 def parts_of(located: Sequence[tuple[Fragment, Layout]], projection: Projection) -> list[Part]:
-    """Large files cut up and small neighbours grouped, in the order of the rows."""
+    """Cut large files up and group small neighbours into parts, in the order of the rows."""
     parts: list[Part] = []
     room, repetitive = 0, projection.repetitive_columns()
     for fragment, layout in located:
@@ -145,7 +145,7 @@ class Log:
 
     @property
     def versions(self) -> dict[str, int]:
-        """Of its Delta tables."""
+        """The version that was read of each of the log's Delta tables."""
         readers = (each.reader for each in self.fragments)
         return {reader.name: reader.version for reader in readers if reader.version is not None}
 
@@ -154,7 +154,7 @@ class Log:
             file.check_unchanged()
 
     def kept(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """The rows that no option leaves out, read by the caller's own thread."""
+        """Yield the rows that no option leaves out, read by the caller's own thread."""
         for batch in (batch for part in self.parts for batch in part.batches(names)):
             yield batch.filter(batch[REASON] == KEPT) if REASON in batch else batch
 
@@ -185,7 +185,10 @@ class Log:
         return rows if REASON in rows else rows.with_columns(pl.lit(KEPT, pl.UInt8).alias(REASON))
 
     def typed_keys(self, values: pl.Series) -> pl.Series:
-        """Keys from CSV or folders' names as numbers or dates, if all are such. Bins too."""
+        """Return keys from CSV or folders' names as numbers or dates, if all are such.
+
+        A bin becomes its lower end.
+        """
         if values.dtype != pl.String:
             return values
         if (starts := keys.interval_starts(values)) is not None:
@@ -193,7 +196,7 @@ class Log:
         return keys.typed(values, self.projection.calendar) if self.has_untyped_keys else values
 
     def in_time_order(self, values: pl.Series, column: str) -> pl.Series:
-        """A key that says when: a time, or any number that grows with it."""
+        """Return a key in a type that sorts by time: a time, or any number that grows with it."""
         if values.dtype != pl.String:
             return values
         if (typed := keys.typed(values, self.projection.calendar)).dtype != pl.String:

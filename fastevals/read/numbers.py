@@ -73,7 +73,7 @@ def decimal_mark_of(fields: Sequence[str]) -> Choice | None:
 
 
 def _without_units(text: pl.Series) -> pl.Series:
-    """Without a sign of percent or currency. Accountants write ($5) for -5."""
+    """Strip a sign of percent or currency. Accountants write ($5) for -5."""
     if not text.str.contains(r"[%\p{Sc}]").any():
         return text
     signs = text.str.extract(r"(\p{Sc})")

@@ -43,7 +43,7 @@ class Projection:
     late: LateLabels | None = None
 
     def needs(self, names: Iterable[str]) -> dict[str, str]:
-        """The stored columns that these take, and an option that asks for each."""
+        """Return the stored columns that these take, and an option that asks for each."""
         needed: dict[str, str] = {}
         for name in names:
             if name == LABEL:
@@ -54,7 +54,7 @@ class Projection:
         return {n: needed[n] for n in needed if not self.late or n not in self.late.columns}
 
     def repetitive_columns(self) -> set[str]:
-        """The stored columns that serve only as slices' keys or as classes."""
+        """Return the stored columns that serve only as slices' keys or as classes."""
         few = {
             name
             for name, column in self.columns.items()

@@ -72,7 +72,7 @@ class Selection:
         return dict.fromkeys(self.where.columns if self.where else (), "where") | timed
 
     def reasons(self, batch: StoredBatch) -> pl.Series:
-        """For each row, the first reason that applies."""
+        """Return, for each row, the first reason to leave it out."""
         matches = None
         if self.where:
             with batch.about("where", self.where.text):
@@ -88,7 +88,7 @@ class Selection:
         return times.to_frame().select(reason.otherwise(_code(KEPT))).to_series()
 
     def may_hold(self, partitions: pl.DataFrame, is_untyped: bool = False) -> pl.Series:
-        """Whether each partition may hold a row to keep. Any doubt is left for the rows."""
+        """Tell whether each partition may hold a row to keep. Any doubt is left for the rows."""
         may_hold = pl.Series([True] * partitions.height, dtype=pl.Boolean)
         known = {each.name: each.alias("value") for each in partitions}
         if self.where and (used := [name for name in self.where.columns if name in known]):
@@ -109,7 +109,7 @@ class Selection:
         return may_hold
 
     def _times(self, values: pl.Series, matches: pl.Series | None) -> pl.Series:
-        """Every row must have a time, unless --where has left it out already."""
+        """Return each row's time, and refuse a row without one unless --where has left it out."""
         times = self.calendar.instants(values if matches is None else blanked(values, ~matches))
         unknown = times.is_null() if matches is None else times.is_null() & matches
         way_out = f"Fill them in, or add --where '\"{self.time}\" IS NOT NULL'."
@@ -126,7 +126,7 @@ def day_after(day: date) -> date:
 
 
 def span_of(text: str) -> timedelta | None:
-    """The length of an age such as 30d. None for any other text."""
+    """Return the length of an age such as 30d. None for any other text."""
     with suppress(OverflowError):
         if age := _AGE.fullmatch(text.strip().lower()):
             return int(age[1]) * _UNITS[age[2]]

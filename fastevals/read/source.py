@@ -90,7 +90,7 @@ class Source:
         return parse_slicing(text, self._all_names)
 
     def models(self) -> list[str]:
-        """The values of --model-column."""
+        """Return the values of --model-column."""
         if not self._options.model_column:
             return []
         return models_in(self._log({MODEL: self._long_keys()[MODEL]}))
@@ -99,7 +99,10 @@ class Source:
         return self._catalog_of(name).column(name, option)
 
     def classes_in(self, name: str, option: str) -> list[str]:
-        """Of a column of lists, as its first rows show them. Any other column has none."""
+        """Return the classes in a column of lists, as its first rows show them.
+
+        Others have none.
+        """
         for values in self._catalog.values(name, option):
             if len(first := values.drop_nulls().head(1000)):
                 with about(self.name, option, name):
@@ -107,7 +110,7 @@ class Source:
         return []
 
     def label_classes(self) -> Iterator[set[str | None]]:
-        """Those of each batch, whatever the options leave out."""
+        """Yield the classes in each batch's labels, whatever rows the options leave out."""
         if (label := self._options.label) and not self._options.listed:
             for values in (self._labels or self._catalog).values(label, "label"):
                 with about(self.name, "label", label):
@@ -124,11 +127,11 @@ class Source:
         )
 
     def kept(self, columns: Mapping[str, Column]) -> Iterator[pl.DataFrame]:
-        """A look at the rows, before the run's columns are chosen."""
+        """Yield these columns of the kept rows, for a look before the run's columns are chosen."""
         return self._log(columns).kept(list(columns))
 
     def select(self, columns: Mapping[str, Column]) -> Log:
-        """The log with these columns, under the caller's own names for them."""
+        """Return the log with these columns, under the caller's own names for them."""
         columns = {name: self._with_details(column, columns) for name, column in columns.items()}
         if any(column.model for column in columns.values()):
             if any(column.name == self._options.model_column for column in columns.values()):
@@ -162,7 +165,7 @@ class Source:
         return {ID: Column(id, "key", "id"), MODEL: Column(model, "key", "model_column")}
 
     def _with_details(self, column: Column, columns: Mapping[str, Column]) -> Column:
-        """With the class of a score, the bucket of a cluster, or the edges of quantiles."""
+        """Complete a column with a score's class, a cluster's bucket, or the edges of quantiles."""
         if column.option == "score":
             positives = self._options.positive or (POSITIVE,)
             return replace(column, of=positives, among=self._options.classes)
@@ -216,7 +219,7 @@ class Source:
         return self._without_copies(log) if checks_ids and has_repeats else log
 
     def _refuse_attempts(self, columns: Mapping[str, Column]) -> None:
-        """Results of one id that look alike may be attempts, so find what tells them apart."""
+        """Refuse several results for one id, and name the column that tells them apart."""
         if not any(column.option == "value" for column in columns.values()):
             return
         options = ("id", "model_column", *RESTARTING_KEYS)

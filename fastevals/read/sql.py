@@ -180,12 +180,12 @@ def _implied(condition: pl.Expr, known: set[str]) -> pl.Expr:
 
 
 def sql_name(name: str) -> str:
-    """A column's name as --where takes it."""
+    """Return a column's name as --where takes it."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def sql_value(value: object) -> str:
-    """A key or a number as --where takes it."""
+    """Return a key or a number as --where takes it."""
     if isinstance(value, bool) or value is None:
         return "NULL" if value is None else str(value).upper()
     if isinstance(value, float) and not math.isfinite(value):
@@ -198,6 +198,6 @@ def sql_value(value: object) -> str:
 
 
 def sql_equals(name: str, key: object) -> str:
-    """The condition that a column has this key, which may be missing."""
+    """Return the condition that a column has this key, which may be missing."""
     key = None if isinstance(key, float) and math.isnan(key) else key
     return f"{sql_name(name)} {'IS' if isinstance(key, bool | None) else '='} {sql_value(key)}"

@@ -29,7 +29,7 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def _extension_as_text(values: pl.Series, dtype: pl.Extension) -> pl.Series:
-    """What pd.cut and to_period make, as pandas prints it."""
+    """Return what pd.cut and to_period make, as the text that pandas prints."""
     stored = values.ext.storage()
     if dtype.ext_name() not in ("pandas.interval", "pandas.period"):
         return as_text(stored)
@@ -48,7 +48,10 @@ def _extension_as_text(values: pl.Series, dtype: pl.Extension) -> pl.Series:
 
 
 def _with_uuids(values: pl.Series) -> pl.Series:
-    """Polars gives a UUID as bare bytes: 16 of them that do not spell printable text."""
+    """Return bytes as text, with UUIDs spelled out.
+
+    Polars gives a UUID as bare bytes: 16 of them that do not spell printable text.
+    """
     digits = values.filter(values.bin.size() == 16).unique().bin.encode("hex")
     digits = digits.filter(~digits.str.contains(_PRINTABLE))
     uuids = digits.str.replace(r"(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
@@ -56,13 +59,13 @@ def _with_uuids(values: pl.Series) -> pl.Series:
 
 
 def present(text: pl.Series) -> pl.Series:
-    """Trimmed text that should be numbers or times, with null where it says that there is none."""
+    """Trim text that should be numbers or times, and make it null where it says there is none."""
     trimmed = text.str.strip_chars()
     return blanked(trimmed, trimmed.is_in(_NO_VALUE))
 
 
 def blanked(values: pl.Series, where: pl.Series) -> pl.Series:
-    """The values, with null where the mask is true."""
+    """Return the values, with null where the mask is true."""
     blank = pl.when(where.fill_null(False)).then(None).otherwise(values)
     return pl.select(blank).to_series().alias(values.name)
 

@@ -56,7 +56,10 @@ _WAY_OUT = "Write times as in 2026-03-01T14:30:00Z, or give --date-format."
 
 @dataclass(frozen=True)
 class Calendar:
-    """Only Polars' database of zones is asked, as Python's may be of another year."""
+    """The zone and the date format of a run.
+
+    Only Polars' database of zones is asked, as Python's may be of another year.
+    """
 
     zone: str
     date_format: str | None
@@ -118,11 +121,11 @@ class Calendar:
         return days if bucket == "day" else days.dt.truncate("1w" if bucket == "week" else "1mo")
 
     def on_the_clock(self, values: pl.Series) -> pl.Series:
-        """The values as the zone's clocks show them."""
+        """Return the values as the zone's clocks show them."""
         return self.instants(values).dt.convert_time_zone(self.zone).dt.replace_time_zone(None)
 
     def from_the_clock(self, clock: pl.Series) -> pl.Series:
-        """When the zone's clocks first show these dates or times, or else skip them."""
+        """Return when the zone's clocks first show these dates or times, or else skip them."""
 
         def zoned(times: pl.Series) -> pl.Series:
             return times.dt.replace_time_zone(self.zone, ambiguous="earliest", non_existent="null")
@@ -189,7 +192,7 @@ class Calendar:
         return times
 
     def _in_form_of_first(self, text: pl.Series) -> pl.Series | None:
-        """The quick way, for a column that a program wrote in one ISO form."""
+        """Parse a column quickly if a program wrote it all in one ISO form, or else return None."""
         first = text.head(1)
         if first.str.contains(r"^\d{4}-").any():
             for form in _ISO:
@@ -216,7 +219,7 @@ class Calendar:
         return times.fill_null(by_day)
 
     def _parsed(self, text: pl.Series, forms: Iterable[str]) -> pl.Series:
-        """Each value in the first form that fits it, or null."""
+        """Parse each value in the first form that fits it. A value that fits none is null."""
         times = pl.Series(dtype=INSTANT).extend_constant(None, len(text))
         for form in forms:
             if text.null_count() == len(text):
@@ -236,7 +239,7 @@ class Calendar:
 
 
 def within_calendar(values: pl.Series) -> pl.Series:
-    """The values, unless they are times that no calendar can print."""
+    """Return the values, and refuse times that no calendar can print."""
     dtype = values.dtype
     if dtype in (pl.Date, pl.Datetime):
         ticks: Any = values.cast(pl.Int32 if dtype == pl.Date else pl.Int64)

@@ -27,7 +27,7 @@ def is_vector(values: pl.Series) -> bool:
 
 
 def as_lists(values: pl.Series) -> pl.Series:
-    """Lists of numbers, or of structs with a `label` and a `score`."""
+    """Return the values as lists of numbers, or of structs with a `label` and a `score`."""
     if isinstance(values.dtype, pl.Struct) and values.struct.fields == _SPARK:
         values = _dense(values.struct.unnest())
     elif isinstance(values.dtype, pl.Array):
@@ -47,14 +47,14 @@ def as_lists(values: pl.Series) -> pl.Series:
 
 
 def classes_in(lists: pl.Series) -> list[str]:
-    """Their labels, or else the positions in the first."""
+    """Return the labels in lists of scores, or else the positions in the first list."""
     if _is_labelled(lists):
         return sorted(as_text(_items(lists).struct["label"]).drop_nulls().unique())
     return [str(at) for at in range(lists.list.len().drop_nulls().head(1).sum())]  # type: ignore[arg-type]
 
 
 def score_of(lists: pl.Series, column: Column) -> pl.Series:
-    """The sum of its classes' scores. Position i is the i-th of `among`, or else class i."""
+    """Return the sum of the column's classes' scores. Position i is `among[i]`, or else class i."""
     wanted, order = column.of, column.among
     if _is_labelled(lists):
         return _by_label(lists, wanted, order)
@@ -96,7 +96,7 @@ def one_hot_classes(values: pl.Series, classes: Sequence[str]) -> pl.Series:
 
 
 def _by_label(lists: pl.Series, wanted: Collection[str], order: Sequence[str]) -> pl.Series:
-    """Null where the list lacks them, as when it holds only the likeliest classes."""
+    """Return the wanted labels' score, or null where a list of the likeliest lacks them."""
     labels = _items(lists).struct["label"].drop_nulls().unique()
     folded = meanings(labels).str.to_lowercase()
     if order:
@@ -125,7 +125,7 @@ def _items(lists: pl.Series) -> pl.Series:
 
 
 def _parsed(text: pl.Series) -> pl.Series:
-    """As JSON, Python, NumPy and PostgreSQL print a list."""
+    """Parse lists as JSON, Python, NumPy and PostgreSQL print them."""
     refuse_any(text.filter(~text.str.contains(r"(?s)^[\[{].*[\]}]$")), "is no list", "Correct it.")
     if not text.str.contains(":", literal=True).any():
         return text.str.extract_all(r"[^\s,\[\]{}]+")
@@ -134,7 +134,10 @@ def _parsed(text: pl.Series) -> pl.Series:
 
 
 def _dense(vectors: pl.DataFrame) -> pl.Series:
-    """Spark leaves the zeros out of a vector of type 0, and lists where the others stand."""
+    """Turn Spark's vectors into lists.
+
+    One of type 0 leaves zeros out and says where the rest are.
+    """
     is_sparse = (vectors["type"] == 0).fill_null(False)
     if not is_sparse.any():
         return vectors["values"]

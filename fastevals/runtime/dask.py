@@ -254,7 +254,7 @@ def _local_cluster(workers: int) -> LocalCluster:
 
 @contextmanager
 def _environment_for_workers() -> Iterator[None]:
-    """One thread each. Workers inherit our variables, so those change until the run ends."""
+    """Give workers one thread each. They inherit our variables, so those change for the run."""
     environment = os.environ.copy()
     pl.thread_pool_size()  # fixes the size of our own pool first
     # After Ctrl-C, Python's helper process would complain of the semaphores that it clears up.
@@ -271,7 +271,7 @@ def _environment_for_workers() -> Iterator[None]:
 
 @contextmanager
 def _quiet_dask() -> Iterator[None]:
-    """What matters in Dask's log reaches the user as an InputError."""
+    """Silence Dask's log. What matters in it reaches the user as an InputError."""
     with silence_logging_cmgr(logging.CRITICAL + 1), warnings.catch_warnings():
         warnings.simplefilter("ignore", VersionMismatchWarning)
         warnings.filterwarnings("ignore", "Sending large graph")

@@ -8,7 +8,7 @@ Output = TypeVar("Output")
 
 
 class Held(Generic[Value]):
-    """A value of this process. On Dask a subclass stands for one that a worker keeps.
+    """A value that this process holds. On Dask a subclass stands for one that a worker keeps.
 
     Work for a `Runner` may hold one. The value then goes from worker to worker, and is never
     changed, as other work may share it.

@@ -33,7 +33,7 @@ def explained() -> Iterator[None]:
 
 
 def available() -> int:
-    """What the machine, the container and the process's own limits all still allow."""
+    """Return the bytes that the machine, the container and the process's limits all still allow."""
     import psutil
 
     room = [psutil.virtual_memory().available, *_room_in_cgroups()]
@@ -47,7 +47,10 @@ def available() -> int:
 
 
 def _room_in_cgroups(root: Path = Path("/")) -> Iterator[int]:
-    """Under our cgroup and each one above it. psutil reads none, and Dask only the topmost."""
+    """Yield the free bytes under our cgroup and each one above it.
+
+    psutil reads none, and Dask only the topmost.
+    """
     ours = root / "proc/self/cgroup"
     for line in ours.read_text().splitlines() if ours.exists() else ():
         _, controller, path = line.split(":", 2)

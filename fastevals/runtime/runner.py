@@ -32,7 +32,7 @@ class Runner(Protocol):
     def map(
         self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
     ) -> Iterator[Output]:
-        """The work's result for each item, in order."""
+        """Yield the work's result for each item, in order."""
 
     def reduce(
         self,
@@ -45,14 +45,14 @@ class Runner(Protocol):
 
 
 def usable_cores() -> int:
-    """Polars sizes its pool by our affinity and the CPU quotas of every cgroup above us."""
+    """Return the size of Polars' pool, which follows our affinity and every cgroup's CPU quota."""
     import polars as pl
 
     return pl.thread_pool_size()
 
 
 def check_not_forked() -> None:
-    """A forked child inherits Polars' pool without its threads, and would wait for them."""
+    """Refuse to run in a forked child, which inherits Polars' pool without its threads."""
     if _first_process() != os.getpid():
         raise InputError(
             "This process was forked from one that had already run fastevals, and would hang. "
@@ -64,7 +64,7 @@ _first_process = cache(os.getpid)
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
-    """The default for `Progress`."""
+    """Ignore a report of progress."""
 
 
 def accumulate(partials: Iterable[Partial], merge: Callable[[list[Partial]], Partial]) -> Partial:
@@ -80,7 +80,7 @@ def accumulate(partials: Iterable[Partial], merge: Callable[[list[Partial]], Par
 
 
 class Threads:
-    """Runs on a thread pool. Polars, NumPy and our kernels all release the GIL."""
+    """A runner on a thread pool. Polars, NumPy and our kernels all release the GIL."""
 
     shares_memory = True
 
@@ -164,7 +164,7 @@ def _pooled(work: Callable[[Item], Output], items: Sequence[Item], size: int) ->
 
 @contextmanager
 def _pool(size: int) -> Iterator[ThreadPoolExecutor]:
-    """An error or an interrupt leaves it at once, and what has not begun never does."""
+    """Open a thread pool that an error or an interrupt leaves at once, dropping queued work."""
     pool = ThreadPoolExecutor(size)
     try:
         yield pool

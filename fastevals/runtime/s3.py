@@ -35,7 +35,7 @@ _CAUSES = {
 
 
 class Changed(OSError):
-    """The object is not in the version that a request named."""
+    """The error for an object that is not in the version that a request named."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def is_url(location: object) -> bool:
 
 
 def bucket_and_key(url: str) -> tuple[str, str]:
-    """The two halves of a URL. Call this before showing a URL, as it may hold a secret."""
+    """Split a URL into bucket and key. Call this before showing a URL, as it may hold a secret."""
     path = url.removeprefix(SCHEME)
     if _CREDENTIALS.search(path):
         raise InputError(
@@ -64,12 +64,12 @@ def bucket_and_key(url: str) -> tuple[str, str]:
 
 
 def as_folder(key: str) -> str:
-    """What the keys of the objects in that folder start with."""
+    """Return what the keys of the objects in that folder start with."""
     return key.rstrip("/") + "/" if key else ""
 
 
 def find(url: str) -> list[Object]:
-    """The object at a URL, or else those in the folder, or else those that the glob matches.
+    """Return the object at a URL, or else those in the folder, or else those that the glob matches.
 
     They come in the order of their keys, hidden ones included. A glob may match folders too.
     """
@@ -87,7 +87,7 @@ def find(url: str) -> list[Object]:
 
 
 def folder_holds(url: str, ending: str = "") -> bool:
-    """Whether one of a folder's first objects has this ending, as far as we may look."""
+    """Tell whether one of a folder's first objects has this ending, as far as we may look."""
     bucket, key = bucket_and_key(url)
     with explained(url), suppress(PermissionError):
         return any(o.url.endswith(ending) for o in islice(objects(bucket, as_folder(key)), 1000))
@@ -95,7 +95,7 @@ def folder_holds(url: str, ending: str = "") -> bool:
 
 
 def describe(url: str) -> Object:
-    """The object as it is now. Raises OSError."""
+    """Return the object as it is now, or raise OSError."""
     bucket, key = bucket_and_key(url)
     with s3() as client:
         head = client.head_object(Bucket=bucket, Key=key)
@@ -103,7 +103,7 @@ def describe(url: str) -> Object:
 
 
 def objects(bucket: str, prefix: str, nested: bool = True) -> Iterator[Object]:
-    """Every object whose key starts with the prefix, however many pages. Raises OSError."""
+    """Yield every object whose key starts with the prefix, or raise OSError."""
     with s3() as client:
         pages = client.get_paginator("list_objects_v2").paginate(
             Bucket=bucket, Prefix=prefix, **({} if nested else {"Delimiter": "/"})
@@ -115,7 +115,7 @@ def objects(bucket: str, prefix: str, nested: bool = True) -> Iterator[Object]:
 
 
 def open_object(stored: Object, in_order: bool = False) -> BinaryIO:
-    """A seekable file of one version. Reads raise OSError, also on a change.
+    """Open one version of an object as a seekable file. Reads raise OSError, also on a change.
 
     A download that is cut resumes. To read `in_order` takes one request, and to jump about takes
     one for each small range.
@@ -130,12 +130,12 @@ def open_object(stored: Object, in_order: bool = False) -> BinaryIO:
 
 
 def is_scannable(url: str) -> bool:
-    """Polars tidies a key as if it were a path, and would read `a` for the object `/a`."""
+    """Tell whether Polars would read this very key. It tidies keys, and reads `a` for `/a`."""
     return not {"", ".", ".."} & set(bucket_and_key(url)[1].split("/"))
 
 
 def scan_options(url: str) -> dict[str, Any]:
-    """Keywords for `pl.scan_parquet(url, glob=False, ...)`, which then fetches needed columns only.
+    """Return the keywords for `pl.scan_parquet(url, glob=False, ...)` to fetch single columns.
 
     Polars quotes the server's reply in its errors, and that can name the access key. So when a
     scan fails, never show its error: read through `open_object`, whose errors are safe.
@@ -149,7 +149,7 @@ def scan_options(url: str) -> dict[str, Any]:
 
 
 def storage_options(url: str) -> dict[str, str]:
-    """For a library that takes the keys themselves. Never keep or send them."""
+    """Return the credentials for a library that takes them itself. Never keep or send them."""
     options = scan_options(url)["storage_options"] | _current_credentials()[0]
     return {name: value for name, value in options.items() if name.startswith("aws_")}
 
@@ -165,7 +165,7 @@ def explained(url: str) -> Iterator[None]:
 
 @contextmanager
 def s3() -> Iterator[Any]:
-    """This process's client. Its failures become OSError, in words that quote no secret."""
+    """Lend this process's client. Its failures become OSError, in words that quote no secret."""
     import_extra("boto3", "s3")
     from botocore import exceptions
 
@@ -201,7 +201,10 @@ class _OneVersion:
 
 
 def _matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
-    """Whether the pattern matches the path or one of its folders. `**` is any number of them."""
+    """Tell whether the pattern matches the path or one of its folders.
+
+    `**` is any number of them.
+    """
     if not pattern:
         return True
     if pattern[0] == "**":
@@ -212,7 +215,7 @@ def _matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 def _connection() -> tuple[Any, Any]:
-    """A session and its client, made anew when the environment's AWS settings change."""
+    """Return a session and its client, made anew when the environment's AWS settings change."""
     return _connect(frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
 
 
@@ -231,7 +234,7 @@ def _connect(settings: frozenset[tuple[str, str]]) -> tuple[Any, Any]:
 
 @lru_cache
 def _region(client: Any, bucket: str) -> str:
-    """Where the bucket is. boto3 follows a redirect to another region, and Polars does not."""
+    """Return a bucket's region. boto3 follows a redirect to another region, and Polars does not."""
     try:
         reply = client.head_bucket(Bucket=bucket)
     except client.exceptions.ClientError as error:  # even a refusal names the region
@@ -241,7 +244,7 @@ def _region(client: Any, bucket: str) -> str:
 
 
 def _current_credentials() -> tuple[dict[str, str], int]:
-    """The keys, and when Polars should ask again, as those of a role expire."""
+    """Return the keys, and when Polars should ask again, as those of a role expire."""
     found = _connection()[0].get_credentials().get_frozen_credentials()
     keys = {"aws_access_key_id": found.access_key, "aws_secret_access_key": found.secret_key}
     token = {"aws_session_token": found.token} if found.token else {}

@@ -73,7 +73,10 @@ Outcome = Parcel | InputError
 
 
 class OnWorker(Held[Value]):
-    """The result of a task. `fetch` waits for a future, and returns its value."""
+    """The result of a task, kept on its worker.
+
+    `fetch` waits for a future, and returns its value.
+    """
 
     def __init__(self, future: Future, fetch: Callable[[Future], Any]) -> None:
         self.future, self.fetch, self._fetched = future, fetch, list[Value]()

@@ -36,7 +36,7 @@ def findings(
     notes: Sequence[Note] = (),
     rules: Sequence[Rule] = (),
 ) -> Findings:
-    """Of a counted log: the tables with its audit, and the facts that a summary needs."""
+    """Return a counted log's tables with its audit, and the facts that a summary needs."""
     plan, task, metrics = encoding.plan, encoding.task, encoding.plan.metrics(encoding.task)
     audit = pl.DataFrame(
         [
@@ -71,7 +71,7 @@ def findings(
 
 
 def in_schema(table: pl.DataFrame, name: str, as_of: date | None) -> pl.DataFrame:
-    """The table's declared columns, between the slice's and the date."""
+    """Return the table's declared columns, between the slice's and the date."""
     columns = dict(zip(table.columns, table.get_columns(), strict=True))
     own = (
         columns[column]

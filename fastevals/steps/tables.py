@@ -25,7 +25,10 @@ class MetricRows(NamedTuple):
 
 
 def long_table(parts: Sequence[MetricRows], slices: pl.DataFrame, task: Task) -> pl.DataFrame:
-    """Slice by slice, and within each in the parts' order. `slice` numbers the slices."""
+    """Return the parts as one table, slice by slice and in their order.
+
+    `slice` numbers the slices.
+    """
     classes = [task.class_labels_of(part.metric) for part in parts]
     lines = [
         {**part.labels, "metric": part.metric.title, "class_label": name}
@@ -65,7 +68,7 @@ def long_table(parts: Sequence[MetricRows], slices: pl.DataFrame, task: Task) ->
 
 
 def text(column: str, names: Sequence[str | None], numbers: Array | pl.Series) -> pl.Series:
-    """The names that the numbers index."""
+    """Return the names that the numbers index."""
     if not isinstance(numbers, pl.Series):
         numbers = pl.Series(numbers.astype(np.uint32, copy=False))
     return _names(column, tuple(names))[numbers]
@@ -73,7 +76,7 @@ def text(column: str, names: Sequence[str | None], numbers: Array | pl.Series) -
 
 @lru_cache(maxsize=256)
 def _names(column: str, names: tuple[str | None, ...]) -> pl.Series:
-    """Making a series from a list takes longer than the rest of a small table's column."""
+    """Return the names as a series, cached since that takes longer than a small table's column."""
     return pl.Series(column, names, pl.String)
 
 
@@ -84,7 +87,7 @@ def named(table: pl.DataFrame, column: str, names: Sequence[str | None]) -> pl.D
 
 
 def with_slices(columns: Iterable[pl.Series], slice_of: pl.Series, slices: Slices) -> pl.DataFrame:
-    """A table of the columns, beside those of each row's slice."""
+    """Return a table of the columns, beside those of each row's slice."""
     return pl.DataFrame([*(each[slice_of] for each in slices.table), *columns])
 
 

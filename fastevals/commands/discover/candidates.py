@@ -36,7 +36,7 @@ def pairing_of(binning: Binning) -> int:
 
 
 class Candidate(NamedTuple):
-    """The rows that meet all its conditions. With none, it is the whole log."""
+    """A slice to try: the rows that meet all its conditions. With none, it is the whole log."""
 
     binnings: tuple[Binning, ...] = ()
     conditions: tuple[Condition, ...] = ()
@@ -53,7 +53,7 @@ class Candidate(NamedTuple):
         return holds
 
     def adjoins(self, other: "Candidate") -> bool:
-        """Whether they differ only in ranges that touch or overlap."""
+        """Tell whether two candidates differ only in ranges that touch or overlap."""
         features = [[binning.feature for binning in each.binnings] for each in (self, other)]
         return features[0] == features[1] and all(
             map(Condition.adjoins, self.conditions, other.conditions)
@@ -62,7 +62,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidates:
-    """Number 0 is the whole log. The single conditions follow it, and then the pairs."""
+    """The slices to try: the whole log as 0, then the single conditions, then the pairs."""
 
     binnings: Sequence[Binning]  # in the order of `pairing_of`
 
@@ -74,7 +74,7 @@ class Candidates:
 
     @cached_property
     def _bounds(self) -> Array:
-        """Of each feature's single conditions."""
+        """Where each feature's single conditions begin and end among the candidates."""
         return 1 + bounds_of(np.array([len(each.conditions) for each in self.binnings], int))
 
     def __len__(self) -> int:
@@ -84,7 +84,7 @@ class Candidates:
         )
 
     def parents(self) -> Array:
-        """On the first axis, what is left of each candidate without one or the other condition."""
+        """Return, on the first axis, each candidate without one or the other of its conditions."""
         bounds, (firsts, paired) = self._bounds, self._pairing
         pairs = [
             np.mgrid[start:stop, stop : bounds[paired]].reshape(2, -1).astype(np.int32)
@@ -102,7 +102,7 @@ class Candidates:
     def count(
         self, batch: pl.DataFrame, results: Array, layers: int, shares: Floats | None
     ) -> Floats:
-        """The trials of each result, on the first axis, in each candidate."""
+        """Count the trials of each result, on the first axis, in each candidate."""
         bins = [binning.bins(batch) for binning in self.binnings]
         sizes = [binning.size for binning in self.binnings]
         firsts, paired = self._pairing
@@ -132,7 +132,7 @@ class _PackedFeatures(NamedTuple):
     numbers: Array
 
     def crossed(self, own: Array, size: int, shares: Floats | None, after: int) -> list[Array]:
-        """For each of its features after that one, the trials by its bin and by their own."""
+        """Count the trials by one feature's bins, crossed with each later feature's."""
         numbers = self.numbers * np.int32(size) + own
         table = np.bincount(numbers, shares, size * math.prod(self.sizes))
         table, axes = table.reshape(*self.sizes, size), set(range(len(self.sizes)))
@@ -151,14 +151,14 @@ def _packs(bins: Sequence[Array], sizes: Sequence[int]) -> list[_PackedFeatures]
 
 
 def _in_spans(counts: Array, spans: Array) -> Floats:
-    """Sums over the first axis, from each start to its stop."""
+    """Sum over the first axis, from each start to its stop."""
     below = np.concatenate([np.zeros((1, *counts.shape[1:])), counts]).cumsum(axis=0)
     return np.asarray(below[spans[1]] - below[spans[0]])
 
 
 @dataclass(frozen=True)
 class CandidateScan(Scan[Floats]):
-    """Counts the trials that `within` holds, and none of `without` does."""
+    """A scan that counts each candidate's trials that are in `within` and in none of `without`."""
 
     plan: Plan
     trials: Trials
@@ -188,7 +188,7 @@ class CandidateScan(Scan[Floats]):
 
 
 class Sizes(NamedTuple):
-    """Of some slices, on the first axis."""
+    """The sizes of some slices, which are on the first axis."""
 
     rows: Floats
     positives: Floats
@@ -199,7 +199,7 @@ class Sizes(NamedTuple):
 
 @dataclass(frozen=True)
 class SizeScan(Scan[Sizes]):
-    """What is reported of the slices that were found."""
+    """A scan that measures the slices that were found, for the report."""
 
     plan: Plan
     trials: Trials

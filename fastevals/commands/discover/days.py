@@ -20,7 +20,7 @@ DAY = "day"
 
 @dataclass(frozen=True)
 class TrialDayScan(Scan[pl.DataFrame]):
-    """Sums each day's trials and failures, in a slice and in the other rows that are left."""
+    """A scan that sums each day's trials and failures, inside a slice and outside it."""
 
     plan: Plan
     trials: Trials

@@ -52,7 +52,7 @@ class Searcher:
         return trials.encoding.rescan(scan, self.log, self.runner)
 
     def calibrated(self, trials: Trials) -> Trials:
-        """With what only the log can tell: which errors are large, and the sizes of the units."""
+        """Return the trials with the sizes of a large error and of the units filled in."""
         if not trials.encoding.task.has_classes:
             (errors,) = self._run(ErrorScan(trials.plan, (), trials), trials)
             # Of two values, such as right and wrong, the worse one fails however common it is.
@@ -68,7 +68,7 @@ class Searcher:
     def candidates(
         self, trials: Trials, features: Sequence[Feature]
     ) -> tuple[Candidates, dict[str, str]]:
-        """Also why each feature that gives none does not."""
+        """Return the candidate slices, and for each feature that gives none, the reason."""
         scan = TrialValueScan(trials.plan, features, trials)
         if len(self.log.parts) > _FEW_PARTS:  # a search far too large shows in the first of them
             first = run_scan(scan, replace(self.log, parts=self.log.parts[:1]), self.runner).state
@@ -152,7 +152,7 @@ def _candidates(binnings: Sequence[Binning], most: int) -> Candidates:
 
 
 def _value(trials: Trials, mass: Floats, side: int = 0) -> Floats:
-    """The metric of the model, or on side 1 of its baseline."""
+    """Return the metric of the model, or on side 1 of its baseline."""
     fails = np.arange(mass.shape[1]) >> side & 1
     return _share(mass, fails if trials.metric.better == "lower" else 1 - fails)
 
@@ -167,7 +167,7 @@ def _plain(values: Floats) -> list[float | None]:
 
 
 def _table(trials: Trials, sizes: Sizes, tail: float, tests: int) -> pl.DataFrame:
-    """`sizes` begin with those of the whole log."""
+    """Return the table of discoveries. The first of the `sizes` is the whole log's."""
     whole, mass, units = sizes.mass[0], sizes.mass[1:], sizes.units[1:]
     squares = units if units.ndim == 1 else (units**2).sum(axis=1)
     effective = mass.sum(axis=1) ** 2 / squares  # Kish's, as if a cluster's trials all went alike

@@ -19,7 +19,7 @@ _TERMS = 40  # of a tail that are summed, before a geometric series bounds the o
 
 
 def log_excess(failures: Floats, trials: Floats, all_failures: float, all_trials: float) -> Floats:
-    """The log of Fisher's one-sided p, that a slice holds at least so many of all the failures.
+    """Return the log of Fisher's one-sided p, that a slice holds this many failures or more.
 
     It is 0 where the slice does no worse than the rest.
     """
@@ -43,7 +43,7 @@ def log_excess(failures: Floats, trials: Floats, all_failures: float, all_trials
 
 
 def log_mcnemar(losses: Floats, wins: Floats) -> Floats:
-    """The log of the exact one-sided p, that a model is no worse than its baseline."""
+    """Return the log of the exact one-sided p, that a model is no worse than its baseline."""
     from scipy.special import betainc
 
     p_value = np.where(losses > wins, betainc(np.maximum(losses, 1e-9), wins + 1, 0.5), 1)
@@ -67,7 +67,10 @@ class Search:
 
     @cached_property
     def _is_tried(self) -> Bools:
-        """A slice that leaves out nothing of a parent is that parent again."""
+        """Which candidates are tested.
+
+        One that holds all of a parent's trials is that parent again.
+        """
         is_tried = np.asarray((self._trials < self._trials[self.parents]).all(axis=0))
         is_tried[0] = self.is_paired
         return np.asarray(is_tried & (self._trials >= self.fewest))
@@ -77,7 +80,7 @@ class Search:
         return int(self._is_tried.sum())
 
     def weakest(self, left: Floats, log_level: float) -> tuple[int, float] | None:
-        """The slice to report of the trials that are `left`, and the log of its p."""
+        """Return the slice to report of the trials that are `left`, and the log of its p."""
         trials, failures = left.sum(axis=0), left[1]
         is_open = self._is_tried & (trials >= self.fewest)
         excess = log_excess(failures * is_open, trials, failures[0], trials[0])
@@ -107,8 +110,10 @@ class Search:
         return int(best), float(log_p[best])
 
     def detectable(self, share: float, log_level: float) -> float | None:
-        """By how much more often the model would have to fail in a slice of this share of the
-        trials, for it to be found. None if no failure rate would do."""
+        """Return the rise in failure rate at which a slice of this share of the trials is found.
+
+        None means that no failure rate would do.
+        """
         from scipy.special import betaincinv
 
         everywhere, trials = self._trials[0], round(share * self._trials[0])
@@ -132,7 +137,10 @@ class Search:
 def failure_interval(
     rate: Floats, trials: Floats, tail: float, tried: int
 ) -> tuple[Floats, Floats]:
-    """Clopper and Pearson's. The search favours a high rate, so the lower end allows for it."""
+    """Return Clopper and Pearson's interval for a slice's failure rate.
+
+    The search favours a high rate, so the lower end allows for it.
+    """
     from scipy.special import betaincinv
 
     failures, successes = rate * trials, (1 - rate) * trials

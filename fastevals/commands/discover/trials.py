@@ -30,7 +30,7 @@ _FINEST = 2.0**-24  # shares are multiples of it, so that their sums are exact i
 
 
 def results_of(metric: Metric) -> Array:
-    """For tn, fp, fn and tp: 1 for a failure, 0 for a success, or NO_TRIAL."""
+    """Return the result of a tn, fp, fn and tp: 1 for a failure, 0 for a success, or NO_TRIAL."""
     assert metric.proportion
     tn, fp, fn, tp = np.eye(4)
     counted, trials = metric.proportion(*binary_totals(Outcomes(tp, fp, fn, tn))(metric))
@@ -70,13 +70,16 @@ class Trials:
         return Rows(batch, self.plan, self.encoding.task, Audit())
 
     def results(self, batch: pl.DataFrame) -> Array:
-        """1 where the model fails, plus 2 where its baseline does. Negative where no trial is."""
+        """Return 1 where the model fails, plus 2 where its baseline does.
+
+        Other rows are negative.
+        """
         rows = self.rows(batch)
         each = (self._results.take(self._outcomes(rows, model)) for model in self.models)
         return np.asarray(sum(results << side for side, results in enumerate(each)))
 
     def _outcomes(self, rows: Rows, model: Model) -> Array:
-        """With no positive class, a right row counts as a tp and a wrong one as a fn."""
+        """Number each row as a tn, fp, fn or tp. With no positive class, it is a tp or a fn."""
         if not rows.task.has_classes:
             return np.where(errors(rows, model) >= self.large_from, 2, 3)
         predicted = Predictions(rows, model).predicted
@@ -85,7 +88,7 @@ class Trials:
         return np.where(predicted == rows.actual, 3, 2)
 
     def of(self, batch: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
-        """The rows that are trials, and their results."""
+        """Return the rows that are trials, and their results."""
         is_trial = (results := self.results(batch)) >= 0
         return (batch, results) if is_trial.all() else (batch.filter(is_trial), results[is_trial])
 
@@ -93,7 +96,7 @@ class Trials:
         return None if (index := self.encoding.clusters) is None else index.find(batch)
 
     def shares(self, trials: pl.DataFrame) -> Floats | None:
-        """What each row counts for in a test. None where that is 1.
+        """Return what each row counts for in a test, or None where every row counts as 1.
 
         It is the row's chance to be kept, if one trial were drawn from each cluster and then kept
         in proportion to its weight. What is left is an independent sample, and by Hoeffding's
@@ -108,12 +111,12 @@ class Trials:
 
 
 def ones_or(batch: pl.DataFrame, name: str) -> Floats:
-    """The column, or 1 for each row where the run has none."""
+    """Return the column, or 1 for each row where the run has none."""
     return batch[name].cast(pl.Float64).to_numpy() if name in batch else np.ones(batch.height)
 
 
 def errors(rows: Rows, model: Model) -> Floats:
-    """Rounded, so that 0.3 - 0.2 and 0.2 - 0.1 are one error."""
+    """Return the model's errors, rounded so that 0.3 - 0.2 and 0.2 - 0.1 are one error."""
     sizes = pl.Series(Predictions(rows, model).predicted - rows.actual)
     if isinstance(rows.task, Values):  # the worse a value, the larger its error
         sizes = sizes if rows.task.better == "lower" else -sizes
@@ -124,7 +127,7 @@ def errors(rows: Rows, model: Model) -> Floats:
 
 @dataclass(frozen=True)
 class TrialValueScan(ValueScan):
-    """Makes a histogram of each feature over the trials."""
+    """A scan that makes a histogram of each feature over the trials."""
 
     trials: Trials
 
@@ -133,7 +136,7 @@ class TrialValueScan(ValueScan):
 
 
 class ErrorScan(TrialValueScan):
-    """Makes a histogram of a regression's errors: the baseline's, if there is one."""
+    """A scan that makes a histogram of a regression's errors: the baseline's, if there is one."""
 
     stage = "Reading errors"
 
@@ -147,7 +150,7 @@ Units = tuple[float, Floats | None]
 
 @dataclass(frozen=True)
 class UnitScan(Scan[Units]):
-    """The largest weight of a trial, and how many trials each cluster has."""
+    """A scan for the largest weight of a trial, and for the trials of each cluster."""
 
     plan: Plan
     trials: Trials

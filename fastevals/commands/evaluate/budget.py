@@ -30,7 +30,7 @@ _NEARLY_ALL = 0.9  # of the budget; with less, models are not compared at equal 
 
 
 class BitCounts(NamedTuple):
-    """By bin, from the highest scores down."""
+    """Counts of the scores by a run of their bits, from the highest scores down."""
 
     mass: Floats
     lowest: Floats
@@ -78,7 +78,7 @@ class Bracket:
 
 @np.errstate(over="ignore")
 def _clear_of(refused: float, threshold: float, size: int) -> float:
-    """A threshold is rounded to each file's own float type, and must stay above the refused."""
+    """Return a threshold that stays above the refused score when rounded to the scores' type."""
     if refused == math.inf:
         raise InputError(
             "No threshold keeps within --budget, as more rows than that have an infinite score. "
@@ -141,7 +141,7 @@ def share_of(budget: str) -> float:
 
 
 def within_budget(log: Log, plan: Plan, budget: str | None, runner: Runner) -> Plan:
-    """The plan with each score's threshold at the lowest that alerts on no more than the budget."""
+    """Return the plan with each score's threshold at the lowest that keeps within the budget."""
     if budget is None:
         return plan
     share = share_of(budget)

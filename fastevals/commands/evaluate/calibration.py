@@ -47,7 +47,7 @@ _SUMS = {
 
 @dataclass(frozen=True)
 class PredictionScan(Scan[list[Histogram]]):
-    """How each model's predicted numbers are spread."""
+    """A scan for how each model's predicted numbers are spread."""
 
     plan: Plan
     stage = "Binning predictions"
@@ -65,7 +65,10 @@ class PredictionScan(Scan[list[Histogram]]):
 
 
 def starts_of(predictions: Histogram) -> Floats:
-    """Where bins of about equal size begin. Ties stay together, and a small log has fewer."""
+    """Return where bins of about equal size begin.
+
+    Ties stay together, and a small log has fewer.
+    """
     rows = predictions.rows
     middles = (np.cumsum(rows) - rows / 2) / rows.sum()
     bins = np.floor(middles * min(_RANGES, math.ceil(math.sqrt(rows.sum()))))
@@ -74,7 +77,7 @@ def starts_of(predictions: Histogram) -> Floats:
 
 @dataclass(frozen=True)
 class CalibrationScan(Scan[Columns]):
-    """For each of KEYS and any cluster: `rows`, and sums of the weight w and the label y.
+    """A scan for `rows`, and sums of the weight w and the label y, by KEYS and any cluster.
 
     A regression's y is measured from where its bin starts, so that its square keeps its digits.
     """
@@ -150,7 +153,7 @@ def _sums(groups: Array, factors: Mapping[str, Floats]) -> Columns:
 def calibration_table(
     log: Log, encoding: Encoding, tail: float, runner: Runner, notes: list[Note]
 ) -> pl.DataFrame:
-    """`notes` gains a line for each model whose scores are no probabilities."""
+    """Return the table `calibration`, and note each model whose scores are no probabilities."""
     plan, task, starts = encoding.plan, encoding.task, []
     if not task.has_classes:
         starts = list(map(starts_of, encoding.rescan(PredictionScan(plan), log, runner)))
@@ -184,14 +187,14 @@ def _by_bin(sums: Columns) -> pl.DataFrame:
 
 
 def _spread(bins: pl.DataFrame, prefix: str) -> tuple[Floats, Floats]:
-    """The variance of each bin's mean label, and Kish's effective size."""
+    """Return the variance of each bin's mean label, and Kish's effective size."""
     w, wy, ww, wwy, wwyy = bins.select("w", "wy", *(prefix + n for n in _SQUARES)).to_numpy().T
     mean = wy / w
     return np.maximum(wwyy - 2 * mean * wwy + mean**2 * ww, 0) / w**2, w**2 / ww
 
 
 def _means(bins: pl.DataFrame, starts: Sequence[Floats], tail: float) -> Sequence[Floats]:
-    """With Student's interval."""
+    """Return each bin's mean label, with Student's interval."""
     from scipy.special import stdtrit
 
     first = bounds_of(np.array([len(each) for each in starts]))[bins["model"].to_numpy()]
@@ -204,7 +207,10 @@ def _means(bins: pl.DataFrame, starts: Sequence[Floats], tail: float) -> Sequenc
 
 
 def _shares(bins: pl.DataFrame, tail: float) -> Sequence[Floats]:
-    """With Clopper and Pearson's interval, on the effective number of each class's rows."""
+    """Return each bin's share of positives, with Clopper and Pearson's interval.
+
+    The interval rests on the effective number of each class's rows.
+    """
     from scipy.special import betaincinv
 
     mass = pl.col("wy"), (pl.col("w") - pl.col("wy")).clip(0)
@@ -222,7 +228,7 @@ def _shares(bins: pl.DataFrame, tail: float) -> Sequence[Floats]:
 
 
 def _row_weight(bins: pl.DataFrame, mass: pl.Expr, squares: pl.Expr) -> Floats:
-    """What a row of one class weighs: in the bin, or where that has none, in the slice."""
+    """Return what a row of one class weighs: in the bin, or where that has none, in the slice."""
     mass = pl.when(mass > 1e-12 * pl.col("w")).then(mass)  # less is only rounding
     in_slice = (squares.sum() / mass.sum()).over(KEYS[:-1])
     options = (squares / mass, in_slice, pl.col("ww") / pl.col("w"))
@@ -231,7 +237,7 @@ def _row_weight(bins: pl.DataFrame, mass: pl.Expr, squares: pl.Expr) -> Floats:
 
 
 def _design_effect(bins: pl.DataFrame, tail: float) -> Floats:
-    """How many rows tell as much as one, as they share clusters (Korn and Graubard, 1998)."""
+    """Return how many rows of shared clusters tell as much as one (Korn and Graubard, 1998)."""
     from scipy.special import ndtri, stdtrit
 
     (alone, rows), (together, units) = _spread(bins, ""), _spread(bins, "unit_")

@@ -60,7 +60,7 @@ def contrasts_table(
     notes: list[Note],
     days: Days | None,
 ) -> pl.DataFrame:
-    """For the gates it also holds both sides' estimates. `notes` gains what was left out.
+    """Return the table `contrasts`, with both sides' estimates for the gates.
 
     The `estimates` are over rows alone, as a gap varies between days less than its sides do.
     """
@@ -156,7 +156,7 @@ def _is_unequal(sample: Sample, references: References) -> Bools:
 
 
 def _shares_clusters(sample: Sample, slicings: Ints) -> bool:
-    """Whether some slicing has more units than the whole log."""
+    """Tell whether some slicing has more units than the whole log."""
     if not sample.design.is_clustered:
         return False
     return bool(sample.size.units.sum() > sample.size.units[0] * (len(slicings) - 1))
@@ -165,7 +165,7 @@ def _shares_clusters(sample: Sample, slicings: Ints) -> bool:
 def _arrays(
     sides: list[Ends], status: Array, correlation: Floats | float, tail: Tail | None
 ) -> dict[str, Array]:
-    """With no resamples there is no `tail`, and no test."""
+    """Return the columns that compare two sides. Without resamples there is no `tail` or test."""
     first, second = sides
     difference = difference_of(first, second, correlation)
     ratio = ratio_of(first, second, correlation)
@@ -183,7 +183,7 @@ def _arrays(
 
 
 def _smaller_side(metric: Metric, references: References, counts: Counts) -> dict[str, Array]:
-    """`rows` and `positives`."""
+    """Return the `rows` and `positives` of each slice or its reference, whichever has fewer."""
     sizes = {}
     for name, each in counts.sizes(metric).items():
         if each.ndim:

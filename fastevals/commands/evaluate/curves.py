@@ -25,7 +25,7 @@ KEYS = ("slice", "model", "point")
 
 @dataclass(frozen=True)
 class CurvePointScan(Scan[Columns]):
-    """Finds the `threshold` of each of KEYS, and what it adds to the rows and their weight."""
+    """A scan for the `threshold` of each of KEYS, and the rows and weight that it adds."""
 
     plan: Plan
     encoding: Encoding
@@ -60,7 +60,10 @@ class CurvePointScan(Scan[Columns]):
 
 
 def with_curves(plan: Plan) -> Plan:
-    """Class probabilities and a regression have calibration alone."""
+    """Return the plan with what --curves needs counted.
+
+    Class probabilities and a regression have calibration alone.
+    """
     if plan.presumed.has_classes and not plan.has_scores:
         raise InputError(
             "--curves needs scores, or a regression. Give --score or --class-scores, or for "

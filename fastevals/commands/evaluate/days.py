@@ -30,7 +30,7 @@ _AT_ONCE = 1 << 20  # floats
 
 
 class _Daily(NamedTuple):
-    """One model's sums of one statistic."""
+    """One model's sums of one statistic, day by day."""
 
     linearisation: Linearisation
     totals: DayTotals
@@ -50,7 +50,7 @@ class Days:
 
     @property
     def totals(self) -> DayTotals:
-        """Any one of the totals. They all have the same days and rows."""
+        """One aggregation's totals. Any will do, since all have the same days and rows."""
         return next(iter(self.daily.values())).totals
 
     def variance(self, subject: Subject, metric: Metric) -> DayVariance:

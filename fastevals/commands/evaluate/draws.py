@@ -33,7 +33,10 @@ Drawn = dict[tuple[Model, Metric], Floats]  # by class, slice and resample
 
 
 def check_draws(plan: Plan, task: Task, slices: int, resamples: int) -> None:
-    """Before the log is read, one slice and the presumed task give a lower bound."""
+    """Refuse a table of draws that would be too large.
+
+    Before the log is read, one slice and the presumed task give a lower bound.
+    """
     if not resamples:
         raise InputError("--draws writes the resamples, so it needs --resamples above 0.")
     lines = sum(
@@ -52,7 +55,7 @@ def check_draws(plan: Plan, task: Task, slices: int, resamples: int) -> None:
 
 
 def draws_table(log: Log, counts: Counts, design: Design, runner: Runner) -> pl.DataFrame:
-    """By model, metric and class, so that these parts can share the columns that they repeat."""
+    """Return the table `draws`, in parts that share the columns that they repeat."""
     drawn, slices, resamples = _drawn(log, counts, design, runner), counts.slices, design.resamples
     shared = [_repeated(each, resamples) for each in slices.table]
     shared.append(pl.Series("resample", np.tile(np.arange(resamples), len(slices))))
@@ -77,7 +80,7 @@ def draws_table(log: Log, counts: Counts, design: Design, runner: Runner) -> pl.
 
 
 def _repeated(values: pl.Series, times: int) -> pl.Series:
-    """Each value so many times. A long run of one value holds the same chunk again and again."""
+    """Repeat each value so many times. A long run of one value reuses one chunk of memory."""
     if len(values) > 1:
         return values.gather(np.arange(len(values), dtype=np.uint32).repeat(times))
     chunk = values.new_from_index(0, min(times, _CHUNK))
@@ -106,7 +109,10 @@ def _drawn(log: Log, counts: Counts, design: Design, runner: Runner) -> Drawn:
 def _samples(
     log: Log, counts: Counts, design: Design, runner: Runner
 ) -> Iterator[tuple[Subject, Sample]]:
-    """With a baseline, all models share one, so that each resample draws the same rows for all."""
+    """Yield the samples to draw from, each with its models.
+
+    With a baseline, all models share one, so that each resample draws the same rows for all.
+    """
     plan, groups = counts.plan, dict[tuple[Subject, Statistic], list[Metric]]()
     for metric in counts.metrics:
         able = [model for model in plan.models if model.can_give(metric)]
@@ -127,7 +133,7 @@ def _samples(
 
 
 def _draw(task: tuple[Sample, range]) -> list[Sequence[Floats]]:
-    """For each side, each metric's values, batch by batch."""
+    """Resample one sample, and return each side's values of each metric, batch by batch."""
     sample = replace(task[0])  # so that what it caches ends with the task
     accumulators = sample.accumulators
 

@@ -62,7 +62,10 @@ def _check_clusters(strata: Counts, overall: int) -> None:
 def _mean(
     found: Assessment, owners: Ints, metric: Metric, of_test: Design | None, rows: Floats
 ) -> Assessment:
-    """The strata's distances to each end add up as standard errors do (Zou and Donner, 2008)."""
+    """Assess the mean over the strata.
+
+    The strata's distances to each end add up as standard errors do (Zou and Donner, 2008).
+    """
     is_defined = ~np.isnan(found.value)
 
     def total(values: Floats) -> Floats:

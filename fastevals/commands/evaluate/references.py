@@ -100,7 +100,7 @@ def references_of(against: Against, slices: Slices, notes: list[Note]) -> Refere
 
 
 def _is_named(keys: pl.Series, against: Against) -> pl.Series:
-    """Which keys are the value: as it was typed, or else the only one that it can mean."""
+    """Mark the keys that --against names: as it was typed, or else the only one it can mean."""
     texts = key_text(keys)
     if (is_exact := texts.eq_missing(against.value)).any():
         return is_exact
@@ -112,14 +112,14 @@ def _is_named(keys: pl.Series, against: Against) -> pl.Series:
 
 
 def _is_same(key: str | float | datetime, typed: str | float | datetime) -> bool:
-    """A time without a zone is read on the key's own clock."""
+    """Tell whether a key equals a typed value. A time without a zone is on the key's own clock."""
     if isinstance(key, datetime) and isinstance(typed, datetime) and not typed.tzinfo:
         return key.replace(tzinfo=None) == typed
     return key == typed
 
 
 def _meaning(text: str | None) -> str | float | datetime:
-    """So that 1 is 1.0, True is true, and a month may go without its day."""
+    """Return what a key means, so that 1 is 1.0, True is true, and a month may lack its day."""
     text = _NULL if text is None else folded(text)
     with suppress(ValueError):
         return int(text)

@@ -36,7 +36,7 @@ _SALT = np.uint64(0x589965CC75374CC3)  # so that a rest is not drawn as its slic
 
 
 class RestOfLog(Accumulator):
-    """Slice 0 is the whole log, and reads as itself. Every other slice reads as its rest."""
+    """An accumulator that reads each slice as the rest of the log. Slice 0 stays the whole log."""
 
     def __init__(
         self, cells: Cells, statistic: Statistic, design: Design, metrics: Sequence[Formula]
@@ -59,14 +59,17 @@ class RestOfLog(Accumulator):
         return self._whole.totals(rest)
 
     def shares(self, state: Floats) -> Floats:
-        """Each slice's largest share of any observed sum. Sums of both signs have no shares."""
+        """Return each slice's largest share of any observed sum.
+
+        Sums of both signs have no shares.
+        """
         own = state.reshape(self._whole.sums, self.slices)
         own = own[(own >= 0).all(axis=1) & (own[:, 0] > 0)]
         return np.asarray((own / own[:, :1]).max(axis=0, initial=0))
 
 
 class Covariation(NamedTuple):
-    """Of each slice's value and its reference's, by class and slice."""
+    """How each slice's value and its reference's vary together, by class and slice."""
 
     correlation: Floats
     reference_spread: Floats  # its standard deviation
@@ -75,7 +78,10 @@ class Covariation(NamedTuple):
 def covariation(
     sample: Sample, references: Ints | None, runner: Runner
 ) -> dict[Metric, Covariation]:
-    """`references` holds the slice that each is compared with, or is None for their rests."""
+    """Return how each slice's value varies with its reference's, from joint resamples.
+
+    `references` holds the slice that each is compared with, or is None for their rests.
+    """
     runs = [range(start, start + _A_TASK) for start in range(0, _RESAMPLES, _A_TASK)]
     found = list(runner.map("Pairing clusters", _moments, [(sample, references, r) for r in runs]))
     return {
@@ -86,7 +92,7 @@ def covariation(
 
 @np.errstate(all="ignore")
 def _moments(task: tuple[Sample, Ints | None, range]) -> dict[Metric, Array]:
-    """The count, sums, squares and product of both sides' deviations from their estimates."""
+    """Return the count, sums, squares and product of both sides' resampled deviations."""
     sample, references, resamples = replace(task[0]), *task[1:]
     cells, accumulators = sample.cells, sample.accumulators[:1]
     if references is None:
@@ -181,7 +187,7 @@ def _borrowed(own: Assessment, value: Floats, widening: Floats, metric: Metric) 
 
 
 def _cells_of_rest(sample: Sample, slicings: Ints, number: int) -> Cells:
-    """Those of the other slices of its slicing, as one slice."""
+    """Return the cells of the other slices in a slice's slicing, as one slice."""
     after, bounds = np.searchsorted(slicings, number, side="right"), sample.cells.bounds
     first, begin, end, last = bounds[[slicings[after - 1], number, number + 1, slicings[after]]]
     cells = Cells.concat([sample.cells[first:begin], sample.cells[end:last]])

@@ -49,14 +49,14 @@ def uses_threshold(run: Run) -> bool:
 
 
 def classes_of(run: Run, cells: pl.DataFrame) -> list[str]:
-    """The positive class first, or else in the order of --classes."""
+    """Return the classes with the positive one first, or else in the order of --classes."""
     first: list[Any] = [run.metadata.get("positive"), *(option(run, "classes") or ())]
     classes = dict.fromkeys([*cells["actual"], *cells["predicted"]])
     return list(dict.fromkeys([*(name for name in first if name in classes), *classes]))
 
 
 def majority_warnings(run: Run) -> Iterator[Text]:
-    """A line for each model that is right no more often than one constant answer."""
+    """Yield a line for each model that is right no more often than one constant answer."""
     for model, cells in by_model(run):
         totals = cells.group_by("actual", maintain_order=True).agg(pl.col("weight").sum())
         majority, weight = max(totals.iter_rows(), key=lambda total: total[1])
@@ -90,7 +90,7 @@ def _matrix(title: str, cells: pl.DataFrame, classes: list[str]) -> Table:
 
 
 def _mistakes(title: str, cells: pl.DataFrame, most: int) -> list[Block]:
-    """By share of the class, since counts would hide a small class that is mostly wrong."""
+    """List a model's worst mistakes by share of the class, so that a small class shows too."""
     wrong = cells.filter(pl.col("actual") != pl.col("predicted"), pl.col("count") > 0)
     if wrong.is_empty():
         return [Text(f"{title} makes no mistake.")]

@@ -63,7 +63,7 @@ def _blocks(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
 
 
 def _largest(real: pl.DataFrame, most: int) -> pl.DataFrame:
-    """Largest first within each metric, as their units differ. They share the lines evenly."""
+    """Return the largest differences within each metric. The metrics share the lines evenly."""
     size = pl.col("difference").abs()
     ranked = real.sort(size, descending=True, maintain_order=True)
     kept = ranked.sort(pl.int_range(pl.len()).over("metric"), maintain_order=True).head(most)

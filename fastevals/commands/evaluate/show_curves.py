@@ -83,13 +83,13 @@ def curves(run: Run, most: int) -> Iterator[Figure]:
 
 
 def thinned(points: pl.DataFrame, x: pl.Expr, y: pl.Expr, grid: int = _GRID) -> pl.DataFrame:
-    """The points at which a line enters or leaves a square of the grid. x and y span 0 to 1."""
+    """Keep the points at which a line enters or leaves a grid's square. x and y span 0 to 1."""
     square = (x * grid).floor() * (grid + 1) + (y * grid).floor()
     return points.filter(square.ne_missing(square.shift(1)) | square.ne_missing(square.shift(-1)))
 
 
 def _operating_points(run: Run) -> pl.DataFrame:
-    """Where each model's threshold puts it, if a metric uses that threshold."""
+    """Return where each model's threshold puts it, if a metric uses that threshold."""
     thresholds = run.metadata["thresholds"] if show_confusion.uses_threshold(run) else {}
     if run.confusion is None or not thresholds:
         return pl.DataFrame(schema={"dot": pl.Int32})

@@ -61,7 +61,7 @@ def verdicts(run: Run, most: int) -> list[Section]:
 
 
 def problems(run: Run, most: int) -> list[Section]:
-    """The failed checks, and a count of the inconclusive ones."""
+    """Return the failed checks, and a count of the inconclusive ones."""
     if (table := run.gates) is None or verdict_of(table) == "pass":
         return []
     failed, open_checks = (table.filter(verdict=each) for each in ("fail", "inconclusive"))
@@ -90,7 +90,7 @@ def _table(run: Run, table: pl.DataFrame, most: int) -> list[Block]:
 
 
 def _lines(run: Run, checks: pl.DataFrame, notes: Footnotes, most: int) -> list[list[Text]]:
-    """One rule's checks of one model that share a verdict. Many passes make one line."""
+    """Describe one rule's checks of one model that share a verdict. Many passes make one line."""
     first, blanks = checks.row(0, named=True), [Text(""), Text("")]
     rule, verdict = run.metadata["rules"][first["rule"]], first["verdict"]
     title = f"fail if {first['rule']}" if rule["is_failure"] else first["rule"]
@@ -117,7 +117,10 @@ def _lines(run: Run, checks: pl.DataFrame, notes: Footnotes, most: int) -> list[
 
 
 def _to_decide(run: Run, row: Row) -> str:
-    """An interval narrows with the root of the rows, until its end clears the bound."""
+    """Say how much more data would decide an inconclusive check.
+
+    An interval narrows with the root of the rows, until its end clears the bound.
+    """
     rule = run.metadata["rules"][row["rule"]]
     value, bound = row["value"], rule["bound"]
     if row["verdict"] != "inconclusive" or row["lower"] is None or rule["is_failure"]:
@@ -161,7 +164,7 @@ def _named(run: Run, rule: str) -> str:
 
 
 def _reason(run: Run, checks: pl.DataFrame) -> str:
-    """One rule's checks of one model that share a verdict, told by the worst of them."""
+    """Describe one rule's checks of one model that share a verdict, by the worst of them."""
     rule = run.metadata["rules"][checks["rule"][0]]
     order = [IS_OVERALL, pl.col("value")]
     row = checks.sort(order, descending=[True, is_high_bad(rule)], nulls_last=True).row(

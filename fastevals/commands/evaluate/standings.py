@@ -56,7 +56,10 @@ def pairs_of_estimates(counts: Counts, estimates: Estimates, metric: Metric) -> 
 
 
 def pairs_of_means(log: Log, counts: Counts, metric: Metric, has_days: bool) -> Pairs:
-    """`log` has the plan's columns, and with `has_days` the column `day`."""
+    """Return the differences between the means of every two models, in each slice.
+
+    `log` has the plan's columns, and with `has_days` the column `day`.
+    """
     plan = counts.plan
     size = 48 * counts.audit["used"] * len(plan.models) * len(plan.slicings)
     memory.require(size, "--standings", "Use fewer slicings or fewer models.")
@@ -157,7 +160,7 @@ def _level(variance: Floats, risk: float) -> float:
 def standings_table(
     counts: Counts, estimates: Estimates, pairs: Mapping[Metric, Pairs], design: Design
 ) -> pl.DataFrame:
-    """Equal values share the better rank. A model with no value has none."""
+    """Return the table `standings`. Equal values share the better rank, and no value has none."""
     parts = []
     for metric, (variance, p_value) in pairs.items():
         models, shape = counts.plan.models, variance.shape[:2]

@@ -97,7 +97,7 @@ def per_class(run: Run, most: int) -> list[Section]:
 def _grid(
     table: pl.DataFrame, down: str, names: list[str], across: str, notes: Footnotes
 ) -> list[Table]:
-    """The estimates, with `names` of one column down the side and another column across."""
+    """Return the estimates, with `names` of one column down the side and another column across."""
     cells = {(row[down], row[across]): row for row in table.iter_rows(named=True)}
 
     def line(name: str, group: Sequence[str]) -> list[Text]:

@@ -24,7 +24,7 @@ def metrics_table(counts: Counts, estimates: Estimates) -> pl.DataFrame:
 
 
 def comparison_table(counts: Counts, estimates: Estimates, design: Design) -> pl.DataFrame:
-    """Each model against the baseline."""
+    """Return the table `comparison`, which holds each model against the baseline."""
     parts = [
         MetricRows(
             metric,
@@ -44,7 +44,10 @@ def comparison_table(counts: Counts, estimates: Estimates, design: Design) -> pl
 
 
 def confusion_table(counts: Counts) -> pl.DataFrame:
-    """Without classes or labels it has no rows, so that every night has the same tables."""
+    """Return the table `confusion`.
+
+    Without classes or labels it has no rows, so that every night has the same tables.
+    """
     models = [model for model in counts.plan.models if not model.lacks_threshold]
     classes = len(counts.task.names) if counts.plan.has_labels else 0
     shape = len(counts.slices), len(models), classes, classes

@@ -37,7 +37,9 @@ def _cells(actual: Array, side: dict[str, Array]) -> Cells:
 
 @dataclass(frozen=True)
 class Measure:
-    """One model's metric. Rows are of a few *kinds*, each within one class, and have *values*.
+    """One model's metric, as `explain` splits it.
+
+    Rows are of a few *kinds*, each within one class, and have *values*.
 
     For a confusion metric a kind is an outcome, and the one value is 1. Any other has its terms.
     """
@@ -117,7 +119,7 @@ class Measure:
 
 
 class Sums(NamedTuple):
-    """Of one column. The last three axes are the kind, the side and the bin."""
+    """The sums of one column. The last three axes are the kind, the side and the bin."""
 
     rows: Floats
     totals: Floats  # by value
@@ -127,7 +129,7 @@ class Sums(NamedTuple):
 
 @dataclass(frozen=True)
 class SumScan(Scan[list[Sums]]):
-    """Gives the sums of the whole log as one bin, and then those of each column."""
+    """A scan that gives the sums of the whole log as one bin, and then those of each column."""
 
     plan: Plan
     measure: Measure

@@ -30,7 +30,7 @@ class FoldOptions:
 
 
 def with_folds(plan: Plan, options: FoldOptions) -> Plan:
-    """Cross each slicing with the repeats and, for its twin, with the folds too."""
+    """Return the plan with each slicing crossed with the repeats, and again with the folds too."""
     if not options.fold and not options.repeat:
         raise InputError(
             "folds needs --fold, or for holdout and bootstrap --repeat. Name its column."

@@ -36,7 +36,7 @@ def check_leakage(log: Log, encoding: Encoding, runner: Runner) -> None:
 
 
 def _data_sets(plan: Plan) -> list[tuple[str, ...]]:
-    """The keys of each slicing, but for any that slices by the fold, which hides every leak."""
+    """Return each slicing's keys. One by the fold is skipped, since it hides every leak."""
     folds = set(map(plan.source, plan.present(["fold"])))
     return [s.by for s in plan.slicings if folds.isdisjoint(map(plan.source, s.by))]
 
@@ -50,7 +50,7 @@ def _leaked(tested: pl.DataFrame, identity: str, by: Sequence[str]) -> pl.Series
 
 @dataclass(frozen=True)
 class _TestedScan(Scan[pl.DataFrame]):
-    """Where each row, or each cluster, was tested."""
+    """A scan for the folds in which each row, or each cluster, was tested."""
 
     plan: Plan
     identity: str

@@ -12,7 +12,7 @@ IN_BAG, OUT_OF_BAG = 0.632, 0.368  # the chances of a row in a bootstrap resampl
 
 
 class Spread(NamedTuple):
-    """Of the values that are defined, for each slice."""
+    """The spread of each slice's values over its folds, leaving out those that are undefined."""
 
     mean: Floats
     std: Floats
@@ -20,7 +20,7 @@ class Spread(NamedTuple):
 
 
 def combined(how: np.ufunc, values: Array, slice_of: Ints, slices: int) -> Array:
-    """One value for each slice, and 0 for a slice with no folds."""
+    """Combine the folds' values into one for each slice. A slice with no folds gets 0."""
     found, starts = np.zeros((len(values), slices), values.dtype), run_starts(slice_of)
     if len(starts):
         found[:, slice_of[starts]] = how.reduceat(values, starts, axis=1)
@@ -41,12 +41,15 @@ def spread_of(values: Floats, slice_of: Ints, slices: int) -> Spread:
 
 
 def corrected_variance(spread: Spread, test_to_train: float) -> Floats:
-    """Of the mean, by Nadeau and Bengio, who allow for the training rows that folds share."""
+    """Return the variance of the mean over folds, allowing for the training rows that they share.
+
+    The correction is Nadeau and Bengio's.
+    """
     return (1 / np.maximum(spread.defined, 1) + test_to_train) * spread.std**2
 
 
 def five_by_two(differences: Floats, test: str) -> Significance:
-    """Alpaydin's F or Dietterich's t. The last two axes are the repeats and their folds."""
+    """Apply Alpaydin's F or Dietterich's t test. The last two axes are the repeats and folds."""
     from scipy.special import fdtrc
 
     variance = ((differences[..., 0] - differences[..., 1]) ** 2 / 2).mean(axis=-1)
@@ -66,7 +69,10 @@ def point_632(apparent: Floats, out_of_bag: Floats) -> Floats:
 
 
 def point_632_plus(apparent: Floats, out_of_bag: Floats, chance: Floats, sign: int) -> Floats:
-    """Efron and Tibshirani (1997). `sign` is 1 for a loss, and -1 where higher is better."""
+    """Return the .632+ estimate of Efron and Tibshirani (1997).
+
+    `sign` is 1 for a loss, and -1 where higher is better.
+    """
     room = sign * (chance - apparent)
     excess = np.maximum(np.minimum(sign * (out_of_bag - apparent), room), 0)
     overfitting = excess / np.maximum(room, 1e-300)

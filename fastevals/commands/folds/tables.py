@@ -106,7 +106,7 @@ class Validation:
         )
 
     def _chance(self, model: Model, metric: Metric) -> Floats:
-        """The metric of a model that knows nothing, on the apparent rows."""
+        """Return the metric of a model that knows nothing, on the apparent rows."""
         members = self.arrangement.apparent
         if metric.statistic.chance is None:
             return _NOTHING
@@ -161,7 +161,7 @@ class Validation:
         return MetricRows(metric, labels, arrays | {"difference": spread.mean} | outcome._asdict())
 
     def _in_pairs(self, gaps: Floats) -> Floats:
-        """By class, slice, repeat and fold. NaN for a slice that lacks one of the ten folds."""
+        """Arrange the gaps by class, slice, repeat and fold. A slice that lacks a fold is NaN."""
         slice_of, slices = self.arrangement.folds.slice_of, self.arrangement.slices.height
         is_whole = np.bincount(slice_of, minlength=slices) == 10
         pairs = np.full((len(gaps), slices, 5, 2), np.nan)

@@ -51,7 +51,7 @@ class Judged(NamedTuple):
 
     @property
     def values(self) -> Floats:
-        """In the standard form of the signal's family, and NaN in periods that are not whole."""
+        """The values in the family's standard form, with NaN in periods that are not whole."""
         signal = self.signal
         return np.where(signal.is_whole, signal.family.standard(signal.series.value), np.nan)
 
@@ -175,7 +175,7 @@ class _Cusums:
         return np.asarray(has_past & ((is_lasting & is_steady) | (self.group == 0)))
 
     def _expect_of_new(self, fitted: Ints, span: slice) -> None:
-        """Expect of a new slice what the others of its slicing show, within how they differ."""
+        """Expect a new slice to be like the others of its slicing, within their spread."""
         mean, trials, movement, least_shift, spread = self.expectation
         for group in np.unique(self.group[self.is_new]):
             new = np.flatnonzero(self.is_new & (self.group == group))

@@ -38,7 +38,10 @@ class Rhythm:
 
 
 class Expectation(NamedTuple):
-    """Values are in their family's standard form, and variances on the link's scale."""
+    """What each series should show in each period, learned from the reference.
+
+    Values are in their family's standard form, and variances on the link's scale.
+    """
 
     mean: Floats
     trials: Floats  # so many independent ones would give the period's sampling variance
@@ -97,7 +100,10 @@ def shared_shift(
 
 @dataclass(frozen=True)
 class _Levels:
-    """Variances are on the link's scale, where small and large slices move alike."""
+    """The series' levels in the reference periods.
+
+    Variances are on the link's scale, where small and large slices move alike.
+    """
 
     family: Family
     rhythm: Rhythm
@@ -143,7 +149,7 @@ class _Levels:
         sampling = np.where(is_normal, self.sampling(self.mean)[:, kept], 0)
 
         def scored(movement: Floats) -> tuple[Floats, Floats]:
-            """One step of Fisher's scoring, and how much each series has to say."""
+            """Return a step of Fisher's scoring for the movement, and each series' weight."""
             weights = np.where(is_normal, (sampling + movement) ** -2, 0)
             return _total(weights * (squares - sampling)) / _total(weights), _total(weights)
 
@@ -168,7 +174,7 @@ class _Levels:
         return replace(fit, movement=np.where(has_peers, own, self.movement))
 
     def persistence(self) -> float:
-        """By how much movement that lasts for several periods raises the variance of their sum."""
+        """Return how much a lasting movement raises the variance of a sum of periods."""
         sampling = self.sampling(self.mean)
         weights = np.where(self.is_normal, 1 / (sampling + self.movement), 0)
         weighted = weights * self.residuals()
@@ -182,14 +188,14 @@ class _Levels:
         return float(np.clip(1 + 2 * np.nansum(correlations), 1, 1 + 2 * self.rhythm.lags))
 
     def outliers(self) -> Bools:
-        """An incident in the reference would hide the next one."""
+        """Mark the reference's outliers, since an old incident would hide the next one."""
         z = np.where(self.is_normal, self.family.z(self.value, self.trials, self.mean, 0), np.nan)
         distance = np.abs(z - _median(z))
         return distance > _OUTLIER * np.maximum(1.4826 * _median(distance), 1)
 
 
 def _scales(series: Series, family: Family, is_normal: Bools) -> tuple[Floats, Floats, Floats]:
-    """The unit of the values, each period's trials, and the reference's level in that unit."""
+    """Return the values' unit, each period's trials, and the reference's level in that unit."""
     size, value = np.where(is_normal, [series.size, series.value], 0)
     level = _total(size * value) / _total(size)
     measured = np.where(np.isnan(series.variance), 0, size)
@@ -209,7 +215,7 @@ def _scales(series: Series, family: Family, is_normal: Bools) -> tuple[Floats, F
 
 
 def _effects(deviations: Floats, weights: Floats, rhythm: Rhythm) -> Floats:
-    """The level, and in each cycle what all series share and what each has of its own.
+    """Fit the level, and in each cycle what all series share and what each has of its own.
 
     No day takes part in its own forecast, so the residuals show what a new day's would be.
     """
@@ -235,14 +241,14 @@ def _effects(deviations: Floats, weights: Floats, rhythm: Rhythm) -> Floats:
 
 
 def _variance_of_effects(sums: Floats, weights: Floats) -> Floats:
-    """By moments, and 0 unless the places of a cycle differ by clearly more than noise."""
+    """Estimate the variance of a cycle's effects by moments. It is 0 unless they exceed noise."""
     is_seen = weights > 0
     excess = _total(np.where(is_seen, sums**2 / weights - 1.5, 0))
     return np.maximum(excess, 0) / _total(weights)
 
 
 def _on_other_days(values: Floats, cycle: Ints, rhythm: Rhythm) -> Floats:
-    """For each period, the sum over those at its place in the cycle, but for its own day's."""
+    """Sum, for each period, the values at its place in the cycle on all other days."""
     same = np.unique(rhythm.days * (cycle.max() + 1) + cycle, return_inverse=True)[1]
     return _by(values, cycle)[:, cycle] - _by(values, same)[:, same]
 
@@ -258,7 +264,7 @@ def _total(values: Floats | Bools) -> Floats:
 
 
 def _median(values: Floats) -> Floats:
-    """Of each series, without its NaN. NumPy's own is slow on many short rows."""
+    """Return each series' median, ignoring NaN. NumPy's own is slow on many short rows."""
     ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1, keepdims=True)
     middle = np.take_along_axis(ordered, np.hstack([(count - 1) // 2, count // 2]), axis=1)
     return np.asarray(middle.mean(axis=1, keepdims=True))

@@ -16,7 +16,7 @@ def history(nights: Sequence[Run]) -> list[Topic]:
 
 
 def _incidents(nights: Sequence[Run]) -> Section:
-    """Each incident once, as the last night that knew it saw it."""
+    """List each incident once, as the last night that knew it saw it."""
     latest, first, failed = {}, dict[tuple[str, ...], str](), Counter[tuple[str, ...]]()
     for night in nights:
         for row in incidents_in(night):

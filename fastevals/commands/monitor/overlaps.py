@@ -16,7 +16,7 @@ from fastevals.runtime.runner import Runner
 
 @dataclass(frozen=True)
 class _CrossScan(Scan[pl.DataFrame]):
-    """Counts the rows of every combination of the keys of --by."""
+    """A scan that counts the rows of every combination of the keys of --by."""
 
     plan: Plan
     stage = "Comparing slices"
@@ -33,7 +33,7 @@ class _CrossScan(Scan[pl.DataFrame]):
 
 @dataclass(frozen=True)
 class Overlaps:
-    """The log is read again only when two slices may overlap in part."""
+    """How many rows two slices share. The log is read again only if they may overlap in part."""
 
     slices: pl.DataFrame
     log: Log

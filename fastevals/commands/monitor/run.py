@@ -181,7 +181,7 @@ def _count(source: Source, log: Log, plan: Plan, runner: Runner) -> tuple[list[C
 
 
 def _blind_spots(watched: Watched, timeline: Timeline) -> Iterator[Note]:
-    """Silence must mean health, so a run that is blind is refused, and a blind metric named."""
+    """Refuse a run that could raise no alarm, and name each metric that could not."""
     judged = {
         chart.signal.title: not np.isnan(chart.values + chart.expectation.mean)[
             :, timeline.first_judged :

@@ -73,7 +73,7 @@ def metric_signals(
 
 @np.errstate(all="ignore")
 def _measure(sample: Sample) -> dict[Metric, Floats]:
-    """Each metric's value, size and variance, by class and slice."""
+    """Return each metric's value, size and variance, by class and slice."""
     sample = replace(sample)  # so that what it caches ends with this task
     variances = _variances(sample)
     return {
@@ -87,7 +87,7 @@ def _measure(sample: Sample) -> dict[Metric, Floats]:
 
 
 def _size(sample: Sample, metric: Metric) -> Floats:
-    """What the sampling variance is inverse to, from one period to the next."""
+    """Return each series' size: the number to which its sampling variance is inverse."""
     if metric.proportion:
         trials = metric.proportion(*sample.totals[0](metric))[1][..., 0]
         if not sample.design.is_weighted:
@@ -103,7 +103,7 @@ def _size(sample: Sample, metric: Metric) -> Floats:
 
 
 def _variances(sample: Sample) -> dict[Metric, Floats]:
-    """Of all but the proportions of independent rows, which are binomial."""
+    """Return each metric's sampling variance, but for plain proportions, which are binomial."""
     metrics = [m for m in sample.metrics if not (m.proportion and sample.design.is_plain)]
     if not metrics:
         return {}

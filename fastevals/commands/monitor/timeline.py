@@ -107,7 +107,7 @@ class Timeline:
 
     @classmethod
     def of(cls, seen: pl.DataFrame, options: TimeOptions, window: Window) -> "Timeline":
-        """`seen` has the periods with rows, and their `count`."""
+        """Build the timeline from `seen`, which has the periods with rows and their `count`."""
         seen = seen.sort(PERIOD)
         gaps = seen[PERIOD].diff().dt.total_seconds() / options.period.length.total_seconds()
         is_few = seen["count"].cum_sum().shift() <= _STRAY_SHARE * int(seen["count"].sum())
@@ -152,7 +152,7 @@ class Timeline:
 
     @cached_property
     def is_whole(self) -> Bools:
-        """A period that is under way, or that --since or --until cuts, shows only some hours."""
+        """Which periods are whole: neither under way, nor cut by --since or --until."""
         now, since = self.options.now, self.window.since
         is_whole = self._ends <= min(now, self.window.until or now).astimezone(UTC)
         return (is_whole & (self.starts >= since) if since else is_whole).to_numpy()

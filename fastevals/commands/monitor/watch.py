@@ -95,7 +95,10 @@ class Watch:
         return metric is not None and not metric.needs_labels and metric not in self.named
 
     def _may_open(self, alarm: Alarm) -> bool:
-        """A stand-in follows the traffic, so it opens nothing where all labels are in."""
+        """Tell whether an alarm may open an incident.
+
+        A stand-in follows the traffic, so it opens nothing where all labels are in.
+        """
         signal = alarm.chart.signal
         if not self._is_stand_in(signal):
             return True

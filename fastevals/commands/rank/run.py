@@ -70,7 +70,7 @@ def run(table: Any, options: RankOptions, runner: Runner) -> Findings:
 
 
 def _run_in(table: Any) -> Run | None:
-    """The run that TABLE is, or holds as a folder."""
+    """Return the run that TABLE is, or holds as a folder."""
     first, *others = values.items(table) or [None]
     if others or not isinstance(first, str | os.PathLike):
         return first if isinstance(first, Run) and not others else None
@@ -110,7 +110,7 @@ def _result_columns(source: Source, goal: str) -> dict[str, Column]:
 
 
 def _of_metric(rows: pl.DataFrame, metric: str, dataset: str | None) -> tuple[pl.DataFrame, str]:
-    """From a result's table, the values of one metric in the slices of one slicing."""
+    """Take the values of one metric in the slices of one slicing from a result's table."""
     metrics = rows["metric"].unique(maintain_order=True).to_list()
     if metric not in metrics:
         with suppress(InputError):
@@ -212,7 +212,10 @@ def _matrix(scores: pl.DataFrame, table: str, notes: list[Note]) -> tuple[list[s
 
 
 def _power_notes(datasets: int, models: int, confidence: float) -> Iterator[Note]:
-    """Wilcoxon's p is at least 2 / 2^n, and Holm's first step multiplies it."""
+    """Yield a note if there are too few data sets for any pair to differ.
+
+    Wilcoxon's p is at least 2 / 2^n, and Holm's first step multiplies it.
+    """
     enough = int(np.log2(2 * (models - 1) / (1 - confidence))) + 1
     if datasets < enough:
         yield Note(

@@ -25,7 +25,10 @@ class Ranks(NamedTuple):
 
 
 def ranks_of(gains: Floats, baseline: int | None, confidence: float) -> Ranks:
-    """`gains[method, data set]` is higher for the better. The baseline is the best unless given."""
+    """Rank the methods over the data sets, and test them.
+
+    `gains[method, data set]` is higher for the better. The baseline is the best unless given.
+    """
     methods, datasets = gains.shape
     mean_rank = stats.rankdata(-gains, axis=0).mean(axis=1)
     is_picked = baseline is None

@@ -64,7 +64,7 @@ def mean_ranks(run: Run, most: int) -> list[Section]:
 
 
 def cliques(ranks: list[float], critical: float) -> list[tuple[float, float]]:
-    """The ends of each longest run of ranks that lie within the critical difference."""
+    """Return the ends of each longest run of ranks that lie within the critical difference."""
     first_to_reach: dict[float, float] = {}
     for rank in sorted(ranks):
         first_to_reach.setdefault(max(r for r in ranks if r - rank <= critical), rank)
@@ -89,7 +89,7 @@ def shortened(names: list[str]) -> list[str]:
 
 
 def critical_difference(run: Run, most: int) -> Iterator[Figure]:
-    """As in Demšar (2006), figure 1, with every name on one side."""
+    """Yield the diagram of Demšar (2006), figure 1, with every name on one side."""
     if run.ranks is None or run.ranks.is_empty():
         return
     models = run.ranks.sort("mean_rank", maintain_order=True)

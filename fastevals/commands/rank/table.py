@@ -232,7 +232,7 @@ def _is_measure(word: str) -> bool:
 
 
 def _are_metrics(names: pl.Series) -> bool:
-    """Whether a column of few values names two or more metrics."""
+    """Tell whether a column of few values names two or more metrics."""
     return len(names) <= 100 and sum(_is_metric(name) for name in names) > 1
 
 

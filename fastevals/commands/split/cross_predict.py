@@ -151,7 +151,7 @@ def _parts(model: Any) -> Iterator[Any]:
 
 
 def _has_own_threshold(model: Any) -> bool:
-    """Whether the model applies a threshold in `predict` that its probabilities do not show."""
+    """Tell whether `predict` applies a threshold that the model's probabilities do not show."""
     from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
     kinds = FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -179,7 +179,7 @@ def _fitted(unfitted: Any, X: Any, y: Any, groups: Any, fit: Fit) -> tuple[Any, 
 
 
 def _splits_by_group(part: Any) -> bool:
-    """Whether this is a splitter that asks for groups."""
+    """Tell whether this is a splitter that asks for groups."""
     if not (hasattr(part, "get_n_splits") and hasattr(part, "get_metadata_routing")):
         return False
     return bool(part.get_metadata_routing().consumes("split", ["groups"]))
@@ -229,7 +229,7 @@ def _check_arguments(models: Mapping[str, Any], splitter: Any) -> None:
 
 
 def _positives(labels: pl.Series, positive: Any, is_needed: bool) -> set[str | None]:
-    """The classes that a model's score speaks for. Empty for a task that is not binary."""
+    """Return the classes that a model's score speaks for. Empty for a task that is not binary."""
     if positive is None and labels.n_unique() > 2 and not is_needed:
         return set()
     classes = class_names(labels).drop_nulls().unique().sort().to_list()

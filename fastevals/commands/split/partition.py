@@ -14,12 +14,15 @@ _NOTHING = -1  # the last kind is the empty cluster: to swap for it is to give o
 
 
 def equal_sets(strata: Integers, sets: int, random: RandomState) -> Integers:
-    """The set of each unit. The sets differ by one at most, in all and within each stratum."""
+    """Return the set of each unit.
+
+    The sets differ by one at most, in all and within each stratum.
+    """
     return _shuffled_within(np.arange(len(strata)) % sets, strata, random)
 
 
 def proportional_sets(strata: Integers, shares: Sequence[float], random: RandomState) -> Integers:
-    """The set of each unit. Each set holds its part of each stratum, rounded up or down."""
+    """Return the set of each unit. Each set holds its part of each stratum, rounded up or down."""
     quotas = _quotas(np.bincount(strata), _apportion(len(strata), shares), random)
     return _shuffled_within(_set_numbers(quotas), strata, random)
 
@@ -33,13 +36,13 @@ def _shuffled_within(sets: Integers, strata: Integers, random: RandomState) -> I
 
 
 def _set_numbers(quotas: Integers) -> Integers:
-    """Each set's number as often as `quotas[stratum, set]` says, stratum by stratum."""
+    """Repeat each set's number as often as `quotas[stratum, set]` says, stratum by stratum."""
     strata, sets = quotas.shape
     return np.repeat(np.tile(np.arange(sets), strata), quotas.ravel())
 
 
 def _apportion(total: int, shares: Sequence[float]) -> Integers:
-    """The whole sizes nearest to the shares, none of them 0."""
+    """Return the whole sizes nearest to the shares, none of them 0."""
     ideal = total * np.array(shares) / sum(shares)
     sizes: Integers = np.maximum(ideal.astype(np.int64), 1)
     while surplus := np.sign(sizes.sum() - total):
@@ -49,7 +52,7 @@ def _apportion(total: int, shares: Sequence[float]) -> Integers:
 
 
 def _quotas(strata: Integers, sets: Integers, random: RandomState) -> Integers:
-    """The whole table nearest to the proportional one that has these row and column sums.
+    """Return the whole table nearest to the proportional one that has these row and column sums.
 
     Rounding each entry alone would miss the sums. Which entries to round up is a transportation
     problem, and it always has a solution.
@@ -95,7 +98,10 @@ def balance(
 
 
 class _Sets:
-    """The cost is chi-squared: each set's squared excess, in all and per class, over that total."""
+    """The sets of a partition while it is evened out.
+
+    The cost is chi-squared: each set's squared excess, in all and per class, over that total.
+    """
 
     def __init__(
         self, set_of: Integers, kind: Integers, composition: Integers, shares: Sequence[float]
@@ -113,7 +119,7 @@ class _Sets:
         self.held[:, _NOTHING] = len(set_of)
 
     def improve(self, one: int, random: RandomState) -> bool:
-        """Trade with the sets that differ most from this one. Whether anything was gained."""
+        """Trade with the sets that differ most from this one, and tell if that helped."""
         distance = (self.excess - self.excess[one]) ** 2 @ self.weights
         partners = np.argsort(-distance, kind="stable")[:_PARTNERS]
         return sum(self._trade(one, other, random) for other in partners if distance[other]) > 0

@@ -14,7 +14,7 @@ _COMPACT_DAY = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
 
 
 def times_in(keys: pl.Series) -> pl.Series | None:
-    """The times that the keys hold in any form, or None if they are only names or numbers."""
+    """Return the times that the keys hold in any form, or None if they hold none."""
     if keys.dtype.is_temporal():
         return keys
     if keys.dtype.is_float():
@@ -37,7 +37,10 @@ def times_in(keys: pl.Series) -> pl.Series | None:
 
 
 def periods_of(population: Population, periods: int) -> Integers:
-    """The period of each row. Every row of a period is strictly earlier than all of the next."""
+    """Return the period of each row.
+
+    Every row of a period is strictly earlier than all of the next.
+    """
     rows_before = np.concatenate([[0], np.cumsum(np.bincount(population.time_rank))])
     edges = rows_before[_can_cut_before(population)]
     if (most := len(edges) - 1) < periods:
@@ -55,7 +58,7 @@ def periods_of(population: Population, periods: int) -> Integers:
 
 
 def first_trained_fold(population: Population, fold: Integers, gap: str | None) -> Integers:
-    """Of each row: the first fold that begins more than `gap` after the end of its unit."""
+    """Return, for each row, the first fold that begins more than `gap` after its unit ends."""
     if not gap:
         return fold + 1
     times = _on_scale_of(gap, population.times)
@@ -74,7 +77,7 @@ def first_trained_fold(population: Population, fold: Integers, gap: str | None) 
 
 
 def _on_scale_of(gap: str, times: pl.Series) -> pl.Series:
-    """Times for an age, and numbers for a number."""
+    """Return the column on the gap's scale: times for an age, and numbers for a number."""
     if not gap[-1].isalpha():
         if times_in(times) is not None:
             raise InputError(f"The rows have times, so --gap {gap} needs a unit, as in 12h or 30d.")
@@ -89,7 +92,7 @@ def _on_scale_of(gap: str, times: pl.Series) -> pl.Series:
 
 
 def _can_cut_before(population: Population) -> Integers:
-    """The times at which no unit is under way, and the one after the last."""
+    """Return the times at which no unit is under way, and the one after the last."""
     busy_until = np.zeros(population.time_rank.max() + 1, np.int64)
     np.maximum.at(busy_until, population.time_rank, population.last_rank)
     ends_all = np.maximum.accumulate(busy_until) == np.arange(len(busy_until))
@@ -97,7 +100,7 @@ def _can_cut_before(population: Population) -> Integers:
 
 
 def _even_cuts(sizes: Integers, periods: int) -> list[int]:
-    """The span that starts each period. A span cannot be cut, and no period is empty."""
+    """Return the span that starts each period. A span cannot be cut, and no period is empty."""
     # A span larger than a period's share counts as one share, and the others divide the rest.
     largest = np.sort(sizes)[::-1][:periods]
     rest = sizes.sum() - np.cumsum(largest) + largest

@@ -20,7 +20,10 @@ _MAX_CLUSTERS_BY_CLASSES = 50_000_000
 
 @dataclass(frozen=True)
 class Population:
-    """A *unit* is what stays together: a cluster, or else one row. Codes run from 0."""
+    """The rows to be split.
+
+    A *unit* stays together: a cluster, or else one row. Codes run from 0.
+    """
 
     unit: Integers  # of each row
     is_clustered: bool
@@ -38,12 +41,12 @@ class Population:
 
     @cached_property
     def time_rank(self) -> Integers:
-        """Of each row, shared by ties."""
+        """Each row's rank in time, which ties share."""
         return ranks(self.times).to_numpy()
 
     @cached_property
     def last_rank(self) -> Integers:
-        """Of each row: the latest `time_rank` in its unit."""
+        """For each row, the latest `time_rank` in its unit."""
         last = np.zeros(self.units, np.int64)
         np.maximum.at(last, self.unit, self.time_rank)
         return last[self.unit]
@@ -105,7 +108,7 @@ def population_of(
 
 
 def class_names(labels: pl.Series) -> pl.Series:
-    """The class of each label, as text."""
+    """Return the class of each label, as text."""
     if (distinct := labels.drop_nulls().n_unique()) > MAX_CLASSES:
         raise InputError(
             f"{labels.name!r} has at least {counted(distinct, 'distinct value')}, over the "

@@ -80,7 +80,7 @@ def run(log: Any, options: SplitOptions, runner: Runner) -> Findings:
 def _read(
     log: Log, roles: list[str], noticed: set[str], options: SplitOptions
 ) -> tuple[int, dict[str, pl.Series]]:
-    """How many rows there are, and each role's whole column."""
+    """Return how many rows there are, and each role's whole column."""
     batches = []
     for part in log.parts:
         for batch in part.batches(roles, noticed):
@@ -129,7 +129,7 @@ def _label_notes(labels: pl.Series | None, options: SplitOptions) -> Iterator[No
 
 
 def _by_fold(table: pl.DataFrame, assignment: Assignment) -> pl.DataFrame:
-    """With a gap, a row's own fold does not say where it trains. So each fold lists its rows."""
+    """List each fold's rows with their roles. With a gap, a row's own fold does not tell them."""
     row, own = pl.col("row"), pl.col("fold").fill_null(NEVER_TESTED)
     return pl.concat(
         table.filter(own <= fold).with_columns(

@@ -78,7 +78,7 @@ class SplitDesign:
 
     @property
     def n_folds(self) -> int:
-        """In each repeat, or 0 where the options do not fix that number."""
+        """The number of folds in each repeat, or 0 where the options do not fix it."""
         k = self.k or _DEFAULT_K
         return {"kfold": k, "kx2": 2, "time": k}.get(self.scheme, 0)
 
@@ -89,7 +89,7 @@ class SplitDesign:
 
 @dataclass(frozen=True)
 class Assignment:
-    """One repeat: a value for each row, or None where the scheme has no such thing."""
+    """Where one repeat puts each row. A field is None where the scheme has no such thing."""
 
     fold: Integers | None = None
     role: Integers | None = None  # an index into ROLES
@@ -97,7 +97,7 @@ class Assignment:
     trains_from: Integers | None = None  # forward in time: the first fold that trains on the row
 
     def sets(self) -> Iterator[tuple[int | None, Integers, Integers]]:
-        """For each fit: its fold, and the positions of its training rows and of its test rows."""
+        """Yield each fit's fold, and the positions of its training rows and of its test rows."""
         if self.fold is None:
             train = np.flatnonzero(self.role == TRAIN)
             if self.count is not None:
@@ -194,7 +194,7 @@ def _sets_of_rows(
     shares: Sequence[float],
     random: RandomState,
 ) -> Integers:
-    """From each unit's set to each row's. Clusters differ in size, so they are evened out first."""
+    """Put the units into sets, and return each row's set. Clusters are evened out first."""
     if population.is_clustered:
         rows = population.composition if how.stratify else np.bincount(population.unit)[:, None]
         sets = balance(sets, rows, shares, random)

@@ -57,7 +57,7 @@ class Splitter:
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[Integers, Integers]]:
-        """The positions of the training rows and of the test rows, for each fit."""
+        """Yield the positions of the training rows and of the test rows, for each fit."""
         for fit in self._fits(X, y, groups):
             yield fit.train, fit.test
 

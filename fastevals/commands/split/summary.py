@@ -10,7 +10,7 @@ from fastevals.output.run import Run, option
 
 
 def split_sizes(run: Run) -> pl.DataFrame | None:
-    """How many rows each fold and role has in the first repeat."""
+    """Return how many rows each fold and role has in the first repeat."""
     if (table := run.splits) is None:
         return None
     first = table.filter(pl.col("repeat").eq_missing(pl.col("repeat").first()))

@@ -76,7 +76,10 @@ class AlertSums(NamedTuple):
 
 
 class CandidateThresholds(RunningTotals):
-    """Its sums are the positives, the negatives, and each term with an alert and without."""
+    """The thresholds that a search tries in each slice.
+
+    Their sums are the positives, the negatives, and each term with an alert and without.
+    """
 
     def __init__(self, cells: Cells, goal: Goal) -> None:
         self.terms = tuple(dict.fromkeys(t for metric in goal.metrics for t in metric.terms))
@@ -90,7 +93,7 @@ class CandidateThresholds(RunningTotals):
         return rank_bins.astype(np.int64) // BINS_A_STEP
 
     def of_cells(self, cells: Cells) -> Ints:
-        """The first candidate that alerts on each."""
+        """Return the first candidate that alerts on each cell."""
         return self.bounds[cells.slice] + self.point_of(cells.sides[0]["rank_bins"])
 
     def slice_of(self, candidates: Ints) -> Ints:
@@ -103,7 +106,7 @@ class CandidateThresholds(RunningTotals):
         return [term.value(rows) for term in self.terms for rows in (alert, quiet)]
 
     def addends(self, cells: Cells) -> list[Array]:
-        """What a unit of each cell's weight adds to each sum."""
+        """Return what a unit of each cell's weight adds to each sum."""
         return [cells.actual == 1, cells.actual != 1, *self.further(cells.sides[0])]
 
     @property
@@ -114,7 +117,7 @@ class CandidateThresholds(RunningTotals):
         return self.parted(np.array(self.running(state))).totals
 
     def parted(self, running: Floats, candidates: Ints | None = None) -> AlertSums:
-        """At some candidates, or at all."""
+        """Return the sums with an alert and without, at some candidates or at all."""
         if candidates is None:
             above, whole = running, np.repeat(running[:, self.lasts], np.diff(self.bounds), axis=1)
         else:
@@ -123,7 +126,7 @@ class CandidateThresholds(RunningTotals):
         return AlertSums(above, np.subtract(whole, above, out=whole), self.terms)
 
     def observed(self, cells: Cells) -> Floats:
-        """The running sums of the log itself."""
+        """Return the running sums of the log itself."""
         state = np.zeros((self.rows // len(self), len(self)))
         for block in cut_blocks(cells, AT_ONCE):
             candidates, mass = self.of_cells(block), block.mass
@@ -132,7 +135,7 @@ class CandidateThresholds(RunningTotals):
         return np.array(self.running(state.reshape(-1, 1)))
 
     def values(self, running: Floats, metric: Metric) -> Floats:
-        """At every candidate, from the sums of the log itself."""
+        """Return the metric at every candidate, from the sums of the log itself."""
         values = np.empty((len(self), 1))
         for start in range(0, len(self), AT_ONCE):
             some = np.arange(start, min(start + AT_ONCE, len(self)))
@@ -140,7 +143,7 @@ class CandidateThresholds(RunningTotals):
         return values
 
     def best(self, merit: Floats, is_allowed: Bools) -> Ints:
-        """For each slice and resample, the highest threshold of those with the most merit."""
+        """Return, by slice and resample, the highest threshold of those with the most merit."""
         merit = np.where(is_allowed, merit, np.nan)
         rounding = 1e-13 * np.fmax.reduceat(np.abs(merit), self.starts)
         least = np.fmax.reduceat(merit, self.starts) - rounding
@@ -150,7 +153,7 @@ class CandidateThresholds(RunningTotals):
         return np.where(highest < len(self), highest, NONE)
 
     def outcomes(self, cells: Cells, candidates: Ints) -> Floats:
-        """The rows, unweighted, that are tp, fp, fn and tn at some ascending candidates."""
+        """Count the unweighted tp, fp, fn and tn at some ascending candidates."""
         ends = np.union1d(candidates, self.lasts)
         rows = np.zeros((2, len(ends) + 1))
         for block in cut_blocks(cells, AT_ONCE):

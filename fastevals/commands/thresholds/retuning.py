@@ -42,7 +42,7 @@ class Retuned(NamedTuple):
 
 @dataclass(frozen=True)
 class Retuning:
-    """Of a batch of slices whose candidates are few, or have been binned until they are."""
+    """The search repeated in every resample, for slices with few or binned candidates."""
 
     cells: Cells
     keys: Array
@@ -129,7 +129,7 @@ class Retuning:
     def interval(
         self, metric: Metric, drawn: AlertSums, candidates: Ints, tail: Floats | float
     ) -> Floats:
-        """The lower and the upper ends, from the resampled sums at some candidates.
+        """Return the lower and the upper ends, from the resampled sums at some candidates.
 
         A resample cannot hold an outcome that the log lacks. So each is read twice, with one more
         row of each class that is judged wrongly, and then rightly. The worse reading serves the
@@ -167,7 +167,10 @@ class Retuning:
 
     @cached_property
     def _pseudo_rows(self) -> Floats:
-        """By class, sum and slice: as large as the row that a random part of that sum lies in."""
+        """The pseudo-rows by class, sum and slice.
+
+        Each is as large as the row that a random part of that sum lies in.
+        """
         cells = self.cells
         groups = cells.actual.astype(np.int64) * cells.slices + cells.slice
         rows = []
@@ -185,7 +188,7 @@ class Retuning:
         return pseudo_rows
 
     def reach(self, retuned: Retuned, candidates: Ints) -> Floats:
-        """How far chance alone could put each kept candidate behind the best of the log."""
+        """Return how far chance alone could put each kept candidate behind the best of the log."""
         objective, reach = self.goal.objective, np.empty(len(candidates))
         on_log = self._observed.value(objective)[candidates]
         for span, some in _in_pieces(retuned.kept):

@@ -109,7 +109,7 @@ def _goals(plan: Plan, options: ThresholdsOptions) -> dict[Model, Goal]:
 
 
 def _objective(plan: Plan, options: ThresholdsOptions) -> tuple[Metric, int]:
-    """With 1 to maximise it, and -1 to minimise."""
+    """Return the metric to optimise, with 1 to maximise it or -1 to minimise it."""
     if len(plan.own) == 1 and not (options.maximize or options.minimize):
         return plan.own[0], 1 if plan.own[0].better == "higher" else -1
     if bool(options.maximize) == bool(options.minimize):

@@ -31,7 +31,7 @@ FEW_CAUGHT = 3  # positives above a threshold
 
 
 class Sweep(NamedTuple):
-    """For each of some thresholds, slice by slice and from the highest down."""
+    """The results at some thresholds, slice by slice and from the highest threshold down."""
 
     slice: Ints
     step: Ints
@@ -48,7 +48,7 @@ class Sweep(NamedTuple):
 
 
 class Chosen(NamedTuple):
-    """For each slice, beside what its chosen row of the sweep says."""
+    """What is known of each slice's chosen threshold, beyond its row of the sweep."""
 
     corrected_value: Floats
     status: Array
@@ -57,7 +57,7 @@ class Chosen(NamedTuple):
 
 @dataclass(frozen=True)
 class ThresholdSearch:
-    """Of a batch of slices."""
+    """The search for the best threshold in each of a batch of slices."""
 
     cells: Cells
     keys: Array
@@ -79,7 +79,7 @@ class ThresholdSearch:
 
     @cached_property
     def _is_threshold(self) -> Bools:
-        """The gap below the last step has no score, and minus infinity stands for none."""
+        """Which candidates are real scores: not the gap below the last, nor minus infinity."""
         candidates, cells = self._candidates, self.cells
         is_threshold = np.ones(len(candidates), np.bool_)
         is_threshold[candidates.lasts] = (
@@ -98,11 +98,11 @@ class ThresholdSearch:
 
     @property
     def _is_large(self) -> bool:
-        """A batch of several slices is always small."""
+        """Whether the slice is large. A batch of several slices never is."""
         return self.cells.slices == 1 and len(self.cells) > MOST_RESAMPLED
 
     def _binned(self, best: Ints, swept: Ints) -> tuple[Retuning, Ints]:
-        """The search on the candidates that are resampled, and which ones those are."""
+        """Return the search on the candidates that are resampled, and which ones those are."""
         cells, kept = self.cells, np.arange(len(self._candidates))
         if self._is_large and len(kept) > MOST_RESAMPLED:
             cells, kept = binned(cells, [best[best != NONE].tolist()], swept.tolist())
@@ -158,7 +158,7 @@ class ThresholdSearch:
     def _resampled(
         self, choice: Chosen, sweep: Sweep, best: Ints, margins: Margins
     ) -> tuple[Chosen, Sweep]:
-        """Both, with what the resamples add to them."""
+        """Return the choice and the sweep with the intervals that the resamples give them."""
         goal, tail, is_found = self.goal, self.design.tail, best != NONE
         swept, is_chosen = self._candidates.starts[sweep.slice] + sweep.step, sweep.is_chosen
         retuning, kept = self._binned(best, swept)
@@ -193,7 +193,7 @@ class ThresholdSearch:
         )
 
     def _swept(self, best: Ints) -> Ints:
-        """Every threshold of a small slice. Else some evenly spaced, and more near the best."""
+        """Pick the thresholds to list: all if few, else a grid and more near the best."""
         is_shown, bounds = self._is_threshold.copy(), self._candidates.bounds
         counts = np.add.reduceat(is_shown, bounds[:-1], dtype=np.int64)
         for number in np.flatnonzero(counts > MOST_SWEPT):
@@ -208,7 +208,10 @@ class ThresholdSearch:
         return np.flatnonzero(is_shown)
 
     def _status(self, is_found: Bools, tp: Floats, fp: Floats) -> Array:
-        """`tp` and `fp` are of the slices in which a threshold is found."""
+        """Return each slice's status.
+
+        `tp` and `fp` are of the slices in which a threshold is found.
+        """
         objective = self.goal.objective
         size = effective_size(self.cells, 2, lambda some: some.actual)
         few_negatives, few_positives = size.effective < max(FEW_OF_A_CLASS, objective.holds_from)
@@ -225,5 +228,5 @@ class ThresholdSearch:
 
 
 def search(task: ThresholdSearch) -> tuple[Chosen, Sweep]:
-    """On a copy, so that what a search caches ends with its task."""
+    """Run one search on a copy, so that what it caches ends with its task."""
     return replace(task).run()

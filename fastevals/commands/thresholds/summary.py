@@ -29,7 +29,7 @@ def operating_points(run: Run, most: int) -> list[Section]:
 
 
 def _with_sweep(table: pl.DataFrame, sweep: pl.DataFrame | None) -> pl.DataFrame:
-    """With the chosen threshold's interval, and the ends of the range near the best."""
+    """Add the chosen threshold's interval, and the ends of the range near the best."""
     if sweep is None:  # as in a run of release 0.1.0
         return table.with_columns(lower=None, upper=None, lowest=None)
     keys, alerts = [*slice_columns(table), "model"], pl.col("tp") + pl.col("fp")
@@ -45,7 +45,7 @@ def _with_sweep(table: pl.DataFrame, sweep: pl.DataFrame | None) -> pl.DataFrame
 
 
 def _table(run: Run, shown: pl.DataFrame, header: list[str], rows: list[list[Text]]) -> Table:
-    """Each row begins with its slice, where there are several, and its model."""
+    """Return a table whose rows begin with their slice, if there are several, and model."""
     is_sliced = shown["slicing"].n_unique() > 1
     named = [
         [*([Text(slice_name(run, row))] if is_sliced else []), Text(row["model"]), *texts]
@@ -92,7 +92,7 @@ def _estimate(value: float | None, lower: float | None, upper: float | None, **d
 
 
 def _reached(run: Run, shown: pl.DataFrame) -> list[Section]:
-    """What the metric of each rule is at the chosen threshold."""
+    """Return what the metric of each rule is at the chosen threshold."""
     rules, reached = run.metadata["rules"], run.metadata.get("reached")
     if not rules or not reached:
         return []

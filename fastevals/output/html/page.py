@@ -79,7 +79,7 @@ def _page(stored: Run, layout: Layout, options: Mapping[str, Declaration], limit
 
 
 def _parts(run: Run, layout: Layout, limits: Limits) -> Iterator[tuple[str, Section | Figure]]:
-    """Each part of the page with its entry in the menu: the verdict's first, the rows' last."""
+    """Yield each part of the page with its menu entry, from the verdict to the rows."""
     for topic in sorted(layout.topics, key=lambda topic: (not topic.problems, topic.is_appendix)):
         if topic.page_sections:
             sections = topic.page_sections(run, limits.estimates)
@@ -97,7 +97,7 @@ def _figures(run: Run, topic: Topic, most: int) -> list[Figure]:
 
 
 def _about(run: Run, options: Mapping[str, Declaration]) -> Section:
-    """The inputs, and the options that differ from their defaults."""
+    """Return the inputs, and the options that differ from their defaults."""
     inputs = run.metadata["inputs"] or ["a frame in memory"]
     more = f"and {counted(len(inputs) - 3, 'more file')}" if len(inputs) > 3 else ""
     lines = [[Text("input"), Text(", ".join(inputs[:3]), more)]]
@@ -116,7 +116,7 @@ def figures_of(run: Run, layout: Layout) -> list[list[Figure]]:
 
 
 def for_notebook(run: Run, layout: Layout) -> str:
-    """The summary with the page's figures as SVG, which needs no script and so shows anywhere."""
+    """Return the summary with its figures as SVG, which shows in any notebook without a script."""
     figures, run = figures_of(run, layout), with_model_titles(run)
     specs = [still(f, chart) for each in figures for f in each for chart in f.charts]
     pictures = vega.pictures(specs)
@@ -132,7 +132,7 @@ def for_notebook(run: Run, layout: Layout) -> str:
 
 
 def still(figure: Figure, chart: Chart) -> Spec:
-    """The chart at the first value of each choice, with no unseen dots to point at."""
+    """Return the chart at the first value of each choice, without the dots to point at."""
     rows = chart.data
     for name, values in figure.values.items():
         rows = rows.filter(pl.col(name).is_null() | (pl.col(name) == values[0]))
@@ -146,7 +146,10 @@ def still(figure: Figure, chart: Chart) -> Spec:
 
 
 def _columns(rows: pl.DataFrame) -> dict[str, Any]:
-    """For charts.js. A column of text holds each text once, and then its number for each row."""
+    """Return the rows for charts.js.
+
+    A text column holds each text once, and its number in each row.
+    """
     return {
         column.name: {
             "texts": column.drop_nulls().unique().sort().to_list(),
@@ -191,7 +194,7 @@ def _asset(name: str) -> str:
 
 
 def metric_cards(run: Run, source: MetricTable, notes: Footnotes) -> dict[str, dict[str, Text]]:
-    """By metric and model: the gated metrics, then the most telling of those not in doubt."""
+    """Return the cards by metric and model: gated metrics, then the most telling sure ones."""
     table = source.of(run).filter(IS_OVERALL, pl.col("class_label").is_null())
     rules = run.metadata["rules"].values()
     gated = dict.fromkeys(rule["metric"] for rule in rules if rule["metric"] in table["metric"])

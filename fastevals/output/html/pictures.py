@@ -51,7 +51,7 @@ def pictures_of(run: Run, layout: Layout) -> dict[str, Picture]:
 
 
 def _for_paper(figure: Figure, chart: Chart) -> Spec:
-    """The page sets the caption and the legend beside a chart, and a file must hold them."""
+    """Return a chart with its caption and legend inside, since a file has no page to set them."""
 
     def with_legend(layer: Spec) -> Spec:
         colour = layer["encoding"].get("color", {})

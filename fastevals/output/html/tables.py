@@ -21,7 +21,7 @@ def views(table: Table) -> list[View]:
 
 
 def opening(table: Table) -> Table:
-    """All that shows where scripts do not run, as in a mail client."""
+    """Return the rows and columns that show where scripts do not run, as in a mail client."""
     if not is_searched(table):
         return table
     view = views(table)[0]
@@ -30,7 +30,7 @@ def opening(table: Table) -> Table:
 
 
 def width(table: Table) -> int:
-    """About the pixels that a table needs. In fewer, the page sets each row as a small card."""
+    """Return about how many pixels a table needs. In fewer, the page sets each row as a card."""
     total = 0
     for column in max((view.columns for view in views(table)), key=len):
         cells = [row[column] for row in table.rows[:200]]
@@ -42,7 +42,7 @@ def width(table: Table) -> int:
 
 
 def data(table: Table) -> dict[str, Any]:
-    """For tables.js. A cell is its text, aside and tone, with tabs between."""
+    """Return the table for tables.js. A cell is its text, aside and tone, with tabs between."""
 
     def flat(cell: Text) -> str:
         return "\t".join([printable(cell.text), printable(cell.aside), cell.tone]).rstrip("\t")

@@ -26,7 +26,7 @@ json.dump(results, sys.stdout, default=lambda data: base64.b64encode(data).decod
 
 @cache
 def script() -> str | None:
-    """Vega, Vega-Lite and Vega-Embed as one script, built from the library's own copies."""
+    """Return Vega, Vega-Lite and Vega-Embed as one script, built from the library's own copies."""
     return next(iter(_call("javascript_bundle", [{}])), None)
 
 

@@ -35,7 +35,10 @@ def _named(run: Run, column: str) -> str:
 
 
 def methods_topic(intervals: Callable[[Run], str] = lambda run: _named(run, "method")) -> Topic:
-    """`intervals` names their method, for a command whose tables do not."""
+    """Return the topic that names the intervals' and tests' methods.
+
+    `intervals` names their method, for a command whose tables do not.
+    """
 
     def sections(run: Run, most: int) -> list[Section]:
         made, tests, parts = intervals(run), _named(run, "test"), []

@@ -56,7 +56,10 @@ _IS_TRUSTED = pl.col("status").is_in(TRUSTED)
 
 
 def over_time(metrics: MetricTable, run: Run, most: int) -> Iterator[Figure]:
-    """A figure for each key that is a time. The slicings' other keys are the reader's choice."""
+    """Yield a figure for each key that is a time.
+
+    The slicings' other keys are the reader's choice.
+    """
     by_key: dict[str, list[pl.DataFrame]] = {}
     undated = {}
     for slicing in sorted(slicings(metrics, run), key=lambda slicing: len(slicing.keys)):
@@ -76,7 +79,7 @@ def over_time(metrics: MetricTable, run: Run, most: int) -> Iterator[Figure]:
 
 
 def as_times(values: pl.Series) -> pl.Series | None:
-    """Midnight, or the clock's time in the key's own zone. None if the values are no times."""
+    """Return the keys as times on their own zone's clock, or None if they are no times."""
     if values.dtype == pl.Date:
         return values.cast(pl.Datetime("ms"))
     if values.dtype == pl.Datetime:
@@ -140,7 +143,7 @@ def _metrics_over_time(run: Run, key: str, rows: pl.DataFrame, most: int) -> Fig
 
 
 def in_pieces(rows: pl.DataFrame, line: Sequence[str], step: timedelta) -> pl.DataFrame:
-    """Numbers each line's unbroken pieces. With no `step`, a period is the least gap of all."""
+    """Number each line's unbroken pieces. With no `step`, a period is the least gap of all."""
     rows = in_groups(rows, line, "time")
     least = pl.lit(step) if step else pl.col("time").unique().sort().diff().min()
     is_after_gap = pl.col("time").diff().over(line) > least * 1.5

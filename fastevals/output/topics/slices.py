@@ -57,7 +57,7 @@ class SlicingRows:
         return [column.name for column in columns if column.count()]
 
     def models(self, metric: str) -> list[str]:
-        """The models that have the metric: one with no score has no ranking metric."""
+        """Return the models that have the metric: one with no score has no ranking metric."""
         return distinct(self.estimates.select("model", "metric").filter(metric=metric), "model")
 
     @cached_property
@@ -66,11 +66,11 @@ class SlicingRows:
 
     @property
     def _ranks_by_interval(self) -> bool:
-        """Among many slices, those of one unlucky row would crowd out the surely bad ones."""
+        """Whether slices are ranked by their intervals, lest one unlucky row top the list."""
         return self.size > _FEW and self.estimates["lower"].count() > 0
 
     def ranked(self, metric: str, models: list[str]) -> pl.DataFrame:
-        """These models' rows, worst first. `rank` counts them within each model."""
+        """Return these models' rows, worst first. `rank` counts them within each model."""
         is_cost = better(self.run, metric) == "lower"
         measure = pl.col("value")
         if self._ranks_by_interval:
@@ -80,25 +80,25 @@ class SlicingRows:
         return rows.select("slice", "model", rank=pl.int_range(pl.len()).over("model")).collect()
 
     def worst(self, metrics: list[str], models: list[str], most: int) -> list[int]:
-        """The worst slice of each model by each metric, then the second worst, and so on."""
+        """Return the worst slice of each model by each metric, then the second worst, and so on."""
         rows = pl.concat(
             self.ranked(metric, models).filter(pl.col("rank") < most) for metric in metrics
         )
         return distinct(rows.sort("rank", maintain_order=True), "slice")[:most]
 
     def _keeps_order(self, slices: list[int]) -> bool:
-        """All the bins of a number stay in their order, which shows a trend."""
+        """Tell whether these are all the bins of a number, which stay in order to show a trend."""
         is_binned = ":" in self.name and [key[-4:] for key in self.keys] == ["_bin"]
         return is_binned and len(slices) == self.size
 
     def in_order(self, slices: list[int], metric: str, models: list[str]) -> list[int]:
-        """The slices, each placed by the model that does worst in it."""
+        """Return the slices, each placed by the model that does worst in it."""
         if self._keeps_order(slices):
             return sorted(slices)
         return distinct(self.ranked(metric, models).filter(pl.col("slice").is_in(slices)), "slice")
 
     def ranking(self, slices: list[int], metric: str, models: list[str]) -> str:
-        """What `in_order` does, in words."""
+        """Say in words how `in_order` sorts the slices."""
         direction = better(self.run, metric)
         whose = models[0] if len(models) == 1 else "any model"
         if 1 < len(models) < len(self.models(metric)):
@@ -130,7 +130,7 @@ class SlicingRows:
         )
 
     def table(self, slices: list[int], columns: list[tuple[str, str]], notes: Footnotes) -> Table:
-        """The slices down the side, and a column for each pair of a model and a metric."""
+        """Return a table with the slices down the side, and a column for each model and metric."""
         wanted = pl.col("metric").is_in([metric for _, metric in columns])
         rows = self.estimates.filter(pl.col("slice").is_in(slices), wanted).to_dicts()
         rows = [row | {"is_far": self._is_far_behind(row)} for row in rows]
@@ -171,7 +171,7 @@ def slicings(metrics: MetricTable, run: Run) -> Iterator[SlicingRows]:
 
 
 def _worst_classes(run: Run, table: pl.DataFrame) -> pl.DataFrame:
-    """Where every metric is per class, a slice's worst class stands for it."""
+    """Keep each slice's worst class, which stands for it where every metric is per class."""
     costs = [metric for metric in distinct(table, "metric") if better(run, metric) == "lower"]
     goodness = pl.when(pl.col("metric").is_in(costs)).then(-pl.col("value")).otherwise("value")
     rank = goodness.fill_null(math.inf).rank("ordinal")
@@ -179,7 +179,7 @@ def _worst_classes(run: Run, table: pl.DataFrame) -> pl.DataFrame:
 
 
 def telling_first(run: Run, metrics: list[str]) -> list[str]:
-    """The metrics that the user named, or else the most telling defaults, before the others."""
+    """Order the metrics: those that the user named, or else the most telling defaults, first."""
     first = run.metadata["named_metrics"] or _TELLING
     if run.metrics is not None and "no_threshold" in run.metrics["status"]:
         first = ("average_precision", "roc_auc", "mean_score")  # the others are null
@@ -215,7 +215,7 @@ def _worst(slicing: SlicingRows, most: int) -> list[Block]:
 
 
 def every_slice(metrics: MetricTable, run: Run, most: int) -> list[Section]:
-    """A table for each slicing, with a view for each metric. They share `most` estimates."""
+    """Return a table for each slicing, with a view for each metric. They share `most` estimates."""
     sliced = sorted(enumerate(slicings(metrics, run)), key=lambda pair: pair[1].estimates.height)
     sections = {}
     for left, (place, slicing) in zip(range(len(sliced), 0, -1), sliced, strict=True):

@@ -40,7 +40,10 @@ def _series_of(column: Any) -> pl.Series:
 
 
 def _portable(dtype: Any) -> Any:
-    """Polars panics at a zone such as +05:30, at a decimal of over 38 digits and at a union."""
+    """Return a type that Polars can take in place of an Arrow type.
+
+    Polars panics at a zone such as +05:30, at a decimal of over 38 digits and at a union.
+    """
     if pa.types.is_timestamp(dtype) and re.fullmatch(r"[+-]\d\d:?(?!00)\d\d", dtype.tz or ""):
         return pa.timestamp(dtype.unit, "UTC")
     if pa.types.is_decimal256(dtype):

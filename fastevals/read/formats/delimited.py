@@ -202,7 +202,7 @@ def _with_doubled_quotes(chunk: str, separator: str) -> str:
 
 
 def _rest_of_quote(stream: TextIO) -> str:
-    """From within quotes, read the lines up to the first that ends outside them."""
+    """Read on from within quotes, up to the first line that ends outside them."""
     lines = []
     for line in islice(stream, _MOST_QUOTED_LINES):
         lines.append(line)
