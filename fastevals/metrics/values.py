@@ -73,13 +73,13 @@ attempts = family(
 
 @attempts(name="pass")
 def pass_any(successes: Floats, tries: Floats, k: int) -> Floats:
-    """Return the chance that one of k attempts at an item succeeds (Chen et al., 2021)."""
+    """The chance that one of k attempts at an item succeeds (Chen et al., 2021)."""
     return 1 - pass_all(tries - successes, tries, k)
 
 
 @attempts()
 def pass_all(successes: Floats, tries: Floats, k: int) -> Floats:
-    """Return the chance that all of k attempts at an item succeed (Yao et al., 2024)."""
+    """The chance that all of k attempts at an item succeed (Yao et al., 2024)."""
     from scipy.special import comb
 
     return np.asarray(comb(successes, k) / comb(tries, k))

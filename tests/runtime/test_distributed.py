@@ -17,6 +17,7 @@ import fastevals
 from fastevals.errors import InputError
 from fastevals.runtime import dask
 from fastevals.runtime.dask import connect
+from fastevals.runtime.tasks import Parcel
 
 pytestmark = pytest.mark.slow
 
@@ -93,6 +94,30 @@ def test_reduce_merges_neighbours_in_order(runner, size):
     assert runner.reduce("stage", lambda item: [item], range(size), joined()).get() == list(
         range(size)
     )
+
+
+def test_a_held_value_is_worked_on_by_the_workers(runner):
+    held = runner.reduce("stage", lambda item: [item], range(5), joined())
+    total, pid = held.then(lambda items: (sum(items), os.getpid())).get()
+    assert total == 10
+    assert pid != os.getpid()
+    assert list(runner.map("stage", lambda index: held.get()[index], [4, 0])) == [4, 0]
+
+
+def test_the_client_fetches_no_cells(client, tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    for number in range(4):
+        part = {"label": random.random(100_000) < 0.5, "score": random.random(100_000)}
+        pl.DataFrame(part | {f"x{number}": 0}).write_parquet(tmp_path / f"{number}.parquet")
+    sizes, unpack = [], Parcel.copy_of_value
+
+    def measured(parcel, held):
+        sizes.append(sys.getsizeof(parcel))
+        return unpack(parcel, held)
+
+    monkeypatch.setattr(Parcel, "copy_of_value", measured)
+    fastevals.evaluate(tmp_path, label="label", score="score", resamples=100, scheduler=client)
+    assert 0 < max(sizes) < 100_000  # the positives' scores alone fill 1.6 MB
 
 
 @pytest.mark.parametrize("size", [2, 10])

@@ -65,21 +65,24 @@ class PredictionScan(Scan[list[Histogram]]):
 
 
 def starts_of(predictions: Histogram) -> Floats:
-    """Return where bins of about equal size begin.
+    """Return where bins of about equal size begin, and for the first, its highest value.
 
-    Ties stay together, and a small log has fewer.
+    Ties stay together, and a small log has fewer bins. The first bin has no lower end, and its
+    lowest value may be an outlier, which would be a poor point to measure its labels from.
     """
     rows = predictions.rows
     middles = (np.cumsum(rows) - rows / 2) / rows.sum()
     bins = np.floor(middles * min(_RANGES, math.ceil(math.sqrt(rows.sum()))))
-    return predictions.values.to_numpy()[run_starts(bins)]
+    firsts = run_starts(bins)
+    firsts[0] = np.count_nonzero(bins == bins[0]) - 1
+    return predictions.values.to_numpy()[firsts]
 
 
 @dataclass(frozen=True)
 class CalibrationScan(Scan[Columns]):
     """A scan for `rows`, and sums of the weight w and the label y, by KEYS and any cluster.
 
-    A regression's y is measured from where its bin starts, so that its square keeps its digits.
+    A regression's y is measured from its bin's `starts`, so that its square keeps its digits.
     """
 
     plan: Plan
@@ -190,7 +193,9 @@ def _spread(bins: pl.DataFrame, prefix: str) -> tuple[Floats, Floats]:
     """Return the variance of each bin's mean label, and Kish's effective size."""
     w, wy, ww, wwy, wwyy = bins.select("w", "wy", *(prefix + n for n in _SQUARES)).to_numpy().T
     mean = wy / w
-    return np.maximum(wwyy - 2 * mean * wwy + mean**2 * ww, 0) / w**2, w**2 / ww
+    squares = wwyy - 2 * mean * wwy + mean**2 * ww
+    squares[squares < 1e-13 * wwyy] = 0  # equal labels leave only rounding, which a root magnifies
+    return squares / w**2, w**2 / ww
 
 
 def _means(bins: pl.DataFrame, starts: Sequence[Floats], tail: float) -> Sequence[Floats]:

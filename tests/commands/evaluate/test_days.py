@@ -45,6 +45,16 @@ def test_four_days_are_too_few_to_compare():
     assert run(log, time="day", **OPTIONS).metrics.equals(run(log, **OPTIONS).metrics)
 
 
+def test_a_slice_of_one_day_keeps_its_interval_over_rows():
+    log = daily(np.random.default_rng(0).integers(200, 300, 30))
+    found = run(log, by="day", **OPTIONS).metrics
+    alone = row(run(log.filter(day=date(2026, 1, 5)), **OPTIONS).metrics)
+    day = row(found.filter(by_day=date(2026, 1, 5)))
+    assert (day["lower"], day["upper"]) == pytest.approx((alone["lower"], alone["upper"]))
+    whole = row(run(log, time="day", **OPTIONS).metrics)
+    assert row(found.filter(slicing="overall"))["upper"] == whole["upper"]
+
+
 def test_a_break_does_not_hide_from_fail_if_as_variance():
     log = daily([425] * 25 + [0] * 5)
     result = run(log, time="day", fail_if="recall<0.8", **OPTIONS)

@@ -100,6 +100,7 @@ def test_models_may_make_different_numbers_of_attempts_but_lose_none():
     [
         ({"value": "ok", "id": "item"}, "--repeat attempt"),  # though the attempts are all alike
         ({"value": "ok", "metric": "pass@k=2"}, "--repeat"),
+        ({"prediction": "ok", "id": "item", "repeat": "attempt"}, "--repeat needs --value"),
         (ATTEMPTS | {"metric": "pass@k=3"}, "at most 2"),
         (ATTEMPTS | {"value": "attempt", "id": None}, "needs --id"),
         ({"value": "ok", "metric": "recall"}, "--score"),
