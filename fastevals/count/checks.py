@@ -128,7 +128,7 @@ def missing_in(values: pl.Series, plan: Plan) -> pl.Series | None:
         mask = values.is_nan().fill_null(True)
         return mask if mask.any() else None
     if values.dtype.base_type() in (pl.String, pl.Categorical, pl.Enum):
-        distinct = distinct_classes(values, plan.source(values.name)).drop_nulls()
+        distinct = distinct_classes(values.drop_nulls(), plan.source(values.name))
         if blanks := [text for text in distinct if class_of(text) is None]:
             return values.cast(pl.String).is_in(blanks).fill_null(True)
     return values.is_null() if values.has_nulls() else None

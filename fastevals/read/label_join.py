@@ -20,7 +20,7 @@ from fastevals.read.log import Log, Part
 from fastevals.read.repeated_ids import PART, IdSample, has_repeats, merge_agreeing
 from fastevals.runtime.runner import Runner
 
-_ENTRY, _HASH, _PLACE = "\0entry", "\0hash", "\0place"
+_ENTRY, _HASH = "\0entry", "\0hash"
 _MANY_UNMATCHED = 0.05
 _ROUNDED = r"^[0-9]([.,][0-9]+)?E\+[0-9]{2}$"  # as a spreadsheet writes a long number
 
@@ -39,7 +39,7 @@ def join_labels(log: Log, files: LabelFiles, runner: Runner, known: Joins) -> tu
     numbered, size = list(enumerate(log.parts)), 1 + 2 * entries.height // BATCH_ROWS
     tasks = [numbered[at : at + size] for at in range(0, len(numbered), size)]
     shares = ((part.name, *(each.reader.rows for each in part.fragments)) for part in log.parts)
-    if (identity := (keys.hash_rows().sum(), *shares)) not in known:
+    if (identity := (keys.drop(ID).hash_rows().sum(), *shares)) not in known:
         found, sample = [], IdSample()
         for pairs, seen in runner.map("Joining labels", partial(_join, keys), tasks):
             found.append(pairs)
@@ -89,7 +89,7 @@ def _one_for_each_row(
     """Merge the entries that found one row, as 007 does from one file and 7 from another."""
     if not has_repeats(joined.select(PART, ROW).hash_rows().to_numpy()):
         return joined
-    joined = joined.with_columns(entries[ID].gather(joined[_ENTRY]))
+    joined = joined.with_columns(entries[ID].gather(joined[_ENTRY])).sort(_ENTRY)
     return _merged(joined, [PART, ROW, ID], files, log).drop(ID)
 
 
@@ -107,11 +107,11 @@ def _join(keys: pl.DataFrame, parts: Sequence[tuple[int, Part]]) -> tuple[pl.Dat
     for rows in _numbered_ids(parts, keys.schema[ID], keys.height):
         rows = rows.with_columns(split_zeros(rows[ID]))
         # Joining the hashes and comparing the ids afterwards is twice as fast for text.
-        hashes = rows[ID].hash().to_frame(_HASH).with_row_index(_PLACE)
-        sample = IdSample.merge([sample, IdSample.of(hashes[_HASH].filter(rows[ID].is_not_null()))])
-        pairs = hashes.join(keys.drop(ID), _HASH, maintain_order="left")
-        matched = rows[pairs[_PLACE]].with_columns(pairs[_ENTRY])
-        is_same = matched[ID] == keys[ID].gather(pairs[_ENTRY])
+        hashes = rows[ID].hash().alias(_HASH)
+        sample = IdSample.merge([sample, IdSample.of(hashes.filter(rows[ID].is_not_null()))])
+        query = rows.with_columns(hashes).lazy().join(keys.lazy().drop(ID), _HASH).drop(_HASH)
+        matched = query.collect(engine="streaming")  # in no fixed order
+        is_same = matched[ID] == keys[ID].gather(matched[_ENTRY])
         found += [matched.drop(ID).filter(is_same), rows.filter(rows[ID].is_null()).drop(ID)]
     return pl.concat(found, how="diagonal"), sample
 

@@ -100,9 +100,8 @@ def late_name(column: str) -> str:
 def entries_by_position(entries: pl.DataFrame, start: int, rows: int) -> pl.DataFrame:
     """Return the entry, or nulls, for each of the rows of a part that begin at `start`."""
     inside = entries.filter(pl.col(ROW).is_between(start, start + rows, "left"))
-    found = pl.Series([None], dtype=pl.UInt32).new_from_index(0, rows)
-    found.scatter(inside[ROW] - start, pl.int_range(inside.height, dtype=pl.UInt32, eager=True))
-    return inside.drop(ROW).select(pl.all().gather(found))
+    places = inside[ROW] - start
+    return pl.DataFrame(each.clear(rows).scatter(places, each) for each in inside.drop(ROW))
 
 
 def entries_by_id(entries: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
