@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastevals.arrays import Array, Floats, summed
+from fastevals.arrays import Array, Floats, run_starts, summed
 from fastevals.cells.cells import Cells
 from fastevals.cells.confusion import predictions
 from fastevals.cells.pooling import concat, numbered
@@ -39,8 +39,11 @@ class Decisions(NamedTuple):
 
     @staticmethod
     def of(cells: Cells) -> "Decisions":
-        keys, numbers = numbered([cells.slice, cells.actual, cells.sides[0]["predicted"]])
-        return Decisions._make((*keys, summed(numbers, cells.count), summed(numbers, cells.mass)))
+        columns = cells.slice, cells.actual, cells.sides[0]["predicted"]
+        starts = run_starts(*columns)  # adding up a run is quicker than adding cell by cell
+        keys, numbers = numbered([column[starts] for column in columns])
+        runs = (np.add.reduceat(each, starts, dtype=float) for each in (cells.count, cells.mass))
+        return Decisions._make((*keys, *(summed(numbers, each) for each in runs)))
 
 
 @dataclass(frozen=True)
