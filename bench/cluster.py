@@ -32,7 +32,7 @@ def dask():
 
     with started(1) as one, started(2) as two:
         wheres = {"threads": 2}, {"scheduler": one}, {"scheduler": two}
-        plain, alone, both = in_turns(*(partial(seconds, **each) for each in wheres), runs=2)
+        plain, alone, both = in_turns(*(partial(seconds, **each) for each in wheres), runs=3)
     work = "Nightly log of 100 million rows, two Dask workers"
     yield Figure(work, both, "one worker", alone, at_least=1.7)
     yield Figure(work, both, "two threads", plain, at_most=1.5)
