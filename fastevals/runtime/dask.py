@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import dask
@@ -55,6 +56,7 @@ _POOLS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 class Cluster:
     shares_memory = False
+    workers: int
 
     def __init__(self, client: Client, progress: Progress = no_progress) -> None:
         self.client = client
@@ -64,7 +66,7 @@ class Cluster:
             self._demand = client.submit(int, key=new_key("demand")) if client.scheduler else None
             await_a_worker(client, CONNECT_SECONDS)
             check_versions(client)
-            self.workers = self._threads()
+            self._count_threads()
 
     def map(
         self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
@@ -101,26 +103,28 @@ class Cluster:
         self, stage: str, work: Callable[[Item], Any], items: Sequence[Item]
     ) -> Iterator[Future]:
         """Yield each item's task, in order, once it has succeeded. Its worker keeps the result."""
-        client, shared, sent = self.client, Parcel(work), None
-        # As a task of its own, the work is sent once and outlives any worker. But Dask would run
-        # so few tasks all beside it, on one worker: those take a copy each.
-        if len(items) > 2 * self.workers:
-            sent = client.submit(copy.copy, shared, key=new_key("share"))
+        client, shared = self.client, Parcel(work)
+        # As a task of its own, the work is sent once and outlives any worker.
+        sent = client.submit(copy.copy, shared, key=new_key("share"))
         self._progress(stage, 0, len(items))
         started: deque[Future] = deque()
         for done in range(len(items)):
-            if done and not done % (_AHEAD * self.workers):  # the cluster may have grown
-                self.workers = self._threads()
-            ahead = items[done + len(started) : done + _AHEAD * self.workers]
-            started.extend(submit(client, shared, Parcel(item), sent) for item in ahead)
+            if not done % (_AHEAD * self.workers):  # the cluster may have grown
+                # Dask would put all tasks beside what they share, and take seconds to move some.
+                places = cycle(self._count_threads())
+            for item in items[done + len(started) : done + _AHEAD * self.workers]:
+                started.append(submit(client, shared, Parcel(item), sent, next(places, None)))
             future = started.popleft()
             self._wait(future)
             self._raise_if_failed(future)
             self._progress(stage, done + 1, len(items))
             yield future
 
-    def _threads(self) -> int:
-        return sum(self.client.nthreads().values()) or 1
+    def _count_threads(self) -> list[str]:
+        """Update `workers`, and return the address of each thread, with the workers in turn."""
+        threads = self.client.nthreads()
+        self.workers, turns = sum(threads.values()) or 1, range(max(threads.values(), default=0))
+        return [address for turn in turns for address, own in threads.items() if turn < own]
 
     def _wait(self, future: Future) -> None:
         while not future.done():

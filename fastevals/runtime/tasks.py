@@ -101,11 +101,17 @@ def _apply_to_held(job: tuple[Callable[[list[Any]], Any], Sequence[Held[Any]]]) 
     return job[0]([each.get() for each in job[1]])
 
 
-def submit(client: Client, work: Parcel, item: Parcel, sent: Future | None = None) -> Future:
-    """Start a task that applies the work to the item. `sent` is the work, if workers have it."""
+def submit(
+    client: Client, work: Parcel, item: Parcel, sent: Future | None = None, place: str | None = None
+) -> Future:
+    """Start a task that applies the work to the item.
+
+    `sent` is the work, if workers have it. `place` is the worker to prefer.
+    """
     needs = work.needs | item.needs
     keys = " ".join(needs).encode()  # as bytes, or Dask would put their results in their place
-    return client.submit(_apply, sent or work, item, keys, *needs.values(), key=new_key("work"))
+    options = {"key": new_key("work"), "workers": place, "allow_other_workers": bool(place)}
+    return client.submit(_apply, sent or work, item, keys, *needs.values(), **options)
 
 
 def _apply(work: Parcel, item: Parcel, keys: bytes, *needed: Any) -> Outcome:
