@@ -140,6 +140,12 @@ class Log:
     audit: Mapping[str, int] | None = None  # of the rows beneath, if its own are groups of them
 
     @property
+    def name_with_labels(self) -> str:
+        """The log's name and that of --labels, for a message on a class that either may hold."""
+        late = self.projection.late
+        return f"{self.name} with {late.name}" if late else self.name
+
+    @property
     def inputs(self) -> list[str]:
         return [*self.versions, *(each.file.name for each in self.fragments if each.file)]
 

@@ -179,3 +179,10 @@ def test_monitor_sees_a_fall_while_most_of_its_labels_are_out():
     assert with_reports(fastevals.monitor, *chargebacks(0), **options).verdict == "pass"
     found = with_reports(fastevals.monitor, *chargebacks(0, falls_on=103), **options).incidents
     assert found.select("metric", "state").rows() == [("recall", "open")]
+
+
+def test_a_stray_class_names_the_file_of_labels(tmp_path):
+    (late := tmp_path / "late.csv").write_text("id,label\na,1\nb,0\nc,0\nd,maybe\n")
+    log = pl.DataFrame({"id": list("abcd"), "score": [0.9, 0.2, 0.1, 0.4]})
+    with pytest.raises(InputError, match=r"late\.csv: 'label' holds 'maybe'"):
+        run(log, score="score", labels=late, id="id")
