@@ -28,6 +28,11 @@ def summed(bins: Array, values: Array, size: int = 0) -> Floats:
     return np.asarray(np.bincount(bins, values, size), np.float64)
 
 
+def truncated(values: Floats, bits: int) -> Floats:
+    """Clear so many of the values' last bits. Unlike rounding, any steps give the same result."""
+    return (values.view(np.uint64) >> np.uint64(bits) << np.uint64(bits)).view(np.float64) + 0.0
+
+
 def tally(numbers: Array, span: int, counts: Array | None = None) -> Array:
     """Return how often each number below `span` occurs. With `counts`, a row counts so often."""
     if counts is None and span <= 16 < len(numbers) >> 8:  # comparing vectorises, counting not

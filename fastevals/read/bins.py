@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Floats
+from fastevals.arrays import truncated
 from fastevals.read.strings import CODED
 
 _MOST_VALUES = 1 << 18  # that are counted. Beyond that, their last bits are dropped
@@ -38,7 +38,7 @@ def quantile_edges(batches: Iterable[tuple[pl.Series, pl.Series | None]], bins: 
         ).filter(pl.col("value").is_finite() & (pl.col("rows") > 0))
         seen = pl.concat([seen, batch])
         while True:
-            coarse = seen.with_columns(value=_truncated(seen["value"].to_numpy(), dropped))
+            coarse = seen.with_columns(value=truncated(seen["value"].to_numpy(), dropped))
             if (seen := coarse.group_by("value").sum()).height <= _MOST_VALUES:
                 break
             dropped += 4
@@ -48,11 +48,6 @@ def quantile_edges(batches: Iterable[tuple[pl.Series, pl.Series | None]], bins: 
     for target in size * np.arange(1, bins if len(values) > 1 else 1):
         at = 1 + np.abs(below[1:-1] - target).argmin()
         rounded = np.array([float(f"{values[at]:.{digits}g}") for digits in range(1, 18)])
-        moved = below[values.searchsorted(_truncated(rounded, dropped))] - below[at]
+        moved = below[values.searchsorted(truncated(rounded, dropped))] - below[at]
         edges.add(float(rounded[np.abs(moved) <= _SLACK * size][0]))
     return sorted(edges)
-
-
-def _truncated(values: Floats, bits: int) -> Floats:
-    """Cut the values to so many bits. Unlike rounding, this gives the same for any batches."""
-    return (values.view(np.uint64) >> np.uint64(bits) << np.uint64(bits)).view(np.float64) + 0.0

@@ -9,7 +9,7 @@ from functools import cache, reduce
 import numpy as np
 import polars as pl
 
-from fastevals.arrays import Array, Floats, bounds_of, run_starts
+from fastevals.arrays import Array, Floats, bounds_of, run_starts, summed, truncated
 from fastevals.cells.pooling import Columns, concat, height, numbered, totalled
 from fastevals.count import histograms
 from fastevals.count.audit import Audit
@@ -144,8 +144,12 @@ def _sums(groups: Array, factors: Mapping[str, Floats]) -> Columns:
 
     @cache
     def total(*names: str) -> Floats:
-        product = reduce(operator.mul, map(factors.get, names)) if names else None
-        return np.asarray(np.bincount(groups, product), np.float64)
+        if not names:
+            return np.bincount(groups).astype(np.float64)
+        product = np.asarray(reduce(operator.mul, map(factors.get, names)), np.float64)
+        # The leading bits add up almost exactly, so the order of the rows hardly shows.
+        leading = truncated(product, 26)
+        return summed(groups, leading) + summed(groups, product - leading)
 
     return {
         name: total(*(each for each in ("count", *names) if each in factors))

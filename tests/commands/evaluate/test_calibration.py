@@ -1,7 +1,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 from scipy import stats
 
 from fastevals.count.histograms import MOST_VALUES
@@ -72,8 +71,7 @@ def test_bins_do_not_depend_on_files_or_the_order_of_rows(tmp_path):
     for number, part in enumerate(log.sort("said", descending=True).iter_slices(6000)):
         part.write_parquet(tmp_path / f"{number}.parquet")
     whole = run(log, **REGRESSION)
-    close = {"rel_tol": 1e-11, "abs_tol": 1e-11}  # thousands of floats are added in another order
-    assert_frame_equal(whole.calibration, run(tmp_path, **REGRESSION).calibration, **close)
+    assert_same_tables(whole, run(tmp_path, **REGRESSION), ["calibration"])
     assert whole.calibration.height >= 16
     assert whole.calibration["rows"].max() < 4000 + log.height / 15
 
