@@ -56,7 +56,6 @@ _POOLS = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 class Cluster:
     shares_memory = False
-    workers: int
 
     def __init__(self, client: Client, progress: Progress = no_progress) -> None:
         self.client = client
@@ -66,7 +65,7 @@ class Cluster:
             self._demand = client.submit(int, key=new_key("demand")) if client.scheduler else None
             await_a_worker(client, CONNECT_SECONDS)
             check_versions(client)
-            self._count_threads()
+            self.workers = len(self._thread_addresses()) or 1
 
     def map(
         self, stage: str, work: Callable[[Item], Output], items: Sequence[Item]
@@ -110,8 +109,10 @@ class Cluster:
         started: deque[Future] = deque()
         for done in range(len(items)):
             if not done % (_AHEAD * self.workers):  # the cluster may have grown
+                addresses = self._thread_addresses()
+                self.workers = len(addresses) or 1
                 # Dask would put all tasks beside what they share, and take seconds to move some.
-                places = cycle(self._count_threads())
+                places = cycle(addresses)
             for item in items[done + len(started) : done + _AHEAD * self.workers]:
                 started.append(submit(client, shared, Parcel(item), sent, next(places, None)))
             future = started.popleft()
@@ -120,10 +121,10 @@ class Cluster:
             self._progress(stage, done + 1, len(items))
             yield future
 
-    def _count_threads(self) -> list[str]:
-        """Update `workers`, and return the address of each thread, with the workers in turn."""
+    def _thread_addresses(self) -> list[str]:
+        """Return the address of each thread's worker, with the workers taking turns."""
         threads = self.client.nthreads()
-        self.workers, turns = sum(threads.values()) or 1, range(max(threads.values(), default=0))
+        turns = range(max(threads.values(), default=0))
         return [address for turn in turns for address, own in threads.items() if turn < own]
 
     def _wait(self, future: Future) -> None:
