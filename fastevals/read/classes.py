@@ -64,9 +64,9 @@ def _mapped(values: pl.Series, text_of: Callable[[object], str | None]) -> pl.Se
 def to_class(
     values: pl.Series, parsing: ParseOptions, declared: Collection[str]
 ) -> tuple[pl.Series, list[str]]:
-    """Return the classes, and the words that were taken to mean none.
+    """Return the classes, and the words that were read as missing.
 
-    A `declared` class never is.
+    A `declared` class is never read as missing.
     """
     dtype = values.dtype
     if dtype == pl.Null or dtype == pl.Binary or dtype == pl.Date:

@@ -101,7 +101,7 @@ class Source:
     def classes_in(self, name: str, option: str) -> list[str]:
         """Return the classes in a column of lists, as its first rows show them.
 
-        Others have none.
+        A column of any other type has none.
         """
         for values in self._catalog.values(name, option):
             if len(first := values.drop_nulls().head(1000)):

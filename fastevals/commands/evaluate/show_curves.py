@@ -89,7 +89,7 @@ def thinned(points: pl.DataFrame, x: pl.Expr, y: pl.Expr, grid: int = _GRID) -> 
 
 
 def _operating_points(run: Run) -> pl.DataFrame:
-    """Return where each model's threshold puts it, if a metric uses that threshold."""
+    """Return each model's point on the curves at its threshold, if a metric uses that."""
     thresholds = run.metadata["thresholds"] if show_confusion.uses_threshold(run) else {}
     if run.confusion is None or not thresholds:
         return pl.DataFrame(schema={"dot": pl.Int32})
